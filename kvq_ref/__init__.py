@@ -1,0 +1,1 @@
+"""The reference implementation of kernelised vector quantisation."""

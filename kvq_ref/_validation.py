@@ -1,0 +1,123 @@
+"""Checks for the edge of the package. Each error names the cause and the cure."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+from scipy.sparse.linalg import eigsh
+
+from kvq_ref._types import Array, Matrix
+
+#: An eigenvalue below this share of the largest one, negated, makes a matrix indefinite. A valid
+#: Gram matrix that was stored in float32, or with four decimals, stays above it.
+INDEFINITE_TOLERANCE = 1e-4
+
+#: Mirrored entries may differ by this share of the largest entry: the rounding of float32.
+ASYMMETRY_TOLERANCE = 1e-6
+
+_BLOCK_ROWS = 64
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> int:
+    """Return a whole number, Python's or NumPy's, that is at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def check_positive(name: str, value: Any, *, or_zero: bool = False) -> float:
+    """Return a finite number above zero or, with `or_zero`, not below it."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(value)
+    if not is_number or value < 0 or (value == 0 and not or_zero):
+        wanted = "of at least 0" if or_zero else "above 0"
+        raise ValueError(f"{name} must be a finite number {wanted}, not {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a value that is not among `choices`."""
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_finite(name: str, values: ArrayLike) -> Array:
+    """Return `values` as float64, or say where the first NaN or infinity is."""
+    if np.iscomplexobj(values):
+        raise ValueError(f"{name} holds complex numbers; pass real ones.")
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense array of numbers ({error}).") from None
+    if not np.isfinite(array).all():
+        index = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+        cause = "NaN" if np.isnan(array[index]) else "infinity"
+        raise ValueError(
+            f"{name} holds {cause} at index {index}; every entry must be finite. "
+            "Fill it in, or drop that point."
+        )
+    return array
+
+
+def check_square(name: str, values: ArrayLike) -> Matrix:
+    """Return a finite, square float64 matrix."""
+    matrix = check_finite(name, values)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise ValueError(
+            f"{name} must be a square matrix, with a row and a column for each point, "
+            f"but its shape is {matrix.shape}."
+        )
+    return matrix
+
+
+def largest_entry(matrix: Array) -> float:
+    """Return the largest absolute entry, without a copy of the matrix."""
+    return float(max(matrix.max(), -matrix.min()))
+
+
+def asymmetry(matrix: Matrix) -> float:
+    """Return the largest difference of two mirrored entries, as a share of the largest entry."""
+    # In blocks, since a whole difference would double the memory that training needs.
+    blocks = (slice(row, row + _BLOCK_ROWS) for row in range(0, len(matrix), _BLOCK_ROWS))
+    difference = max(largest_entry(matrix[rows] - matrix[:, rows].T) for rows in blocks)
+    return difference / largest_entry(matrix) if difference else 0.0
+
+
+def check_gram(name: str, values: ArrayLike) -> Matrix:
+    """Return a finite, square, symmetric float64 matrix. It may still be indefinite."""
+    matrix = check_square(name, values)
+    share = asymmetry(matrix)
+    if share > ASYMMETRY_TOLERANCE:
+        raise ValueError(
+            f"{name} is not symmetric: mirrored entries differ by up to {share:.2g} of the largest "
+            "entry. Pass (S + S.T) / 2, or put SpectrumCorrection in front."
+        )
+    return matrix
+
+
+def is_indefinite(gram: Matrix) -> bool:
+    """Say whether a symmetric matrix has an eigenvalue that rounding cannot explain below 0."""
+    scale = largest_entry(gram)
+    if scale == 0 or len(gram) == 1:
+        return bool(gram[0, 0] < 0)
+    lifted = gram / scale
+    start = np.random.default_rng(0).normal(size=len(gram))
+    largest = abs(eigsh(lifted, k=1, v0=start, tol=1e-3, return_eigenvectors=False)[0])
+    lifted[np.diag_indices_from(lifted)] += INDEFINITE_TOLERANCE * largest
+    try:  # Cholesky's factor exists just when all eigenvalues are positive, and is cheaper.
+        linalg.cholesky(lifted.T, overwrite_a=True, check_finite=False)
+    except linalg.LinAlgError:
+        return True
+    return False
+
+
+def require_kernel(gram: Matrix, method: str) -> None:
+    """Refuse an indefinite matrix on behalf of `method`, which needs true distances."""
+    if is_indefinite(gram):
+        raise ValueError(
+            f"{method} needs a positive semi-definite matrix, but this one is indefinite: it has "
+            f"an eigenvalue below -{INDEFINITE_TOLERANCE:g} times the largest. Correct it first, "
+            'with SpectrumCorrection("clip") or SpectrumCorrection("flip").'
+        )
