@@ -1,6 +1,7 @@
 """Checks for the edge of the package. Each error names the cause and the cure."""
 
 from collections.abc import Collection
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -30,7 +31,7 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
 
 def check_positive(name: str, value: Any, *, or_zero: bool = False) -> float:
     """Return a finite number above zero or, with `or_zero`, not below it."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
     if not is_number or value < 0 or (value == 0 and not or_zero):
         wanted = "of at least 0" if or_zero else "above 0"
         raise ValueError(f"{name} must be a finite number {wanted}, not {value!r}.")
@@ -59,6 +60,15 @@ def check_finite(name: str, values: ArrayLike) -> Array:
             "Fill it in, or drop that point."
         )
     return array
+
+
+def check_rows(name: str, values: ArrayLike, width: int | None = None) -> Matrix:
+    """Return a finite float64 matrix with at least one row, and `width` columns if given."""
+    matrix = check_finite(name, values)
+    if matrix.ndim != 2 or not matrix.size or width not in (None, matrix.shape[1]):
+        columns = "" if width is None else f" of {width} columns"
+        raise ValueError(f"{name} must be a matrix{columns}, but the shape is {matrix.shape}.")
+    return matrix
 
 
 def check_square(name: str, values: ArrayLike) -> Matrix:

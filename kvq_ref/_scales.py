@@ -1,0 +1,43 @@
+"""Typical sizes of a data set, from which every default with a unit is derived."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kvq_ref._types import Matrix
+
+#: Medians over pairs are taken on at most this many points.
+SAMPLE_SIZE = 512
+
+
+def sample(X: Matrix) -> Matrix:
+    """Return evenly spaced rows of the sorted data, so that their order plays no part."""
+    return X[np.lexsort(X.T)[:: _stride(len(X))]]
+
+
+def median_distance(distances: Matrix) -> float:
+    """Return the median of the distances that are not 0, or 1 if all points coincide.
+
+    A median, so that an outlier changes nothing; without zeros, so that duplicates do not either.
+    """
+    apart = np.abs(distances[distances != 0])
+    return float(np.median(apart)) if apart.size else 1.0
+
+
+def spread(X: Matrix, distance: Callable[[Matrix, Matrix], Matrix]) -> float:
+    """Return half the median squared distance of two points: a robust total variance."""
+    points = sample(X)
+    return median_distance(distance(points, points)) / 2
+
+
+def gram_spread(gram: Matrix) -> float:
+    """Return the :func:`spread` of the points behind a Gram matrix."""
+    chosen = np.argsort(gram.sum(axis=1))[:: _stride(len(gram))]
+    norms = np.add.outer(gram[chosen, chosen], gram[chosen, chosen])
+    distances = norms - 2 * gram[np.ix_(chosen, chosen)]
+    distances[np.abs(distances) <= 1e-14 * np.abs(norms)] = 0  # duplicates, but for rounding
+    return median_distance(distances) / 2
+
+
+def _stride(n: int) -> int:
+    return -(-n // SAMPLE_SIZE)

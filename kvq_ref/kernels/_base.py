@@ -1,0 +1,166 @@
+"""What every kernel offers, derived from k and its derivative."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+
+from kvq_ref._scales import sample
+from kvq_ref._types import Array, Matrix
+from kvq_ref._validation import check_finite, check_positive
+from kvq_ref.kernels._domains import Domain, Everywhere
+
+
+class Kernel(BaseEstimator):
+    """The base of all kernels. A new one defines :meth:`value` and :meth:`derivative`.
+
+    Both take arrays whose last axis holds the features and whose other axes broadcast, so write
+    ``np.vecdot(v, w)`` for the inner product. They check nothing; the other methods do.
+
+    Attributes
+    ----------
+    universal : bool
+        Whether the kernel is known to be universal on every compact part of its domain.
+    domain : Everywhere, Ball or Positive
+        Where it is defined. Data outside is refused, and training keeps prototypes inside.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> class Cosine(Kernel):
+    ...     def value(self, v, w):
+    ...         return np.cos(v - w).sum(axis=-1)
+    ...
+    ...     def derivative(self, v, w):
+    ...         return np.sin(v - w)
+    >>> Cosine().squared_distance([[0.0]], [[np.pi]])
+    array([[4.]])
+    """
+
+    universal: ClassVar[bool] = False
+    domain: ClassVar[Domain] = Everywhere()
+
+    def value(self, v: Array, w: Array) -> Array:
+        """Return :math:`k(v, w)`, pair by pair."""
+        raise NotImplementedError(f"{type(self).__name__} must define value(v, w), which is k.")
+
+    def derivative(self, v: Array, w: Array) -> Array:
+        r"""Return :math:`\partial k(v, w) / \partial w`, pair by pair."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define derivative(v, w), the gradient of k in w."
+        )
+
+    # These two cancel for near points, so the built-in kernels bring forms of their own.
+
+    def _distance(self, v: Array, w: Array) -> Array:
+        return np.maximum(self.value(v, v) - 2 * self.value(v, w) + self.value(w, w), 0)
+
+    def _gradient(self, v: Array, w: Array) -> Array:
+        return 2 * (self.derivative(w, w) - self.derivative(v, w))
+
+    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Any:
+        """Return the Gram matrix of the rows of `X` and `Y`, or a scalar for two vectors."""
+        return self._checked(self._gram, X, X if Y is None else Y)
+
+    def squared_distance(self, X: ArrayLike, W: ArrayLike) -> Matrix:
+        """Return :math:`d(x, w) = k(x, x) - 2k(x, w) + k(w, w)`: a row a point, a column a `w`."""
+        return self._checked(self._distances, X, W)
+
+    def distance_gradient(self, v: ArrayLike, W: ArrayLike) -> Matrix:
+        r"""Return :math:`\partial d(v, w) / \partial w` for one point `v`: a row for each `w`."""
+        if np.ndim(v) != 1:
+            raise ValueError(f"v must be one point, a vector, but its shape is {np.shape(v)}.")
+        return self._checked(lambda V, W: self._gradient(V[0], W)[None], v, W)
+
+    def _gram(self, X: Matrix, Y: Matrix) -> Matrix:
+        return all_pairs(self.value, X, Y)
+
+    def _distances(self, X: Matrix, W: Matrix) -> Matrix:
+        return all_pairs(self._distance, X, W)
+
+    def _ranking(self, X: Matrix, W: Matrix) -> Matrix:
+        """Return numbers in the order of the distances that do not saturate for far points."""
+        return self._distances(X, W)
+
+    def _stiffness(self, X: Matrix) -> float:
+        """Return the least c with ``|∂d/∂w| <= 2c |v - w|`` on the data. It is 1 for `Linear`."""
+        points = np.unique(sample(X), axis=0)
+        ratios = [
+            np.linalg.norm(self._gradient(v, others), axis=1) / np.linalg.norm(v - others, axis=1)
+            for v, others in ((v, np.delete(points, i, axis=0)) for i, v in enumerate(points))
+        ]
+        return float(np.max(ratios, initial=0)) / 2 or 1.0
+
+    def _for_data(self, X: Matrix) -> Self:
+        """Return a checked copy in which what was left open is inferred from `X`."""
+        self._check_parameters()
+        return clone(self)
+
+    def _check_parameters(self) -> None:
+        """Refuse parameters for which this is no kernel."""
+
+    def _check_domain(self, X: Matrix, name: str = "the data") -> None:
+        outside = np.flatnonzero(~self.domain.contains(X))
+        if outside.size:
+            raise ValueError(
+                f"Row {outside[0]} of {name} lies outside the domain of {type(self).__name__}, "
+                f"which is {self.domain}. {self.domain._cure()}"
+            )
+
+    def _checked(
+        self, formula: Callable[[Matrix, Matrix], Array], X: ArrayLike, Y: ArrayLike
+    ) -> Any:
+        """Apply a formula to checked rows, and drop the axis of an argument that is one vector."""
+        self._check_parameters()
+        X, Y = check_finite("The first argument", X), check_finite("The second argument", Y)
+        if not {X.ndim, Y.ndim} <= {1, 2} or X.shape[-1] != Y.shape[-1] or not X.shape[-1]:
+            raise ValueError(
+                "A kernel takes vectors, or matrices with a row for each point, that have the same "
+                f"number of features; the shapes are {X.shape} and {Y.shape}."
+            )
+        self._check_domain(np.atleast_2d(X), "the first argument")
+        self._check_domain(np.atleast_2d(Y), "the second argument")
+        with np.errstate(all="ignore"):
+            result = formula(np.atleast_2d(X), np.atleast_2d(Y))
+        if not np.isfinite(result).all():
+            raise ValueError(f"{self!r} overflows, or is undefined, on this data. Scale it down.")
+        return result[0 if X.ndim == 1 else slice(None), 0 if Y.ndim == 1 else slice(None)]
+
+
+class BandwidthKernel(Kernel):
+    """A kernel with a bandwidth, which a model infers if it is missing and may learn."""
+
+    def __init__(self, bandwidth: float | None = None) -> None:
+        self.bandwidth: Any = bandwidth
+
+    def _infer_bandwidth(self, X: Matrix) -> float:
+        raise NotImplementedError
+
+    def _bandwidth_gradient(self, v: Array, w: Array) -> Array:
+        """Return the derivative of d in the bandwidth, pair by pair."""
+        raise NotImplementedError
+
+    def _for_data(self, X: Matrix) -> Self:
+        kernel = clone(self)
+        if kernel.bandwidth is None:
+            kernel.bandwidth = self._infer_bandwidth(X)
+        kernel._check_parameters()
+        return kernel
+
+    def _check_parameters(self) -> None:
+        if self.bandwidth is None:
+            raise ValueError(
+                f"This {type(self).__name__} kernel has no bandwidth yet. Give it one, as in "
+                f"{type(self).__name__}(bandwidth=1.0), or use the kernel_ of a fitted model."
+            )
+        check_positive("The kernel's bandwidth", self.bandwidth)
+
+
+def all_pairs(formula: Callable[[Array, Array], Array], X: Matrix, Y: Matrix) -> Matrix:
+    """Tabulate a pairwise formula by columns, so no array is points × points × features."""
+    table = np.empty((len(X), len(Y)))
+    for column, y in enumerate(Y):
+        table[:, column] = formula(X, y)
+    return table

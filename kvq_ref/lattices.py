@@ -1,0 +1,111 @@
+"""The lattices of a self-organising map, and the neighbourhood on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
+
+from kvq_ref._types import Mask, Matrix
+from kvq_ref._validation import check_count, check_square
+
+__all__ = ["Lattice", "chain", "graph", "hexagonal", "neighbourhood", "rectangular"]
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """The units of a map. On a grid they are numbered row by row."""
+
+    #: ``"rectangular"``, ``"hexagonal"``, ``"chain"`` or ``"graph"``.
+    kind: str
+    #: Rows and columns, or the number of units of a chain or graph.
+    shape: tuple[int, ...]
+    #: The distance of each pair of units, not squared.
+    distances: Matrix
+    #: Which pairs of units share an edge.
+    neighbours: Mask
+    #: Each unit's (x, y) in the plane; None for a graph.
+    positions: Matrix | None
+
+    def __len__(self) -> int:
+        return len(self.distances)
+
+
+def rectangular(rows: int, columns: int) -> Lattice:
+    """Return a square grid, where an inner unit has four neighbours.
+
+    >>> rectangular(3, 3).neighbours.sum(axis=1)
+    array([2, 3, 2, 3, 4, 3, 2, 3, 2])
+    """
+    row, column = _grid(rows, columns)
+    return _planar("rectangular", (rows, columns), x=column, y=row)
+
+
+def hexagonal(rows: int, columns: int) -> Lattice:
+    """Return a honeycomb with every odd row shifted right, where an inner unit has six neighbours.
+
+    >>> hexagonal(3, 3).neighbours.sum(axis=1)
+    array([2, 4, 3, 5, 6, 3, 2, 4, 3])
+    """
+    row, column = _grid(rows, columns)
+    return _planar("hexagonal", (rows, columns), x=column + row % 2 / 2, y=row * np.sqrt(3) / 2)
+
+
+def chain(length: int) -> Lattice:
+    """Return units in a line.
+
+    >>> chain(4).distances[0]
+    array([0., 1., 2., 3.])
+    """
+    row, column = _grid(1, length)
+    return _planar("chain", (length,), x=column, y=row)
+
+
+def graph(adjacency: ArrayLike) -> Lattice:
+    """Return the lattice of a graph, with the length of the shortest path as the distance.
+
+    `adjacency` is symmetric, dense or sparse, and holds each edge's length (True counts as 1) and
+    0 elsewhere. Units that no path joins are infinitely far apart, and never pull each other.
+
+    >>> ring = np.roll(np.eye(4), 1, axis=1) + np.roll(np.eye(4), -1, axis=1)
+    >>> graph(ring).distances[0]
+    array([0., 1., 2., 1.])
+    """
+    dense = sparse.coo_array(adjacency).toarray() if sparse.issparse(adjacency) else adjacency
+    lengths = check_square("The lattice's adjacency matrix", dense)
+    if (lengths < 0).any() or (lengths != lengths.T).any():
+        raise ValueError(
+            "The lattice's adjacency matrix must be symmetric and not negative: "
+            "give each edge its length in both directions, and 0 where there is no edge."
+        )
+    edges = (lengths > 0) & ~np.eye(len(lengths), dtype=bool)
+    return Lattice("graph", (len(lengths),), shortest_path(sparse.csr_array(lengths)), edges, None)
+
+
+def neighbourhood(distances: Matrix, reach: float, scale_rows: bool = False) -> Matrix:
+    r"""Return how strongly a winner pulls each unit (Villmann et al. 2015, below eq. 2.1).
+
+    .. math:: h(r, j) = \exp\left(-\frac{\|r - j\|}{2\sigma^2}\right)
+
+    where :math:`\|r - j\|` is the distance on the lattice, **not** squared, and :math:`\sigma` is
+    `reach`. Border units have the least sums :math:`\sum_j h(r, j)`, and so win Heskes' contest
+    too often. `scale_rows` cures that by making each of these sums 1.
+
+    >>> neighbourhood(chain(3).distances, reach=1.0)[0].round(3)
+    array([1.   , 0.607, 0.368])
+    """
+    h = np.exp(-(distances / reach) / (2 * reach))  # two divisions, as a tiny reach² would be 0
+    return h / h.sum(axis=1, keepdims=True) if scale_rows else h
+
+
+def _grid(rows: int, columns: int) -> Matrix:
+    shape = [check_count("Each side of a lattice's shape", side) for side in (rows, columns)]
+    return np.indices(shape, dtype=float).reshape(2, -1)
+
+
+def _planar(kind: str, shape: tuple[int, ...], x: Matrix, y: Matrix) -> Lattice:
+    positions = np.column_stack([x, y])
+    distances = cdist(positions, positions)
+    return Lattice(kind, tuple(map(int, shape)), distances, np.isclose(distances, 1), positions)

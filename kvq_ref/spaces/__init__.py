@@ -1,0 +1,10 @@
+"""Spaces hold the prototypes, measure distances to them and move them.
+
+They know nothing of classes or lattices. :func:`kvq_ref.training.train` joins one to a rule.
+"""
+
+from kvq_ref.spaces._adaptive import AdaptiveSpace
+from kvq_ref.spaces._data import DataSpace
+from kvq_ref.spaces._feature import FeatureSpace, feature_distances
+
+__all__ = ["AdaptiveSpace", "DataSpace", "FeatureSpace", "feature_distances"]

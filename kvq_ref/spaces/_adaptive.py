@@ -1,0 +1,126 @@
+"""The data space with a metric that learns."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Array, Matrix, Vector
+from kvq_ref._validation import check_finite, check_positive, check_rows
+from kvq_ref.kernels import Everywhere, Exponential, Kernel, Linear
+from kvq_ref.kernels._base import BandwidthKernel
+from kvq_ref.spaces._data import DataSpace, moving
+
+
+class AdaptiveSpace(DataSpace):
+    r"""A data space that also learns a linear map :math:`\Omega` and the bandwidth :math:`s`.
+
+    The distance is :math:`d(\Omega v, \Omega w)`. With :math:`\partial_1 d` and
+    :math:`\partial_2 d` for the kernel's gradients in its two arguments, the chain rule gives
+
+    .. math:: \frac{\partial d}{\partial w} = \Omega^T \partial_2 d, \qquad
+              \frac{\partial d}{\partial \Omega} = \partial_1 d\; v^T + \partial_2 d\; w^T.
+
+    One step moves :math:`w`, :math:`\Omega` and :math:`\log s` down their gradients, all taken at
+    the old state, and then scales :math:`\Lambda = \Omega^T\Omega` to a trace of 1.
+
+    Parameters
+    ----------
+    X, prototypes, kernel
+        As for :class:`DataSpace`. A missing bandwidth is inferred from the mapped data.
+    omega : array of shape (rank, features) or (features,), optional
+        The start of :math:`\Omega`. A vector is its diagonal, the roots of the relevances, and
+        stays one. Without it there is no map.
+    metric_rate, bandwidth_rate : float
+        The step sizes of :math:`\Omega` and :math:`\log s`, as multiples of the prototypes'.
+
+    Examples
+    --------
+    Attraction makes a feature in which the point differs less relevant:
+
+    >>> space = AdaptiveSpace([[1.0, 0.0]], [[0.0, 0.0]], omega=[0.6, 0.8], metric_rate=1.0)
+    >>> space.move(0, gradient=np.array([1.0]), rate=0.25)
+    >>> (space.omega**2).round(2)
+    array([0.12, 0.88])
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        prototypes: ArrayLike,
+        kernel: Kernel | None = None,
+        *,
+        omega: ArrayLike | None = None,
+        metric_rate: float = 1.0,
+        bandwidth_rate: float = 0.0,
+    ) -> None:
+        kernel = Linear() if kernel is None else kernel
+        super().__init__(X, prototypes, kernel)
+        self.metric_rate = check_positive("metric_rate", metric_rate, or_zero=True)
+        self.bandwidth_rate = check_positive("bandwidth_rate", bandwidth_rate, or_zero=True)
+        _check_learnable(kernel, metric=omega is not None, bandwidth=bandwidth_rate > 0)
+        self.omega: Array | None = None
+        if omega is not None:
+            check_rows("omega", np.atleast_2d(omega), self.X.shape[1])
+            self.omega = check_finite("omega", omega).copy()
+            self.kernel = kernel._for_data(mapped(self.X, self.omega))
+
+    def distances(self, point: int) -> Vector:
+        """Return the squared distance of a data point to each prototype."""
+        v, W = mapped(self.X[point], self.omega), mapped(self.prototypes, self.omega)
+        return self.kernel._distance(v, W)
+
+    def move(self, point: int, gradient: Vector, rate: float) -> None:
+        r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
+        j = moving(gradient)
+        w = self.prototypes[j]
+        in_w, in_omega, in_log_s = self._gradients(self.X[point, None], w, gradient[j])
+        self.prototypes[j] = self._region._project(w - rate * in_w)
+        if self.omega is not None:
+            self.omega = unit_trace(self.omega - rate * self.metric_rate * in_omega)
+        if self.bandwidth_rate:
+            self.kernel.bandwidth *= float(np.exp(-rate * self.bandwidth_rate * in_log_s))
+
+    def _gradients(self, V: Matrix, W: Matrix, g: Vector) -> tuple[Matrix, Array, float]:
+        """Differentiate ``Σ g d(v, w)`` over paired rows: in each w, in Ω and in log s."""
+        kernel, omega = self.kernel, self.omega
+        v, w = mapped(V, omega), mapped(W, omega)
+        in_log_s = 0.0
+        if self.bandwidth_rate:
+            in_log_s = kernel.bandwidth * (g @ kernel._bandwidth_gradient(v, w))
+        second = g[:, None] * kernel._gradient(v, w)
+        if omega is None:
+            return second, np.empty(0), in_log_s
+        first = g[:, None] * kernel._gradient(w, v)
+        # Written in v - w, data far from 0 loses no digit: first + second is 0 for radial kernels.
+        in_omega = _outer(first, V - W, omega) + _outer(first + second, W, omega)
+        return mapped(second, omega.T), in_omega, in_log_s
+
+
+def mapped(X: Array, omega: Array | None) -> Array:
+    """Return Ωx for each row x. A vector stands for a diagonal Ω, and None for the identity."""
+    if omega is None:
+        return X
+    return X * omega if omega.ndim == 1 else X @ omega.T
+
+
+def unit_trace(omega: Array) -> Array:
+    """Scale Ω so that the trace of ΩᵀΩ, the sum of its squared entries, is 1."""
+    return omega / np.linalg.norm(omega)
+
+
+def _outer(A: Matrix, B: Matrix, omega: Array) -> Array:
+    """Sum the outer products of paired rows; for a diagonal Ω, only their diagonals."""
+    return A.T @ B if omega.ndim == 2 else (A * B).sum(axis=0)
+
+
+def _check_learnable(kernel: Kernel, metric: bool, bandwidth: bool) -> None:
+    name = type(kernel).__name__
+    # The exponential kernel's ball is float64's, not its own, and Ω lengthens no vector.
+    if metric and not (isinstance(kernel.domain, Everywhere) or isinstance(kernel, Exponential)):
+        raise ValueError(
+            f"{name} takes no learned metric, because its domain is only {kernel.domain}. "
+            "Set metric=None, or choose a kernel that is defined for all vectors."
+        )
+    if bandwidth and not isinstance(kernel, BandwidthKernel):
+        raise ValueError(
+            f"{name} has no bandwidth to learn. Choose Gaussian, StudentT or JensenShannon."
+        )

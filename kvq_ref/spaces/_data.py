@@ -1,0 +1,65 @@
+"""The data space: a prototype is a vector, measured by a kernel metric."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Indices, Vector
+from kvq_ref._validation import check_rows
+from kvq_ref.kernels import Kernel, Linear
+
+
+class DataSpace:
+    r"""Prototypes as vectors, under the metric of a kernel (Villmann et al. 2015).
+
+    .. math:: w_j \leftarrow w_j - \varepsilon\, g_j \frac{\partial d(v, w_j)}{\partial w_j}
+
+    A prototype that would leave the kernel's domain stops halfway between the data and its edge.
+
+    Parameters
+    ----------
+    X : array of shape (n, features)
+        The data.
+    prototypes : array of shape (m, features)
+        The start. The attribute of this name is a copy, which moves.
+    kernel : Kernel, optional
+        The default is ``Linear()``. A missing bandwidth is inferred from `X`.
+
+    Examples
+    --------
+    >>> space = DataSpace([[4.0, 0.0]], prototypes=[[0.0, 0.0]])
+    >>> space.move(0, gradient=np.array([1.0]), rate=0.125)
+    >>> space.prototypes
+    array([[1., 0.]])
+    """
+
+    def __init__(self, X: ArrayLike, prototypes: ArrayLike, kernel: Kernel | None = None) -> None:
+        kernel = Linear() if kernel is None else kernel
+        self.X = check_rows("X", X)
+        self.prototypes = check_rows("The prototypes", prototypes, self.X.shape[1]).copy()
+        kernel._check_domain(self.X)
+        kernel._check_domain(self.prototypes, "the prototypes")
+        self.kernel = kernel._for_data(self.X)
+        self._region = kernel.domain._around(np.vstack([self.X, self.prototypes]))
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def distances(self, point: int) -> Vector:
+        """Return the squared distance of a data point to each prototype."""
+        return self.kernel._distance(self.X[point], self.prototypes)
+
+    def move(self, point: int, gradient: Vector, rate: float) -> None:
+        r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
+        j = moving(gradient)
+        w = self.prototypes[j]
+        step = (rate * gradient[j, None]) * self.kernel._gradient(self.X[point], w)
+        self.prototypes[j] = self._region._project(w - step)
+
+    def refresh(self) -> None:
+        """Do nothing, since nothing is cached."""
+
+
+def moving(gradient: Vector) -> Indices | slice:
+    """Select the prototypes that a step moves: GLVQ's two, or else all without a copy."""
+    (chosen,) = gradient.nonzero()
+    return chosen if 2 * len(chosen) < len(gradient) else slice(None)

@@ -1,0 +1,115 @@
+"""The feature space: a prototype is a combination of mapped points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Array, Matrix, Vector
+from kvq_ref._validation import check_gram, check_positive, check_rows
+from kvq_ref.spaces._data import moving
+
+
+def feature_distances(diagonal: Array | float, products: Array, norms: Vector) -> Array:
+    r"""Return squared distances to prototypes in the feature space (Hofmann and Hammer 2013, §2).
+
+    .. math:: d(x, w_j) = k(x, x) - 2 \sum_i \gamma_{ji}\, k(x, x_i) + \gamma_j^T K \gamma_j
+
+    The arguments are these three terms, without the factor 2: `diagonal` has an entry for each
+    point, `products` a row for each point, and `norms` an entry for each prototype.
+
+    >>> gram, coef = np.eye(2), np.array([[0.5, 0.5]])
+    >>> feature_distances(gram.diagonal(), gram @ coef.T, np.vecdot(coef @ gram, coef))
+    array([[0.5],
+           [0.5]])
+    """
+    return np.asarray(diagonal)[..., None] - 2 * products + norms
+
+
+class FeatureSpace:
+    r"""Prototypes :math:`w_j = \sum_i \gamma_{ji} \Phi(x_i)`, known only through a Gram matrix.
+
+    The gradient step on :math:`w_j` for point :math:`i`, written in coefficients, is
+
+    .. math:: \gamma_j \leftarrow (1 - a_j)\, \gamma_j + a_j e_i, \qquad a_j = 2 \varepsilon g_j.
+
+    It costs :math:`O(n)` a prototype, since :math:`H_j = K\gamma_j` and
+    :math:`q_j = \gamma_j^T K \gamma_j` are kept up to date beside :math:`\gamma_j`.
+
+    Parameters
+    ----------
+    gram : array of shape (n, n)
+        :math:`K`, symmetric.
+    coef : array of shape (m, n)
+        The start. The attribute of this name is a copy, which moves.
+    convex : bool
+        Clip :math:`\gamma_j` at 0 and scale it to sum 1 after each step.
+    l1 : float
+        The weight :math:`C` of sparse training: each step also shrinks every coefficient by
+        :math:`\varepsilon C`. That touches the whole support, so it costs :math:`O(n^2)`.
+
+    Examples
+    --------
+    >>> space = FeatureSpace(np.eye(2), coef=[[1.0, 0.0]])
+    >>> space.move(1, gradient=np.array([1.0]), rate=0.125)
+    >>> print(space.coef, space.distances(1))
+    [[0.75 0.25]] [1.125]
+    """
+
+    def __init__(
+        self, gram: ArrayLike, coef: ArrayLike, *, convex: bool = False, l1: float = 0.0
+    ) -> None:
+        self.gram = check_gram("The Gram matrix", gram)
+        self.coef = check_rows("The coefficients", coef, len(self.gram)).copy()
+        self.convex = convex
+        self.l1 = check_positive("l1", l1, or_zero=True)
+        if convex and (self.coef.min() < 0 or not np.allclose(self.coef.sum(axis=1), 1)):
+            raise ValueError("With convex=True, each row of the start must be ≥ 0 and sum to 1.")
+        self.refresh()
+
+    def __len__(self) -> int:
+        return len(self.gram)
+
+    def distances(self, point: int) -> Vector:
+        """Return the squared distance of a data point to each prototype."""
+        return feature_distances(self.gram[point, point], self._H[:, point], self._q)
+
+    def move(self, point: int, gradient: Vector, rate: float) -> None:
+        r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
+        i, j = point, moving(gradient)
+        K, gamma, H, q = self.gram, self.coef, self._H, self._q
+        a = 2 * rate * gradient[j]
+        entry = (1 - a) * gamma[j, i] + a
+        if self.convex:
+            a, entry = _within_hull(a, gamma[j, i], entry)
+        q[j] = (1 - a) ** 2 * q[j] + 2 * a * (1 - a) * H[j, i] + a**2 * K[i, i]
+        H[j] += a[:, None] * (K[i] - H[j])
+        gamma[j] *= (1 - a)[:, None]
+        gamma[j, i] = entry
+        if self.l1:
+            self.coef = _shrink(gamma, rate * self.l1)
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Recompute the cached products from the coefficients."""
+        if self.convex:
+            self.coef /= self.coef.sum(axis=1, keepdims=True)
+        self._H = self.coef @ self.gram
+        self._q = np.vecdot(self._H, self.coef)
+
+
+def _within_hull(a: Vector, old: Vector, new: Vector) -> tuple[Vector, Vector]:
+    """Return the step, and the point's weight, that clipping and rescaling amount to.
+
+    Repulsion can turn only the point's own weight negative. Clipping that is the same as a
+    shorter step, which stops where the weight is 0. An attraction above 1 stops on the point.
+    """
+    shortened = np.divide(old, old - 1, out=a.clip(max=1), where=new < 0)
+    return shortened, np.where(a > 1, 1, new.clip(min=0))
+
+
+def _shrink(coef: Matrix, threshold: float) -> Matrix:
+    """Move every coefficient towards 0. A row that this would empty keeps its largest one."""
+    shrunk = coef - coef.clip(-threshold, threshold)
+    for j in np.flatnonzero(~shrunk.any(axis=1)):
+        largest = np.abs(coef[j]).argmax()
+        shrunk[j, largest] = coef[j, largest]
+    return shrunk

@@ -1,0 +1,100 @@
+"""The one training loop, which joins any rule to any space."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from kvq_ref._types import Vector
+from kvq_ref.rules import Response
+
+__all__ = ["DivergenceError", "Space", "anneal", "train"]
+
+
+class DivergenceError(ValueError):
+    """Training has run away from the data."""
+
+
+class Space(Protocol):
+    """What the loop asks of a space."""
+
+    def __len__(self) -> int:
+        """Count the data points."""
+
+    def distances(self, point: int) -> Vector:
+        """Return the squared distance of a data point to each prototype."""
+
+    def move(self, point: int, gradient: Vector, rate: float) -> None:
+        """Take a step of size `rate` down a cost with this `gradient` in those distances."""
+
+    def refresh(self) -> None:
+        """Recompute whatever is cached, so that rounding errors do not pile up."""
+
+
+def train(
+    space: Space,
+    rule: Callable[[Vector, int, int], Response],
+    rates: Iterable[float],
+    random_state: Any = None,
+    after_epoch: Callable[[float], None] | None = None,
+) -> Vector:
+    r"""Run stochastic gradient descent: each epoch shows every point once, in a random order.
+
+    Parameters
+    ----------
+    space : Space
+        Holds the data and the prototypes, which it moves.
+    rule : callable
+        ``rule(distances, point, epoch)`` gives a :class:`~kvq_ref.rules.Response`. The point's
+        index serves to look up its label, the epoch's to anneal a range.
+    rates : iterable of float
+        The formulas' :math:`\varepsilon` for each epoch.
+    random_state : int or numpy.random.RandomState, optional
+        Each epoch's order is its next ``permutation``.
+    after_epoch : callable, optional
+        Is called with each epoch's cost.
+
+    Returns
+    -------
+    ndarray
+        Each epoch's cost: the mean over the points, each taken just before its step.
+
+    Examples
+    --------
+    >>> from kvq_ref import rules, spaces
+    >>> space = spaces.DataSpace([[0.0], [2.0], [10.0], [12.0]], prototypes=[[4.0], [5.0]])
+    >>> def gas(distances, point, epoch):
+    ...     return rules.neural_gas(distances, reach=0.1)
+    >>> costs = train(space, gas, anneal(0.2, 0.001, epochs=50), random_state=0)
+    >>> space.prototypes.round().ravel()
+    array([ 1., 11.])
+    """
+    generator = check_random_state(random_state)
+    costs = []
+    for epoch, rate in enumerate(rates):
+        cost = 0.0
+        with np.errstate(all="ignore"):  # an overflow is reported below, with its cure
+            for point in generator.permutation(len(space)):
+                response = rule(space.distances(point), point, epoch)
+                space.move(point, response.gradient, rate)
+                cost += response.cost / len(space)
+            space.refresh()
+            finite = np.isfinite(cost) and np.isfinite(space.distances(0)).all()
+        if not finite:
+            raise DivergenceError("Training diverged: the cost is not finite. Lower the rate.")
+        costs.append(cost)
+        if after_epoch is not None:
+            after_epoch(cost)
+    return np.array(costs)
+
+
+def anneal(first: float, last: float, epochs: int) -> Vector:
+    r"""Return a value for each epoch, falling by a constant factor from `first` to `last`.
+
+    .. math:: x_t = x_0 \, (x_{T-1} / x_0)^{t / (T - 1)}
+
+    >>> anneal(1.0, 0.01, epochs=3)
+    array([1.  , 0.1 , 0.01])
+    """
+    return np.geomspace(first, last, epochs)
