@@ -1,0 +1,130 @@
+"""Open .npy, .npz and .mat files: shapes first, and arrays only on demand. Nothing is unpickled."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+from scipy.io import loadmat, whosmat
+
+_EXPORT = "Save the matrix as CSV, .npy, .npz or .mat."
+_REFUSED = {
+    b"MATLAB 7.3": "This is a MATLAB v7.3 file, which is HDF5. Save it again with "
+    "save('file.mat', 'A', 'C', '-v7').",
+    b"\x89HDF": f"This is an HDF5 file, which cannot be read. {_EXPORT}",
+    b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV.",
+    b"\x1f\x8b": f"This is a gzip or R data file. Unpack it, or export it. {_EXPORT}",
+    b"PAR1\x15": f"This is a Parquet file, which cannot be read. {_EXPORT}",
+    b"%%MatrixMarket": f"This is a Matrix Market file, which cannot be read. {_EXPORT}",
+    **{
+        bytes([0x80, protocol]): f"This is a pickle. Reading one can run code. {_EXPORT}"
+        for protocol in range(2, 6)
+    },
+}
+_MATLAB_NUMBERS = ("double", "single", "int", "uint", "logical", "sparse")
+
+
+class Variable(NamedTuple):
+    """An array in a file. `holds` is "numbers", "text", or a type that cannot be read."""
+
+    shape: tuple[int, ...]
+    holds: str
+    read: Callable[[], Any]
+
+
+def variables(path: Path) -> dict[str, Variable] | None:
+    """List the arrays in a binary file, or return None for text. The first bytes decide."""
+    with path.open("rb") as file:
+        start = file.read(128)
+    for signature, message in _REFUSED.items():
+        if start.startswith(signature):
+            raise ValueError(message)
+    if start.startswith(npy.MAGIC_PREFIX):
+        with _damage_reported(), path.open("rb") as file:
+            return {path.stem: _npy_variable(file, partial(_read_npy, path))}
+    if start.startswith(b"PK\x03\x04"):
+        return _npz_variables(path)
+    # Version 4 has no signature, and save -ascii also writes files that end in .mat.
+    if start.startswith(b"MATLAB 5.0") or (path.suffix.lower() == ".mat" and b"\0" in start):
+        return _mat_variables(path)
+    return None
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # NumPy, SciPy and zlib raise a dozen types for a damaged file.
+        raise ValueError(
+            f"The file is damaged, or holds something other than plain arrays ({error}). "
+            "Save it again."
+        ) from None
+
+
+def _npy_variable(file: IO[bytes], read: Callable[[], Any]) -> Variable:
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        return Variable(shape, "Python objects", _refuse_pickle)
+    holds = "numbers" if dtype.kind in "biufc" else "text" if dtype.kind in "US" else str(dtype)
+    return Variable(shape, holds, read)
+
+
+def _refuse_pickle() -> None:
+    raise ValueError(
+        "An array holds Python objects. Reading those means unpickling, which can run code. "
+        "Save it as array.astype(float), or array.astype(str) for labels and names."
+    )
+
+
+def _read_npy(path: Path) -> Any:
+    with _damage_reported():
+        return np.load(path, allow_pickle=False)
+
+
+def _npz_variables(path: Path) -> dict[str, Variable]:
+    found = {}
+    with _damage_reported(), zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            if member.endswith(".npy"):
+                with archive.open(member) as file:
+                    found[member[:-4]] = _npy_variable(file, partial(_read_npz, path, member))
+    if not found:
+        raise ValueError(
+            "This is a workbook or a zip archive, not an .npz file. Save the sheet as CSV, or "
+            "unpack the archive."
+        )
+    if {"format", "shape", "data"} <= found.keys():
+        raise ValueError("This is a SciPy sparse file. Save matrix.toarray() with numpy.save.")
+    return found
+
+
+def _read_npz(path: Path, member: str) -> Any:
+    with _damage_reported(), np.load(path, allow_pickle=False) as archive:
+        return archive[member]
+
+
+def _mat_variables(path: Path) -> dict[str, Variable]:
+    with _damage_reported(), path.open("rb") as file:
+        listed = whosmat(file)
+    return {
+        name: Variable(shape, _mat_holds(matlab_class), partial(_read_mat, path, name))
+        for name, shape, matlab_class in listed
+        if not name.startswith("__")
+    }
+
+
+def _mat_holds(matlab_class: str) -> str:
+    if matlab_class in ("char", "cell"):
+        return "text"
+    return "numbers" if matlab_class.startswith(_MATLAB_NUMBERS) else matlab_class
+
+
+def _read_mat(path: Path, name: str) -> Any:
+    with _damage_reported(), path.open("rb") as file:
+        return loadmat(file, variable_names=[name])[name]

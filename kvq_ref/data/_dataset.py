@@ -1,0 +1,85 @@
+"""A labelled matrix that has been checked."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kvq_ref._types import Array, Labels, Matrix
+from kvq_ref._validation import check_choice, check_finite
+from kvq_ref.data._kinds import KINDS, check_matrix
+from kvq_ref.data._labels import check_labels
+from kvq_ref.data._names import check_names
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A matrix with a class label for each of its n points. It checks itself when it is built.
+
+    Parameters
+    ----------
+    name : str
+        What tables and figures call the data.
+    matrix : array of shape (n, n), or (n, features) for vectors
+        Kept as C-contiguous float64. An asymmetric one is symmetrised, with a warning.
+    labels : array of shape (n,)
+        Numbers or text. If every label spells a number, they are kept as numbers, so ``1``,
+        ``1.0`` and ``"1"`` are one class and 10 comes after 9.
+    kind : {"similarities", "distances", "squared-distances", "vectors"}
+        What the entries mean.
+    names : sequence of str, optional
+        A different name for each point.
+    images : array of shape (n, height, width), optional
+        A picture of each point.
+
+    Examples
+    --------
+    >>> pair = Dataset("pair", [[0, 3], [3, 0]], ["10", "9"], kind="distances")
+    >>> pair.labels
+    array([10,  9])
+    """
+
+    name: str
+    matrix: Matrix = field(repr=False)
+    labels: Labels = field(repr=False)
+    kind: str = "similarities"
+    names: tuple[str, ...] | None = field(default=None, repr=False)
+    images: Array | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise ValueError(
+                f"name must be text, not {type(self.name).__name__}. "
+                "The order is Dataset(name, matrix, labels)."
+            )
+        check_choice("kind", self.kind, KINDS)
+        matrix = check_matrix(self.matrix, self.kind)
+        checked = {
+            "matrix": matrix,
+            "labels": _check_classes(check_labels(self.labels), len(matrix)),
+            "names": None if self.names is None else check_names(self.names, len(matrix)),
+            "images": None if self.images is None else _check_images(self.images, len(matrix)),
+        }
+        for attribute, value in checked.items():
+            object.__setattr__(self, attribute, value)
+
+
+def _check_classes(labels: Labels, count: int) -> Labels:
+    if len(labels) != count:
+        raise ValueError(
+            f"There are {len(labels)} labels for {count} points. Give one label for each row of "
+            "the matrix."
+        )
+    if len(np.unique(labels)) < 2:
+        raise ValueError(
+            f"Every point has the label {labels[0].item()!r}, but at least two classes are needed."
+        )
+    return labels
+
+
+def _check_images(values: Array, count: int) -> Array:
+    images = check_finite("images", values)
+    if images.ndim != 3 or len(images) != count:
+        raise ValueError(
+            f"images must have the shape ({count}, height, width), not {images.shape}."
+        )
+    return images
