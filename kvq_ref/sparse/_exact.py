@@ -1,0 +1,170 @@
+"""The true optima that the greedy methods aim at."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Vector
+from kvq_ref._validation import check_count
+from kvq_ref.sparse import _convex
+from kvq_ref.sparse._active_set import identify_support, on_simplex, polish
+from kvq_ref.sparse._approximation import EPS, Approximation
+from kvq_ref.sparse._gaps import hull_gap
+from kvq_ref.sparse._greedy import follow, hull_steps, omp_steps
+from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._search import best_support, check_search
+
+
+def best_subset(
+    gram: ArrayLike, gamma: ArrayLike, k: int, max_subsets: int = 200_000_000
+) -> Approximation:
+    r"""Find the best approximation by k points, with free weights: the optimum for `omp`.
+
+    .. math:: \min_\alpha\ (\alpha - \gamma)^\top K (\alpha - \gamma)
+              \quad\text{subject to}\quad \|\alpha\|_0 \le k
+
+    It tries all :math:`\binom{n}{k}` supports. On a support :math:`S`, with :math:`h = K\gamma`,
+    the least error is :math:`\gamma^\top h - h_S^\top K_{SS}^{-1} h_S`.
+
+    Parameters
+    ----------
+    gram : array-like of shape (n, n)
+        The positive semi-definite Gram matrix :math:`K`.
+    gamma : array-like of shape (n,)
+        The prototype's coefficients :math:`\gamma`.
+    k : int
+        The most points to use. If `gamma` has no more than that, it is its own optimum.
+    max_subsets : int, default 200_000_000
+        The most supports to try.
+
+    Returns
+    -------
+    Approximation
+        Its `gap` is the excess of its error over the least that any support can reach.
+
+    Raises
+    ------
+    SearchTooLarge
+        If there are more than `max_subsets` supports.
+
+    Examples
+    --------
+    The third point is the best single one, which misleads a greedy method.
+
+    >>> points = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.5]])
+    >>> best_subset(points @ points.T, [1.0, 1.0, 0.1], k=2).support.tolist()
+    [0, 1]
+    """
+    k = check_count("k", k)
+    problem = Problem(gram, gamma, "best_subset", hull=False)
+    check_search(problem.n, [min(k, problem.n)], max_subsets, "omp")
+    if np.count_nonzero(problem.gamma) <= k:
+        return problem.result(problem.gamma, 0.0)
+    coef, least_error = _search_freely(problem, k)
+    return problem.result(coef, (problem.error(coef) - least_error) * problem.error_unit)
+
+
+def exact_hull(
+    gram: ArrayLike, gamma: ArrayLike, k: int | None = None, max_subsets: int = 200_000_000
+) -> Approximation:
+    r"""Find the best convex combination, of at most k points: the optimum for `greedy_hull`.
+
+    .. math:: \min_\alpha\ (\alpha - \gamma)^\top K (\alpha - \gamma) \quad\text{subject to}\quad
+              \alpha \ge 0,\quad \textstyle\sum_i \alpha_i = 1,\quad \|\alpha\|_0 \le k
+
+    Without k, or with k ≥ n, the problem is convex. Otherwise it tries all supports of up to k
+    points. With :math:`G` the Gram matrix of the points as seen from the prototype, the best
+    weights on a support :math:`S` are proportional to :math:`G_{SS}^{-1} 1`, and their error is
+    :math:`1 / 1^\top G_{SS}^{-1} 1`. If one is negative, a smaller support holds the optimum.
+
+    Parameters
+    ----------
+    gram : array-like of shape (n, n)
+        The positive semi-definite Gram matrix :math:`K`.
+    gamma : array-like of shape (n,)
+        The prototype's coefficients :math:`\gamma`. If they meet the constraints, they are their
+        own optimum.
+    k : int, optional
+        The most points to use.
+    max_subsets : int, default 200_000_000
+        The most supports to try.
+
+    Returns
+    -------
+    Approximation
+        Its `gap` bounds the excess of its error over the optimum.
+
+    Raises
+    ------
+    SearchTooLarge
+        If there are more than `max_subsets` supports.
+
+    Examples
+    --------
+    >>> exact_hull(np.eye(3), [0.8, 0.6, -0.4]).coef.round(6).tolist()
+    [0.6, 0.4, 0.0]
+    >>> exact_hull(np.eye(3), [0.8, 0.6, -0.4], k=1).coef.tolist()
+    [1.0, 0.0, 0.0]
+    """
+    problem = Problem(gram, gamma, "exact_hull", hull=True)
+    k = problem.n if k is None else check_count("k", k)
+    check_search(problem.n, range(1, k + 1) if k < problem.n else [], max_subsets, "greedy_hull")
+    if _is_convex(problem.gamma) and np.count_nonzero(problem.gamma) <= k:
+        return problem.result(problem.gamma, 0.0)
+    if k >= problem.n:
+        coef = _project(problem)
+        gap = hull_gap(problem.gram, problem.gamma, coef)
+    else:
+        coef, least_error = _search_hull(problem, k)
+        gap = problem.error(coef) - least_error
+    return problem.result(coef, gap * problem.error_unit)
+
+
+def _is_convex(weights: Vector) -> bool:
+    return bool(weights.min() >= 0 and abs(weights.sum() - 1) <= len(weights) * EPS)
+
+
+def _project(problem: Problem) -> Vector:
+    """Return the nearest point of the whole hull."""
+    atoms = np.arange(problem.n)
+    start = next(hull_steps(problem, atoms))
+    factor, _ = problem.factor(atoms)
+    if len(factor):
+        size = max(problem.length(problem.gamma), problem.length(start))
+        blurred = _convex.nearest_in_hull(factor / size, problem.gamma)
+        if blurred is not None and (clear := identify_support(problem, blurred.clip(0))).any():
+            start = clear / clear.sum()
+    return polish(problem, on_simplex, start)
+
+
+def _search_freely(problem: Problem, k: int) -> tuple[Vector, float]:
+    """Return the best weights, and a lower bound on the error of any k atoms."""
+    greedy = follow(problem, omp_steps(problem, np.arange(problem.n)), k)
+    error = problem.error(greedy)
+    if error <= problem.error_noise(0 * greedy):
+        return greedy, 0.0
+    target = problem.gram @ problem.gamma
+    whole = problem.gamma @ target
+    ridge = problem.rounding * problem.norms**2
+    support, gain = best_support(problem.gram, ridge, target, k, whole - error, positive=False)
+    if support is None:
+        return greedy, error
+    # Refitting atom by atom leaves out those that add nothing, such as a duplicate.
+    found = follow(problem, omp_steps(problem, support), k)
+    return min(greedy, found, key=problem.error), whole - gain
+
+
+def _search_hull(problem: Problem, k: int) -> tuple[Vector, float]:
+    """Return the best convex weights, and a lower bound on the error of any on k atoms."""
+    greedy = follow(problem, hull_steps(problem, np.arange(problem.n)), k)
+    error, gap = problem.error(greedy), hull_gap(problem.gram, problem.gamma, greedy)
+    if min(error, gap) <= problem.error_noise(greedy):  # Not even all n atoms could do better.
+        return greedy, max(error - gap, 0.0)
+    inner = problem.gram @ problem.gamma
+    seen_from_prototype = problem.gram - inner - inner[:, None] + problem.gamma @ inner
+    ridge = problem.rounding * (problem.norms + problem.length(problem.gamma)) ** 2
+    found, gain, ones = greedy, 1 / error, np.ones(problem.n)
+    for size in range(2, k + 1):  # The greedy start is the best single atom.
+        support, gain = best_support(seen_from_prototype, ridge, ones, size, gain, positive=True)
+        if support is not None:
+            found = polish(problem, on_simplex, next(hull_steps(problem, support)), support)
+    return min(greedy, found, key=problem.error), error if found is greedy else 1 / gain

@@ -1,0 +1,159 @@
+"""Greedy approximations: add the most promising atom, refit, and repeat."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Indices, Vector
+from kvq_ref._validation import check_count, check_positive
+from kvq_ref.sparse._active_set import on_simplex, polish
+from kvq_ref.sparse._approximation import Approximation
+from kvq_ref.sparse._heuristics import nearest_first
+from kvq_ref.sparse._problem import Problem
+
+
+def omp(
+    gram: ArrayLike, gamma: ArrayLike, k: int | None = None, max_error: float | None = None
+) -> Approximation:
+    r"""Approximate a prototype by orthogonal matching pursuit (Hofmann & Hammer 2013, §3).
+
+    From :math:`\alpha = 0`, each step adds the point that is best aligned with the residual, and
+    refits all weights on the support :math:`S`:
+
+    .. math:: S \leftarrow S \cup \Big\{\arg\max_i
+              \frac{|(K(\gamma - \alpha))_i|}{\sqrt{K_{ii}}}\Big\},
+              \qquad \alpha_S \leftarrow K_{SS}^{-1} (K\gamma)_S
+
+    It stops at the first limit that it meets, or when only rounding is left of the error.
+
+    Parameters
+    ----------
+    gram : array-like of shape (n, n)
+        The positive semi-definite Gram matrix :math:`K`.
+    gamma : array-like of shape (n,)
+        The prototype's coefficients :math:`\gamma`.
+    k : int, optional
+        The most points to use.
+    max_error : float, optional
+        The squared error that is good enough. Give this, `k`, or both.
+
+    Returns
+    -------
+    Approximation
+        Its weights may have either sign. `best_subset` gives the optimum that it aims at.
+
+    Examples
+    --------
+    >>> result = omp(np.eye(3), [0.5, -2.0, 1.0], k=2)
+    >>> result.coef.round(6).tolist(), result.error
+    ([0.0, -2.0, 1.0], 0.25)
+    """
+    k, max_error = _check_limits("omp", k, max_error)
+    problem = Problem(gram, gamma, "omp", hull=False)
+    return _run(problem, omp_steps(problem, np.arange(problem.n)), k, max_error)
+
+
+def greedy_hull(
+    gram: ArrayLike, gamma: ArrayLike, k: int | None = None, max_error: float | None = None
+) -> Approximation:
+    r"""Approximate a prototype by a convex combination, with fully corrective Frank–Wolfe.
+
+    From the nearest exemplar, each step adds the point towards which the error :math:`e` falls
+    fastest, and solves again on the simplex :math:`\Delta_S` over the support :math:`S`:
+
+    .. math:: S \leftarrow S \cup \{\arg\min_i (K(\alpha - \gamma))_i\},
+              \qquad \alpha \leftarrow \arg\min_{\alpha \in \Delta_S} e(\alpha)
+
+    A point whose weight falls to 0 leaves the support, and no longer counts towards `k`.
+
+    Parameters
+    ----------
+    gram : array-like of shape (n, n)
+        The positive semi-definite Gram matrix :math:`K`.
+    gamma : array-like of shape (n,)
+        The prototype's coefficients :math:`\gamma`.
+    k : int, optional
+        The most points to use.
+    max_error : float, optional
+        The squared error that is good enough. Give this, `k`, or both.
+
+    Returns
+    -------
+    Approximation
+        Its weights are positive and sum to 1. `exact_hull` gives the optimum that it aims at.
+
+    Warns
+    -----
+    RuntimeWarning
+        If no point of the hull is within `max_error`. The result is then the nearest one.
+
+    Examples
+    --------
+    >>> greedy_hull(np.eye(3), [0.5, 0.2, 0.3], k=2).coef.round(6).tolist()
+    [0.6, 0.0, 0.4]
+    """
+    k, max_error = _check_limits("greedy_hull", k, max_error)
+    problem = Problem(gram, gamma, "greedy_hull", hull=True)
+    return _run(problem, hull_steps(problem, np.arange(problem.n)), k, max_error)
+
+
+def omp_steps(problem: Problem, atoms: Indices) -> Iterator[Vector]:
+    """Yield the iterates of `omp` on some atoms, while one of them is aligned with the residual."""
+    coef = np.zeros(problem.n)
+    while True:
+        yield coef
+        alignment = np.abs(problem.correlations(coef)[atoms]) / problem.norms[atoms]
+        if alignment.max() <= problem.correlation_noise(coef):
+            return
+        coef = problem.refit(coef, np.union1d(np.flatnonzero(coef), atoms[alignment.argmax()]))
+
+
+def hull_steps(problem: Problem, atoms: Indices) -> Iterator[Vector]:
+    """Yield the iterates of `greedy_hull` on some atoms. At the optimum they repeat."""
+    order = nearest_first(problem.gram, problem.gamma)
+    coef = np.zeros(problem.n)
+    coef[order[np.isin(order, atoms)][0]] = 1.0
+    while True:
+        yield coef
+        steepest = atoms[problem.correlations(coef)[atoms].argmax()]
+        coef = polish(problem, on_simplex, coef, np.union1d(np.flatnonzero(coef), steepest))
+
+
+def follow(problem: Problem, steps: Iterator[Vector], k: float, max_error: float = 0.0) -> Vector:
+    """Take steps until k atoms are in use, the error is small enough, or it no longer falls."""
+    coef = next(steps)
+    error = problem.error(coef)
+    while np.count_nonzero(coef) < k and error > max_error:
+        following = next(steps, coef)
+        if (lower := problem.error(following)) >= error:
+            break
+        coef, error = following, lower
+    return coef
+
+
+def _check_limits(method: str, k: int | None, max_error: float | None) -> tuple[int | None, float]:
+    if k is None and max_error is None:
+        raise ValueError(f"{method} needs to know when to stop: pass k, max_error or both.")
+    return (
+        None if k is None else check_count("k", k),
+        -1.0 if max_error is None else check_positive("max_error", max_error, or_zero=True),
+    )
+
+
+def _run(
+    problem: Problem, steps: Iterator[Vector], k: int | None, max_error: float
+) -> Approximation:
+    bound = problem.scaled_error(max(max_error, 0.0))
+    coef = follow(problem, steps, k or np.inf, bound)
+    result = problem.result(coef)
+    missed = max_error >= 0 and problem.error(coef) > bound + 4 * problem.error_noise(coef)
+    if missed and len(result.support) != k:
+        warnings.warn(
+            f"max_error={max_error:g} is out of reach: no further point brings the error below "
+            f"{result.error:g}. Raise max_error or, for a prototype outside the hull, use omp.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    return result

@@ -1,0 +1,114 @@
+"""Try every support of one size, many thousands at a time.
+
+For a positive definite M and a vector b, the *gain* of a support S is b_Sᵀ M_SS⁻¹ b_S, reached by
+the weights x = M_SS⁻¹ b_S. A support is split into a *head* and one last atom j. With the
+Cholesky factor M_HH = UᵀU of the head, z = U⁻ᵀ b_H and u = U⁻ᵀ M_Hj,
+
+    gain(H + j) = zᵀz + (b_j − uᵀz)² / (M_jj − uᵀu),
+
+where the denominator is a Schur complement. So one factor serves all last atoms.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, combinations, islice
+from math import comb
+
+import numpy as np
+
+from kvq_ref._types import Array, Indices, Matrix, Vector
+from kvq_ref._validation import check_count
+
+#: About how many numbers one batch of heads holds. It bounds the memory, and fits a CPU's cache.
+_BATCH_NUMBERS = 200_000
+
+
+class SearchTooLarge(ValueError):
+    """A search would try more than `max_subsets` supports. It is refused before it starts."""
+
+
+def check_search(n: int, sizes: Iterable[int], max_subsets: int, greedy: str) -> None:
+    """Refuse a search over too many supports, and name the `greedy` method as a way out."""
+    max_subsets, count = check_count("max_subsets", max_subsets), 0
+    for size in sizes:
+        count += comb(n, size)
+        if count > max_subsets:
+            shown = (
+                f"{count:,}" if count < 10**15 else f"10^{int((count.bit_length() - 1) * 0.30102)}"
+            )
+            raise SearchTooLarge(
+                f"The search among {n} points would try at least {shown} supports, but max_subsets "
+                f"is {max_subsets:,}. Lower k, raise max_subsets, or use {greedy}."
+            )
+
+
+def best_support(
+    matrix: Matrix, ridge: Vector, target: Vector, size: int, to_beat: float, *, positive: bool
+) -> tuple[Indices | None, float]:
+    """Return the support with the largest gain above `to_beat`, or None, and the gain to beat now.
+
+    M is `matrix` with `ridge` added to its diagonal. A ridge just above the rounding of `matrix`
+    makes singular supports regular, and charges huge weights for the rounding that they magnify.
+    With `positive`, only supports whose weights are all positive count.
+    """
+    matrix = matrix + np.diag(ridge)
+    best = None
+    for heads in _heads(len(matrix), size):
+        width = heads[0, -1] if size > 1 else len(matrix)
+        upper, z, u = _eliminate(matrix, ridge, target, heads, width)
+        head_gain = np.einsum("ph,ph->h", z, z)
+        residual = target[:width] - np.einsum("phj,ph->hj", u, z)
+        schur = matrix.diagonal()[:width] - np.einsum("phj,phj->hj", u, u)
+        better = residual * residual > (to_beat - head_gain)[:, None] * schur
+        if positive:
+            better &= residual > 0
+        head, last = np.divmod(np.flatnonzero(better), width)
+        if not len(head):
+            continue
+        last_weight = residual[head, last] / np.maximum(schur[head, last], ridge[last] / 2)
+        valid = (last < heads[:, head]).all(axis=0)
+        if positive:
+            valid &= _all_positive(upper[:, :, head], z[:, head] - u[:, head, last] * last_weight)
+        gain = np.where(valid, head_gain[head] + last_weight * residual[head, last], -np.inf)
+        winner = gain.argmax()
+        if gain[winner] > to_beat:
+            best, to_beat = np.append(last[winner], heads[:, head[winner]]), gain[winner]
+    return best, float(to_beat)
+
+
+def _heads(n: int, size: int) -> Iterator[Indices]:
+    """Yield all heads in batches, one head a column. The last atom lies below a head's first."""
+    if size == 1:
+        yield np.empty((0, 1), dtype=np.intp)
+        return
+    indices = chain.from_iterable(combinations(range(1, n), size - 1))
+    batch = max(_BATCH_NUMBERS // (n * size), 1) * (size - 1)
+    while len(flat := np.fromiter(islice(indices, batch), dtype=np.intp)):
+        yield flat.reshape(-1, size - 1).T
+
+
+def _eliminate(
+    matrix: Matrix, ridge: Vector, target: Vector, heads: Indices, width: int
+) -> tuple[Array, Array, Array]:
+    """Return U, z and u for each head, and for the first `width` atoms as the last one."""
+    upper, z, u = matrix[heads[:, None], heads], target[heads], matrix[heads, :width]
+    for row in range(len(heads)):
+        if row:
+            above = upper[:row, row]
+            upper[row, row:] -= np.einsum("ph,pqh->qh", above, upper[:row, row:])
+            z[row] -= np.einsum("ph,ph->h", above, z[:row])
+            u[row] -= np.einsum("ph,phj->hj", above, u[:row])
+        pivot = np.maximum(upper[row, row], ridge[heads[row]] / 2)
+        upper[row, row] = pivot
+        scale = 1 / np.sqrt(pivot)
+        upper[row, row:] *= scale
+        z[row] *= scale
+        u[row] *= scale[:, None]
+    return upper, z, u
+
+
+def _all_positive(upper: Array, right: Array) -> Array:
+    """Say for each column whether the solution of U x = right is positive."""
+    for row in reversed(range(len(right))):
+        right[row] /= upper[row, row]
+        right[:row] -= upper[:row, row] * right[row]
+    return (right > 0).all(axis=0)
