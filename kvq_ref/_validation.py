@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 from scipy.sparse.linalg import eigsh
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kvq_ref._types import Array, Matrix
 
@@ -80,6 +82,22 @@ def check_square(name: str, values: ArrayLike) -> Matrix:
             f"but its shape is {matrix.shape}."
         )
     return matrix
+
+
+def read_input(estimator: Any, X: ArrayLike, first: bool) -> Matrix:
+    """Return an estimator's input as a finite float64 matrix, as wide as the `first` one was."""
+    if not first:
+        check_is_fitted(estimator)
+    try:
+        array = validate_data(estimator, X, reset=first, dtype=np.float64, ensure_all_finite=False)
+    except ValueError as error:
+        if "features, but" not in str(error) or not get_tags(estimator).input_tags.pairwise:
+            raise
+        raise ValueError(
+            f"{error} A test block needs a row for each test point, and a column for each of the "
+            f"{estimator.n_features_in_} training points."
+        ) from None
+    return check_finite("X", array)
 
 
 def largest_entry(matrix: Array) -> float:

@@ -1,21 +1,27 @@
 """Sparse approximations of a prototype: heuristics, greedy methods and their exact optima."""
 
 from kvq_ref.sparse._approximation import Approximation, approximation_error
+from kvq_ref.sparse._certificate import certify
 from kvq_ref.sparse._exact import best_subset, exact_hull
 from kvq_ref.sparse._greedy import greedy_hull, omp
 from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
 from kvq_ref.sparse._l1 import exact_l1
 from kvq_ref.sparse._search import SearchTooLarge
+from kvq_ref.sparse._sparsify import sparsify
+from kvq_ref.sparse._training import sparse_training
 
 __all__ = [
     "Approximation",
     "SearchTooLarge",
     "approximation_error",
     "best_subset",
+    "certify",
     "exact_hull",
     "exact_l1",
     "greedy_hull",
     "nearest_exemplars",
     "omp",
+    "sparse_training",
+    "sparsify",
     "truncated_hull",
 ]

@@ -1,0 +1,84 @@
+"""Full-batch training in the data space: SciPy's L-BFGS on the mean cost of a rule."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from kvq_ref._scales import spread
+from kvq_ref._types import Matrix, Vector
+from kvq_ref.kernels._radial import squared_euclidean
+from kvq_ref.rules import Response
+from kvq_ref.spaces._adaptive import AdaptiveSpace, mapped, unit_trace
+
+
+class Objective:
+    """The mean cost as a function of one vector without units: W, then Ω, then log s.
+
+    W is projected into the kernel's domain and Ω scaled to a unit trace inside the function, so
+    that the optimiser needs no constraints.
+    """
+
+    def __init__(self, space: AdaptiveSpace, rule: Callable[[Matrix], Response]) -> None:
+        self.space, self.rule = space, rule
+        self.length = np.sqrt(spread(space.X, squared_euclidean))
+        self.bandwidth = space.kernel.bandwidth if space.bandwidth_rate else None
+        omega = np.empty(0) if space.omega is None else space.omega
+        self.shapes = space.prototypes.shape, omega.shape
+        self.start = np.concatenate([space.prototypes.ravel() / self.length, omega.ravel(), [0.0]])
+
+    def load(self, x: Vector) -> tuple[Matrix, Matrix]:
+        """Put the space into state `x`. Return W and Ω as they were before their constraints."""
+        space = self.space
+        W, omega = np.split(x[:-1], [space.prototypes.size])
+        W, omega = W.reshape(self.shapes[0]) * self.length, omega.reshape(self.shapes[1])
+        space.prototypes = space._region._project(W)
+        if space.omega is not None:
+            space.omega = unit_trace(omega)
+        if self.bandwidth is not None:
+            space.kernel.bandwidth = float(self.bandwidth * np.exp(x[-1].clip(-100, 100)))
+        return W, omega
+
+    def __call__(self, x: Vector) -> tuple[float, Vector]:
+        space = self.space
+        W, omega = self.load(x)
+        points, prototypes = mapped(space.X, space.omega), mapped(space.prototypes, space.omega)
+        costs, g = self.rule(space.kernel._distances(points, prototypes))
+        in_w, in_omega, in_log_s = np.empty_like(W), np.zeros_like(omega), 0.0
+        for j, w in enumerate(space.prototypes):
+            (rows,) = g[:, j].nonzero()
+            each_w, d_omega, d_log_s = space._gradients(space.X[rows], w[None], g[rows, j])
+            in_w[j], in_omega, in_log_s = each_w.sum(axis=0), in_omega + d_omega, in_log_s + d_log_s
+        in_w = space._region._pull_back(W, in_w) * self.length
+        if space.omega is not None:  # the cost ignores the length of Ω
+            radial = np.vdot(in_omega, space.omega) * space.omega
+            in_omega = (in_omega - radial) / np.linalg.norm(omega)
+        gradient = np.concatenate([in_w.ravel(), in_omega.ravel(), [in_log_s]])
+        return float(costs.mean()), gradient / len(space)
+
+
+def minimise(
+    space: AdaptiveSpace,
+    rule: Callable[[Matrix], Response],
+    iterations: int,
+    after_iteration: Callable[[float], None],
+) -> None:
+    """Move the space downhill, for at most `iterations`. `rule` takes a row for each point."""
+    objective = Objective(space, rule)
+
+    def report(intermediate_result: OptimizeResult) -> None:
+        objective.load(intermediate_result.x)
+        after_iteration(intermediate_result.fun)
+
+    with np.errstate(all="ignore"):  # the line search backs off from an overflow
+        options = {"maxiter": iterations}
+        result = minimize(
+            objective,
+            objective.start,
+            jac=True,
+            method="L-BFGS-B",
+            callback=report,
+            options=options,
+        )
+    if result.nit == 0:
+        report(result)

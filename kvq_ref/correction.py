@@ -1,0 +1,247 @@
+"""From similarities or distances that are no kernel to a kernel, fitted on the training block."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import KernelCenterer
+from sklearn.utils import Tags
+
+from kvq_ref._types import Matrix, Vector
+from kvq_ref._validation import (
+    ASYMMETRY_TOLERANCE,
+    INDEFINITE_TOLERANCE,
+    asymmetry,
+    check_choice,
+    check_square,
+    read_input,
+)
+
+__all__ = ["DistanceConversion", "Spectrum", "SpectrumCorrection", "spectrum"]
+
+
+class _BlockTransformer(TransformerMixin, BaseEstimator):
+    """Fitted on a square training block, and applied to rows against the training points."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = True
+        return tags
+
+    def _read_block(self, X: ArrayLike) -> Matrix:
+        return _symmetrised(check_square("The training block", read_input(self, X, first=True)))
+
+    def _read_rows(self, X: ArrayLike) -> Matrix:
+        return read_input(self, X, first=False)
+
+
+class SpectrumCorrection(_BlockTransformer):
+    r"""Make a similarity matrix :math:`S = U \Lambda U^T` a kernel (after Chen et al. 2009).
+
+    ============  ==================================  =========================================
+    `method`      training matrix                     test row :math:`t`
+    ============  ==================================  =========================================
+    ``"clip"``    :math:`U \max(\Lambda, 0) U^T`      :math:`t U [\Lambda > 0] U^T`
+    ``"flip"``    :math:`U |\Lambda| U^T`             :math:`t U \operatorname{sign}\Lambda U^T`
+    ``"shift"``   :math:`S - \min(\lambda_1, 0) I`    :math:`t`
+    ``"square"``  :math:`S S`                         :math:`t S`
+    ``"raw"``     :math:`S`                           :math:`t`
+    ============  ==================================  =========================================
+
+    :math:`\lambda_1` is the least eigenvalue. `fit_transform` gives the training matrix, and
+    `transform` the test rows; they differ for ``"shift"``. Fit on the training block alone:
+    correcting the whole matrix first leaks the test points. An asymmetric block is symmetrised,
+    with a warning. Eigenvalues within ``n * eps`` of 0, relative to the largest, count as 0.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n,)
+        Those of the training block before the correction, ascending.
+
+    Examples
+    --------
+    >>> SpectrumCorrection("flip").fit_transform([[1.0, 2.0], [2.0, 1.0]]).round(6)
+    array([[2., 1.],
+           [1., 2.]])
+    """
+
+    def __init__(self, method: str = "clip") -> None:
+        self.method = method
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn the correction from the square training block."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> Matrix:
+        """Learn the correction, and return the corrected training block."""
+        block = self._fit(X)
+        if self.method in ("raw", "shift"):
+            block[np.diag_indices_from(block)] += self._shift
+            return block
+        corrected = self._corrected(block)
+        return (corrected + corrected.T) / 2
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        """Correct test rows, which hold similarities to **all** the training points."""
+        return self._corrected(self._read_rows(X))
+
+    def diagonal(self, X: ArrayLike) -> Vector:
+        r"""Return the k(x, x) that fits the corrected kernel, for **uncorrected** test rows.
+
+        .. math:: k(x, x) = t K^+ t^T
+
+        where :math:`t` is the corrected row and :math:`K^+` the pseudo-inverse of the corrected
+        training matrix. It places the point in the span of the training points, and is what
+        models take as ``diagonal=``. The raw k(x, x) would give negative distances.
+        """
+        coordinates = self._read_rows(X) @ self._vectors * self._factors
+        corrected = self.eigenvalues_ * self._factors + self._shift
+        if self.method in ("raw", "shift") and _is_indefinite(self.eigenvalues_):
+            raise ValueError(
+                f"After {self.method!r}, the test rows of an indefinite matrix are not those of a "
+                'kernel, so no k(x, x) fits them. Use SpectrumCorrection("clip") or ("flip").'
+            )
+        kept = (corrected > 0) & (self.eigenvalues_ != 0)
+        return (coordinates[:, kept] ** 2 / corrected[kept]).sum(axis=1)
+
+    def _fit(self, X: ArrayLike) -> Matrix:
+        check_choice("method", self.method, ("clip", "flip", "shift", "square", "raw"))
+        block = self._read_block(X)
+        values, self._vectors = np.linalg.eigh(block)
+        values = self.eigenvalues_ = _without_noise(values)
+        factors = {"clip": 1.0 * (values > 0), "flip": np.sign(values), "square": values}
+        self._factors = factors.get(self.method, np.ones_like(values))
+        self._shift = -min(values[0], 0) if self.method == "shift" else 0.0
+        return block
+
+    def _corrected(self, rows: Matrix) -> Matrix:
+        if self.method in ("raw", "shift"):
+            return rows.copy()
+        return (rows @ self._vectors * self._factors) @ self._vectors.T
+
+
+class DistanceConversion(_BlockTransformer):
+    r"""Turn distances into similarities by double centring on the training block.
+
+    .. math:: S = -\tfrac12 J D J, \qquad J = I - \tfrac1n \mathbf{1}\mathbf{1}^T
+
+    where :math:`D` holds the squared distances. :math:`S` is a kernel just when they are
+    Euclidean; otherwise follow this step with :class:`~kvq_ref.SpectrumCorrection`.
+
+    Parameters
+    ----------
+    squared : bool
+        Whether the input is squared already.
+
+    Examples
+    --------
+    >>> DistanceConversion().fit_transform([[0.0, 2.0], [2.0, 0.0]])
+    array([[ 1., -1.],
+           [-1.,  1.]])
+    """
+
+    def __init__(self, squared: bool = False) -> None:
+        self.squared = squared
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn the centre from the square block of training distances."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> Matrix:
+        """Learn the centre, and return the similarities of the training block."""
+        squares = self._fit(X)
+        return self._centred(squares)
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        """Return the similarities for rows of distances to the training points."""
+        return self._centred(self._squares(self._read_rows(X)))
+
+    def diagonal(self, X: ArrayLike) -> Vector:
+        r"""Return :math:`k(x, x) = \bar\delta - \bar D / 2` for rows of distances.
+
+        :math:`\bar\delta` is the mean of a row's squares, :math:`\bar D` that of the training
+        block's. After a spectrum correction, take that one's ``diagonal`` instead.
+        """
+        return self._squares(self._read_rows(X)).mean(axis=1) + self.centerer_.K_fit_all_
+
+    def _fit(self, X: ArrayLike) -> Matrix:
+        squares = self._squares(self._read_block(X))
+        if squares.diagonal().max() > ASYMMETRY_TOLERANCE * squares.max():
+            raise ValueError(
+                "A point's distance to itself must be 0, but the diagonal is not. If these are "
+                "similarities, leave DistanceConversion out."
+            )
+        self.centerer_ = KernelCenterer().fit(-squares / 2)
+        return squares
+
+    def _centred(self, squares: Matrix) -> Matrix:
+        return np.asarray(self.centerer_.transform(-squares / 2, copy=False))
+
+    def _squares(self, distances: Matrix) -> Matrix:
+        if distances.min() < -ASYMMETRY_TOLERANCE * distances.max():
+            raise ValueError(
+                "Negative values in data: distances are never below 0. If these are similarities, "
+                "leave DistanceConversion out."
+            )
+        return distances if self.squared else distances**2
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A summary of the eigenvalues of a similarity matrix."""
+
+    #: Descending.
+    eigenvalues: Vector
+    #: The negative eigenvalues' share of :math:`\sum_i |\lambda_i|`; 0 for a kernel.
+    negative_mass: float
+    #: :math:`e^{-\sum_i p_i \log p_i}`, with :math:`p_i` the share of :math:`|\lambda_i|`.
+    effective_rank: float
+    #: Whether the least eigenvalue is below -1e-4 times the largest in size.
+    indefinite: bool
+
+
+def spectrum(similarities: ArrayLike) -> Spectrum:
+    """Say how far a matrix is from a kernel, and how many dimensions it fills.
+
+    >>> summary = spectrum(np.diag([1.0, 1.0, 1.0, -1.0]))
+    >>> summary.negative_mass, round(summary.effective_rank), summary.indefinite
+    (0.25, 4, True)
+    """
+    matrix = _symmetrised(check_square("The matrix", similarities))
+    values = _without_noise(np.linalg.eigvalsh(matrix))
+    shares = np.abs(values) / (np.abs(values).sum() or 1)
+    rank = np.exp(entr(shares).sum()) if values.any() else 0
+    negative = shares[values < 0].sum()
+    return Spectrum(values[::-1], float(negative), float(rank), _is_indefinite(values))
+
+
+def _is_indefinite(eigenvalues: Vector) -> bool:
+    return bool(eigenvalues.min() < -INDEFINITE_TOLERANCE * np.abs(eigenvalues).max())
+
+
+def _without_noise(eigenvalues: Any) -> Vector:
+    """Zero what is only rounding, whose sign would otherwise change the test rows."""
+    noise = len(eigenvalues) * np.finfo(float).eps * np.abs(eigenvalues).max()
+    return np.where(np.abs(eigenvalues) <= noise, 0, eigenvalues)
+
+
+def _symmetrised(matrix: Matrix) -> Matrix:
+    share = asymmetry(matrix)
+    if share > ASYMMETRY_TOLERANCE:
+        warnings.warn(
+            f"The matrix is not symmetric: mirrored entries differ by up to {share:.2g} of the "
+            "largest entry. Their mean is used.",
+            stacklevel=2,
+        )
+    return (matrix + matrix.T) / 2

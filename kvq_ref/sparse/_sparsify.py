@@ -1,0 +1,105 @@
+"""From a fitted model to one with sparse prototypes."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._validation import check_choice
+from kvq_ref.models._feature_space import FeatureSpaceModel
+from kvq_ref.sparse._approximation import Approximation, approximation_error
+from kvq_ref.sparse._exact import best_subset, exact_hull
+from kvq_ref.sparse._greedy import greedy_hull, omp
+from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
+from kvq_ref.sparse._l1 import exact_l1
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    "nearest_exemplars": nearest_exemplars,
+    "truncated_hull": truncated_hull,
+    "omp": omp,
+    "greedy_hull": greedy_hull,
+    "exact_l1": exact_l1,
+    "exact_hull": exact_hull,
+    "best_subset": best_subset,
+}
+
+
+def sparsify(model: Any, method: str, k: int | None = None, **options: Any) -> Any:
+    """Return a copy of a fitted feature-space model in which each prototype is approximated.
+
+    Parameters
+    ----------
+    model : KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas
+        Or a pipeline that ends in one. It stays as it was.
+    method : str
+        The name of a function in :mod:`kvq_ref.sparse`: ``"nearest_exemplars"``,
+        ``"truncated_hull"``, ``"omp"``, ``"greedy_hull"``, ``"exact_l1"``, ``"exact_hull"`` or
+        ``"best_subset"``.
+    k : int, optional
+        The most exemplars that a prototype may use.
+    **options
+        That function's other arguments, such as `max_error` or `refit`.
+
+    Returns
+    -------
+    estimator
+        A fitted model, whose `approximations_` hold the :class:`~kvq_ref.sparse.Approximation`
+        behind each row of `coef_`. ``"nearest_exemplars"`` turns a prototype into k rows, which
+        keep its label or, without classes, its index. `cost_history_` is still the dense model's.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kvq_ref import KernelRSLVQ
+    >>> dense = KernelRSLVQ(random_state=0).fit(*load_iris(return_X_y=True))
+    >>> np.count_nonzero(sparsify(dense, "omp", k=3).coef_, axis=1)
+    array([3, 3, 3])
+    """
+    if isinstance(model, Pipeline):
+        *front, (name, last) = model.steps
+        steps = [*deepcopy(front), (name, sparsify(last, method, k, **options))]
+        return Pipeline(**{**model.get_params(deep=False), "steps": steps})
+    check_feature_space_model(model)
+    check_is_fitted(model)
+    check_choice("method", method, _METHODS)
+    if k is not None:
+        options["k"] = k
+    _check_options(method, options)
+
+    gram, approximations, parents = model._gram, [], []
+    for j, gamma in enumerate(model.coef_):
+        result = _METHODS[method](gram, gamma, **options)
+        rows = [result] if isinstance(result, Approximation) else _exemplars(gram, gamma, result)
+        approximations += rows
+        parents += [j] * len(rows)
+    sparse = model._with_coef(np.array([row.coef for row in approximations]), np.array(parents))
+    sparse.approximations_ = tuple(approximations)
+    return sparse
+
+
+def check_feature_space_model(model: Any) -> None:
+    """Refuse a model that has no coefficients to make sparse."""
+    if not isinstance(model, FeatureSpaceModel):
+        raise ValueError(
+            f"{type(model).__name__} has no coefficients on training points. Use a feature-space "
+            "model: KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas."
+        )
+
+
+def _check_options(method: str, options: dict[str, Any]) -> None:
+    accepted = signature(_METHODS[method])
+    try:
+        accepted.bind("gram", "gamma", **options)
+    except TypeError as error:
+        names = ", ".join(list(accepted.parameters)[2:])
+        raise ValueError(f"The arguments of {method} are {names}: {error}.") from None
+
+
+def _exemplars(gram: Matrix, gamma: Vector, points: Indices) -> list[Approximation]:
+    rows = (points[:, None] == np.arange(len(gram))).astype(float)
+    return [Approximation(row, approximation_error(gram, gamma, row)) for row in rows]
