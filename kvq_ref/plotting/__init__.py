@@ -1,0 +1,16 @@
+"""Figures. Each function draws on the `ax` that it is given, or on a new one, and returns it."""
+
+from kvq_ref.plotting._curves import cost_curve, distance_profile, relevances
+from kvq_ref.plotting._maps import map_over_data, u_matrix
+from kvq_ref.plotting._regions import decision_regions
+from kvq_ref.plotting._style import PALETTE
+
+__all__ = [
+    "PALETTE",
+    "cost_curve",
+    "decision_regions",
+    "distance_profile",
+    "map_over_data",
+    "relevances",
+    "u_matrix",
+]

@@ -1,0 +1,101 @@
+"""Prototypes with their decision regions."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from kvq_ref._types import Indices, Matrix
+from kvq_ref._validation import check_rows
+from kvq_ref.plotting._style import axes, colour, literal, marker
+
+_PIXELS = 300
+_MOST_IN_LEGEND = 12
+
+
+def decision_regions(
+    model: Any, X: ArrayLike, y: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a model on two features: its regions, the data and the prototypes.
+
+    Points take the colour of `y`, or else of the model's prediction. A feature-space prototype is
+    no point of the plane, so a sparse model shows its exemplars, and a dense one regions alone.
+    Any other fitted scikit-learn classifier works too, such as an SVM to compare with.
+    """
+    check_is_fitted(model)
+    points = check_rows("X", X)
+    if points.shape[1] != 2 or model.n_features_in_ != 2:
+        raise ValueError(
+            f"Decision regions need a model of two features, not {model.n_features_in_}, and such "
+            "data. Fit one on two columns or on two principal components."
+        )
+    labels = _predict(model, points) if y is None else np.asarray(y)
+    if labels.shape != (len(points),):
+        raise ValueError(f"y must hold one label for each of the {len(points)} points.")
+    prototypes, owners = _visible_prototypes(model)
+    # Without classes, regions and labels have nothing to do with each other.
+    shared = y is None or is_classifier(model)
+    regions = model.classes_ if is_classifier(model) else np.arange(model._n_features_out)
+    names = np.union1d(regions, labels) if shared else np.unique(labels)
+
+    ax = axes(ax)
+    _shade(ax, model, np.vstack([points, prototypes]), names if shared else regions)
+    for index, name in enumerate(names):
+        look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
+        ax.scatter(*points[labels == name].T, s=14, linewidths=0, label=f" {literal(name)}", **look)
+        if shared:
+            ax.scatter(*prototypes[owners == name].T, s=130, edgecolors="black", zorder=3, **look)
+    if not shared:
+        ax.scatter(*prototypes.T, s=130, color="white", edgecolors="black", zorder=3)
+    if len(names) <= _MOST_IN_LEGEND and (y is not None or is_classifier(model)):
+        ax.legend(title="class", fontsize="small", handletextpad=0)
+    label_features(ax, model)
+    return ax
+
+
+def label_features(ax: Axes, model: Any) -> None:
+    """Name the two axes as the model's features are named."""
+    names = getattr(model, "feature_names_in_", ("feature 1", "feature 2"))
+    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+
+
+def _shade(ax: Axes, model: Any, shown: Matrix, names: Any) -> None:
+    margin = 0.08 * np.where(np.ptp(shown, axis=0) > 0, np.ptp(shown, axis=0), 1)
+    low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _PIXELS).T), axis=-1).reshape(-1, 2)
+    domain = getattr(getattr(model, "kernel_", None), "domain", None)
+    inside = np.ones(len(grid), bool) if domain is None else domain.contains(grid)
+    region = np.full(len(grid), -1)
+    # In parts, since a feature-space model compares each pixel with every training point.
+    for rows in np.array_split(np.flatnonzero(inside), 20):
+        region[rows] = np.searchsorted(names, _predict(model, grid[rows]))
+    colours = to_rgba_array([*map(colour, range(len(names))), "white"], alpha=0.22)
+    image, region = colours[region].reshape(_PIXELS, _PIXELS, 4), region.reshape(_PIXELS, _PIXELS)
+    border = np.diff(region, axis=0, prepend=region[:1]) | np.diff(region, prepend=region[:, :1])
+    image[border != 0] = (0.3, 0.3, 0.3, 0.8)
+    ax.imshow(image, origin="lower", extent=(low[0], high[0], low[1], high[1]), aspect="auto")
+
+
+def _predict(model: Any, points: Matrix) -> Any:
+    with warnings.catch_warnings():  # a model fitted on a DataFrame misses its column names here
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return model.predict(points)
+
+
+def _visible_prototypes(model: Any) -> tuple[Matrix, Indices]:
+    """Return the points that stand for the prototypes, and the label of each."""
+    if hasattr(model, "prototypes_"):
+        points, rows = model.prototypes_, np.arange(len(model.prototypes_))
+    elif hasattr(model, "approximations_") or getattr(model, "l1", 0):
+        rows, exemplars = model.coef_.nonzero()
+        points = model._points[exemplars]
+    else:
+        return np.empty((0, 2)), np.empty(0, int)
+    if is_classifier(model):
+        return points, model.prototype_labels_[rows]
+    return points, model._units[rows] if hasattr(model, "_units") else rows

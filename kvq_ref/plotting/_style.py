@@ -1,0 +1,32 @@
+"""Colours, markers and text that every figure shares."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+#: Okabe and Ito's colours, which colour-blind readers can tell apart.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+
+#: One fewer than the colours, so that the first 56 pairs of colour and marker all differ.
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+
+
+def colour(index: int) -> str:
+    """Return the colour of a class or a curve."""
+    return PALETTE[index % len(PALETTE)]
+
+
+def marker(index: int) -> str:
+    """Return the marker of a class or a curve."""
+    return MARKERS[index % len(MARKERS)]
+
+
+def literal(text: Any) -> str:
+    """Escape a user's text, so that matplotlib does not typeset it as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new figure."""
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
