@@ -32,14 +32,7 @@ def on_simplex(
     problem: Problem, coef: Vector, support: Indices, signs: Vector
 ) -> tuple[Vector, float]:
     """Choose λ so that the weights sum to 1."""
-    correlations = problem.correlations(coef)[support]
-    # A part that all correlations share only adds to λ, and would swamp the rest in the solve.
-    shared = correlations @ coef[support]
-    step, slope = problem.solve(support, np.array([correlations - shared, signs]))
-    free = coef[support] + step
-    multiplier = (free.sum() - 1) / slope.sum()
-    weights = free - multiplier * slope
-    return weights / weights.sum(), shared + multiplier
+    return _with_norm(problem, coef, support, signs, 1.0)
 
 
 def within_budget(budget: float) -> Face:
@@ -48,12 +41,11 @@ def within_budget(budget: float) -> Face:
     def face(
         problem: Problem, coef: Vector, support: Indices, signs: Vector
     ) -> tuple[Vector, float]:
-        correlations = problem.correlations(coef)[support]
-        shared = max(correlations @ coef[support] / budget, 0.0)
-        step, slope = problem.solve(support, np.array([correlations - shared * signs, signs]))
-        free = coef[support] + step
-        multiplier = max((signs @ free - budget) / (signs @ slope), -shared)
-        return free - multiplier * slope, shared + multiplier
+        free = coef[support] + problem.solve(support, problem.correlations(coef)[support])
+        if signs @ free <= budget:
+            return free, 0.0
+        weights, multiplier = _with_norm(problem, coef, support, signs, budget)
+        return weights, max(multiplier, 0.0)
 
     return face
 
@@ -71,6 +63,30 @@ def within_error(max_error: float) -> Face:
         return coef[support] + step - multiplier * slope, multiplier
 
     return face
+
+
+def _with_norm(
+    problem: Problem, coef: Vector, support: Indices, signs: Vector, norm: float
+) -> tuple[Vector, float]:
+    """Return the best weights with sᵀα = norm, and their λ.
+
+    K_SS may be singular here, as for three points in a plane. So one atom, the anchor, takes up
+    what the others leave of the norm, and they move along their differences from it. The shortest
+    atom is the anchor, since it blurs those differences least.
+    """
+    anchor = problem.norms[support].argmin()
+    coef = coef.copy()
+    coef[support[anchor]] += signs[anchor] * (norm - signs @ coef[support])
+    moves = np.diag(signs)
+    moves[anchor] = -signs[anchor]
+    moves = np.delete(moves, anchor, axis=1)
+    gram, correlations = (
+        problem.gram[support[:, None], support],
+        problem.correlations(coef)[support],
+    )
+    lengths = problem.norms[support] @ np.abs(moves)
+    step = moves @ problem.solve_block(moves.T @ gram @ moves, lengths, correlations @ moves)
+    return coef[support] + step, signs[anchor] * (correlations - gram @ step)[anchor]
 
 
 def identify_support(problem: Problem, blurred: Vector) -> Vector:
@@ -131,9 +147,9 @@ def _entering(
     atoms = atoms[coef[atoms] == 0]
     correlations = problem.correlations(coef)[atoms]
     signs = np.ones(len(atoms)) if face is on_simplex else np.sign(correlations)
-    # λ is a mean of the support's correlations, and so carries their rounding.
-    mean_norm = problem.length(coef) / np.abs(coef).sum() if multiplier else 0.0
-    noise = problem.correlation_noise(coef) * (problem.norms[atoms] + mean_norm)
+    # λ is the correlation of the support's shortest atom, and carries its rounding.
+    anchor_norm = problem.norms[coef != 0].min() if multiplier else 0.0
+    noise = problem.correlation_noise(coef) * (problem.norms[atoms] + anchor_norm)
     excess = signs * correlations - multiplier - noise
     order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]
     return list(zip(atoms[order].tolist(), signs[order].tolist(), strict=True))

@@ -143,9 +143,9 @@ def _search_freely(problem: Problem, k: int) -> tuple[Vector, float]:
     if error <= problem.error_noise(0 * greedy):
         return greedy, 0.0
     target = problem.gram @ problem.gamma
-    whole = problem.gamma @ target
+    whole = float(problem.gamma @ target)
     ridge = problem.rounding * problem.norms**2
-    support, gain = best_support(problem.gram, ridge, target, k, whole - error, positive=False)
+    support, gain = best_support(problem.gram, ridge, target, k, whole - error)
     if support is None:
         return greedy, error
     # Refitting atom by atom leaves out those that add nothing, such as a duplicate.
@@ -162,9 +162,14 @@ def _search_hull(problem: Problem, k: int) -> tuple[Vector, float]:
     inner = problem.gram @ problem.gamma
     seen_from_prototype = problem.gram - inner - inner[:, None] + problem.gamma @ inner
     ridge = problem.rounding * (problem.norms + problem.length(problem.gamma)) ** 2
+    # The error is convex, so a better support holds an atom towards which it falls from `greedy`.
+    correlations = problem.correlations(greedy)
+    downhill = correlations > greedy @ correlations
     found, gain, ones = greedy, 1 / error, np.ones(problem.n)
     for size in range(2, k + 1):  # The greedy start is the best single atom.
-        support, gain = best_support(seen_from_prototype, ridge, ones, size, gain, positive=True)
+        support, gain = best_support(
+            seen_from_prototype, ridge, ones, size, gain, positive=True, needed=downhill
+        )
         if support is not None:
             found = polish(problem, on_simplex, next(hull_steps(problem, support)), support)
     return min(greedy, found, key=problem.error), error if found is greedy else 1 / gain

@@ -57,5 +57,5 @@ def least_norm_bound(gram: Matrix, gamma: Vector, max_error: float, dual: Vector
     2.0
     """
     image = gram @ dual
-    reach = image @ gamma - np.sqrt(max_error * max(image @ dual, 0.0))
+    reach = image @ gamma - np.sqrt(max_error * max(float(image @ dual), 0.0))
     return float(reach / np.abs(image).max()) if reach > 0 else 0.0

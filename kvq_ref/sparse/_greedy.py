@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_count, check_positive
 from kvq_ref.sparse._active_set import on_simplex, polish
-from kvq_ref.sparse._approximation import Approximation
+from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._heuristics import nearest_first
 from kvq_ref.sparse._problem import Problem
 
@@ -123,14 +123,15 @@ def hull_steps(problem: Problem, atoms: Indices) -> Iterator[Vector]:
 
 def follow(problem: Problem, steps: Iterator[Vector], k: float, max_error: float = 0.0) -> Vector:
     """Take steps until k atoms are in use, the error is small enough, or it no longer falls."""
-    coef = next(steps)
-    error = problem.error(coef)
-    while np.count_nonzero(coef) < k and error > max_error:
-        following = next(steps, coef)
-        if (lower := problem.error(following)) >= error:
+    best = latest = next(steps)
+    while np.count_nonzero(latest) < k and problem.error(best) > max_error:
+        previous, latest = latest, next(steps, latest)
+        before, after = (squared_error(problem.gram, problem.gamma, c) for c in (previous, latest))
+        if after >= before:
             break
-        coef, error = following, lower
-    return coef
+        # If the matrix was given with few digits, a step may still raise the error under it.
+        best = min(best, latest, key=problem.error)
+    return best
 
 
 def _check_limits(method: str, k: int | None, max_error: float | None) -> tuple[int | None, float]:

@@ -16,8 +16,12 @@ from kvq_ref.sparse._active_set import (
 )
 from kvq_ref.sparse._approximation import EPS, Approximation
 from kvq_ref.sparse._gaps import budget_gap, least_norm_bound
-from kvq_ref.sparse._lasso_path import last_point_within
+from kvq_ref.sparse._lasso_path import last_point_within, pieces_down_to
 from kvq_ref.sparse._problem import Problem
+
+#: Within this factor of rounding, an error bound leaves a solver no interior to work in, and the
+#: polish no correlations to compare. The lasso path needs neither, and takes over.
+_SOLVER_RESOLUTION = 1e3
 
 
 def exact_l1(
@@ -111,19 +115,19 @@ def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
     noise = problem.error_noise(problem.gamma)
     if problem.error(zero) <= max_error:
         return zero, 0.0
-    # At an error of 0 all correlations vanish, and with them the test for an optimal support.
-    # So the support is found for a bound that is clear of rounding.
-    clear = max(max_error, 16 * noise)
-    factor, _ = problem.factor(np.arange(problem.n))
-    size = problem.length(problem.gamma)
-    blurred = _convex.least_norm(factor / size, problem.gamma, clear / size**2)
-    rough = _polished(problem, within_error(clear), blurred)
+    if max_error > _SOLVER_RESOLUTION * noise:
+        factor, _ = problem.factor(np.arange(problem.n))
+        size = problem.length(problem.gamma)
+        blurred = _convex.least_norm(factor / size, problem.gamma, max_error / size**2)
+        coef = _polished(problem, within_error(max_error), blurred)
+        signs, duals = np.sign(coef), [problem.gamma - coef]
+    else:
+        pieces = pieces_down_to(problem, max_error)
+        # The residual, the ideal dual point, vanishes here. The direction it came from serves.
+        coef, signs, duals = pieces[-1].end, pieces[-1].signs, [p.direction for p in pieces]
     # Aim just inside the bound, so that rounding cannot carry the error past it.
-    coef, _ = settle(problem, within_error(max_error - noise / 4), rough, np.sign(rough))
-    # The residual is the ideal dual point. Where it vanishes, the direction it came from serves.
-    support, direction = np.flatnonzero(rough), zero.copy()
-    direction[support] = problem.solve(support, np.sign(rough[support]))
-    duals = (problem.gamma - coef, direction)
+    coef, _ = settle(problem, within_error(max_error - noise / 4), coef, signs)
+    duals.append(problem.gamma - coef)
     bound = max(least_norm_bound(problem.gram, problem.gamma, max_error, dual) for dual in duals)
     return coef, (np.abs(coef).sum() - bound) * problem.coef_unit
 

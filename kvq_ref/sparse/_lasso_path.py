@@ -8,6 +8,7 @@ throw it off the path.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,41 +19,53 @@ from kvq_ref.sparse._problem import Problem
 _PIECES_PER_ATOM = 50
 
 
+class Piece(NamedTuple):
+    """A straight piece: where it ends, its signs s, and the weights' growth K_SS⁻¹ s as λ falls."""
+
+    end: Vector
+    signs: Vector
+    direction: Vector
+
+
 def last_point_within(problem: Problem, k: int) -> Vector:
     """Return the point at which the path is about to pass k atoms, or else its end."""
     coef = np.zeros(problem.n)
-    for corner in _corners(problem):
-        if np.count_nonzero(np.abs(coef) + np.abs(corner)) > k:
+    for piece in _pieces(problem):
+        if np.count_nonzero(np.abs(coef) + np.abs(piece.end)) > k:
             break
-        coef = corner
+        coef = piece.end
     return coef
 
 
-def _corners(problem: Problem) -> Iterator[Vector]:
-    """Yield the end of each piece. Tied atoms enter or leave one by one, in pieces of length 0."""
+def pieces_down_to(problem: Problem, max_error: float) -> list[Piece]:
+    """Return the path, up to and with the piece on which the error reaches `max_error`."""
+    pieces = []
+    for piece in _pieces(problem):
+        pieces.append(piece)
+        if max_error > 0 and problem.error(piece.end) <= max_error:
+            break
+    return pieces
+
+
+def _pieces(problem: Problem) -> Iterator[Piece]:
+    """Walk the path. Tied atoms enter and leave one by one, in pieces of length 0."""
     coef, signs = np.zeros(problem.n), np.zeros(problem.n)
     level = np.abs(problem.correlations(coef)).max()
     for _ in range(_PIECES_PER_ATOM * problem.n):
-        support = np.flatnonzero(signs)
-        direction = np.zeros(problem.n)
+        support, direction = np.flatnonzero(signs), np.zeros(problem.n)
         direction[support] = problem.solve(support, signs[support])
-        # Row 0 is for entering with a positive weight, 1 with a negative one, 2 for leaving.
-        falls = np.vstack(
-            [
-                _fall_to_enter(problem, coef, direction, level),
-                _fall_to_leave(coef, signs, direction),
-            ]
-        )
-        falls[:2, support] = np.inf
-        atom, event = np.unravel_index(falls.T.argmin(), falls.T.shape)
-        fall = min(falls[event, atom], level)
+        falls = np.empty((problem.n, 3))  # To enter as positive, to enter as negative, to leave.
+        falls[:, :2] = _fall_to_enter(problem, coef, direction, level).T
+        falls[support, :2] = np.inf
+        falls[:, 2] = _fall_to_leave(coef, signs, direction)
+        atom, event = divmod(int(falls.argmin()), 3)
+        fall = min(falls[atom, event], level)
         coef = coef + fall * direction
+        yield Piece(problem.pruned(coef), signs.copy(), direction)
         if fall == level:
-            yield problem.pruned(coef)
             return
         level -= fall
         signs[atom], coef[atom] = (1.0, -1.0, 0.0)[event], 0.0
-        yield problem.pruned(coef)
 
 
 def _fall_to_enter(problem: Problem, coef: Vector, direction: Vector, level: float) -> Vector:

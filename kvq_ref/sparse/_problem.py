@@ -75,15 +75,13 @@ class Problem:
         """Return how much of an error may be rounding."""
         return self.rounding * (self.length(self.gamma) + self.length(coef)) ** 2
 
-    def cosines(self, support: Indices) -> Matrix:
-        """Return the Gram matrix of some atoms, each scaled to length 1."""
-        norms = self.norms[support]
-        return self.gram[support[:, None], support] / norms / norms[:, None]
-
     def solve(self, support: Indices, right: Array) -> Array:
         """Solve K_SS x = right, for a vector or for each row of a matrix."""
-        norms = self.norms[support]
-        regular = self.cosines(support) + self.rounding * np.eye(len(support))
+        return self.solve_block(self.gram[support[:, None], support], self.norms[support], right)
+
+    def solve_block(self, block: Matrix, norms: Vector, right: Array) -> Array:
+        """Solve with any Gram matrix of vectors that are about `norms` long."""
+        regular = _cosines(block, norms) + self.rounding * np.eye(len(block))
         return np.linalg.solve(regular, (right / norms).T).T / norms
 
     def refit(self, coef: Vector, support: Indices) -> Vector:
@@ -101,7 +99,8 @@ class Problem:
 
     def factor(self, support: Indices) -> tuple[Matrix, Indices]:
         """Return F with FᵀF = K_SS, and a largest set of independent atoms in the support."""
-        upper, order, rank, _ = lapack.dpstrf(self.cosines(support), tol=16 * self.rounding)
+        cosines = _cosines(self.gram[support[:, None], support], self.norms[support])
+        upper, order, rank, _ = lapack.dpstrf(cosines, tol=16 * self.rounding)
         factor = np.triu(upper)[:rank, np.argsort(order)] * self.norms[support]
         return factor, support[order[:rank] - 1]
 
@@ -118,6 +117,10 @@ def _power_of_two(size: float) -> float:
 def _norms(gram: Matrix) -> Vector:
     norms = np.sqrt(np.maximum(np.diag(gram), 0.0))
     return np.where(norms > 0, norms, norms[norms > 0].min(initial=1.0))
+
+
+def _cosines(gram: Matrix, norms: Vector) -> Matrix:
+    return gram / norms / norms[:, None]
 
 
 def _without_noise_rows(gram: Matrix) -> Matrix:
@@ -148,9 +151,9 @@ def _flipped(gram: Matrix) -> Matrix:
     weights on noise at no cost. Flipped, they give an error that bounds the size of the given one.
     """
     norms = _norms(gram)
-    if is_indefinite(gram / norms / norms[:, None]):
+    if is_indefinite(_cosines(gram, norms)):
         norms = np.ones(len(gram))  # The noise is absolute (fixed decimals), not relative.
-    values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
+    values, vectors = np.linalg.eigh(_cosines(gram, norms))
     factor = norms[:, None] * vectors * np.sqrt(np.abs(values))
     factor[~gram.any(axis=1)] = 0.0
     return factor @ factor.T

@@ -15,11 +15,11 @@ from math import comb
 
 import numpy as np
 
-from kvq_ref._types import Array, Indices, Matrix, Vector
+from kvq_ref._types import Array, Indices, Mask, Matrix, Vector
 from kvq_ref._validation import check_count
 
 #: About how many numbers one batch of heads holds. It bounds the memory, and fits a CPU's cache.
-_BATCH_NUMBERS = 200_000
+_BATCH_NUMBERS = 400_000
 
 
 class SearchTooLarge(ValueError):
@@ -32,47 +32,74 @@ def check_search(n: int, sizes: Iterable[int], max_subsets: int, greedy: str) ->
     for size in sizes:
         count += comb(n, size)
         if count > max_subsets:
-            shown = (
-                f"{count:,}" if count < 10**15 else f"10^{int((count.bit_length() - 1) * 0.30102)}"
-            )
             raise SearchTooLarge(
-                f"The search among {n} points would try at least {shown} supports, but max_subsets "
-                f"is {max_subsets:,}. Lower k, raise max_subsets, or use {greedy}."
+                f"The search among {n} points would try at least {min(count, 10**18):,} supports, "
+                f"but max_subsets is {max_subsets:,}. Lower k, raise max_subsets, or use {greedy}."
             )
 
 
 def best_support(
-    matrix: Matrix, ridge: Vector, target: Vector, size: int, to_beat: float, *, positive: bool
+    matrix: Matrix,
+    ridge: Vector,
+    target: Vector,
+    size: int,
+    to_beat: float,
+    *,
+    positive: bool = False,
+    needed: Mask | None = None,
 ) -> tuple[Indices | None, float]:
     """Return the support with the largest gain above `to_beat`, or None, and the gain to beat now.
 
     M is `matrix` with `ridge` added to its diagonal. A ridge just above the rounding of `matrix`
     makes singular supports regular, and charges huge weights for the rounding that they magnify.
-    With `positive`, only supports whose weights are all positive count.
+    With `positive`, a support counts only if all its weights are; with `needed`, only if it holds
+    one of those atoms.
     """
-    matrix = matrix + np.diag(ridge)
-    best = None
+    needed = np.ones(len(matrix), dtype=bool) if needed is None else needed
+    order = np.argsort(~needed, kind="stable")  # Then the last atom, the lowest, is a needed one.
+    matrix, ridge, target = matrix[order[:, None], order], ridge[order], target[order]
+    matrix[np.diag_indices_from(matrix)] += ridge
+    best, n_needed = None, int(needed.sum())
     for heads in _heads(len(matrix), size):
-        width = heads[0, -1] if size > 1 else len(matrix)
-        upper, z, u = _eliminate(matrix, ridge, target, heads, width)
-        head_gain = np.einsum("ph,ph->h", z, z)
-        residual = target[:width] - np.einsum("phj,ph->hj", u, z)
-        schur = matrix.diagonal()[:width] - np.einsum("phj,phj->hj", u, u)
-        better = residual * residual > (to_beat - head_gain)[:, None] * schur
-        if positive:
-            better &= residual > 0
-        head, last = np.divmod(np.flatnonzero(better), width)
-        if not len(head):
-            continue
-        last_weight = residual[head, last] / np.maximum(schur[head, last], ridge[last] / 2)
-        valid = (last < heads[:, head]).all(axis=0)
-        if positive:
-            valid &= _all_positive(upper[:, :, head], z[:, head] - u[:, head, last] * last_weight)
-        gain = np.where(valid, head_gain[head] + last_weight * residual[head, last], -np.inf)
-        winner = gain.argmax()
-        if gain[winner] > to_beat:
-            best, to_beat = np.append(last[winner], heads[:, head[winner]]), gain[winner]
-    return best, float(to_beat)
+        width = min(heads[0, -1], n_needed) if size > 1 else n_needed
+        found = _best_of_batch(matrix, ridge, target, heads, width, to_beat, positive)
+        if found is not None:
+            best, to_beat = order[found[0]], found[1]
+    return best, to_beat
+
+
+def _best_of_batch(
+    matrix: Matrix,
+    ridge: Vector,
+    target: Vector,
+    heads: Indices,
+    width: int,
+    to_beat: float,
+    positive: bool,
+) -> tuple[Indices, float] | None:
+    """Complete each head with each of the first `width` atoms; return the best that counts."""
+    upper, z, u = _eliminate(matrix, ridge, target, heads, width)
+    head_gain = np.einsum("ph,ph->h", z, z)
+    residual = target[:width] - np.einsum("phj,ph->hj", u, z)
+    schur = matrix.diagonal()[:width] - np.einsum("phj,phj->hj", u, u)
+    # Few supports beat the best so far, so only those are divided out and looked at further.
+    better = residual * residual > (to_beat - head_gain)[:, None] * schur
+    flat = np.flatnonzero(better & (residual > 0) if positive else better)
+    if not len(flat):
+        return None
+    head, last = np.divmod(flat, width)
+    last_weight = residual.take(flat) / np.maximum(schur.take(flat), ridge[last] / 2)
+    valid = (last < heads[:1].take(head, axis=1)).all(axis=0)
+    if positive:
+        right = (
+            z.take(head, axis=1) - u.reshape(len(u), better.size).take(flat, axis=1) * last_weight
+        )
+        valid &= _all_positive(upper.take(head, axis=2), right)
+    gain = np.where(valid, head_gain[head] + last_weight * residual.take(flat), -np.inf)
+    winner = gain.argmax()
+    if gain[winner] <= to_beat:
+        return None
+    return np.append(last[winner], heads[:, head[winner]]), float(gain[winner])
 
 
 def _heads(n: int, size: int) -> Iterator[Indices]:
@@ -83,7 +110,7 @@ def _heads(n: int, size: int) -> Iterator[Indices]:
     indices = chain.from_iterable(combinations(range(1, n), size - 1))
     batch = max(_BATCH_NUMBERS // (n * size), 1) * (size - 1)
     while len(flat := np.fromiter(islice(indices, batch), dtype=np.intp)):
-        yield flat.reshape(-1, size - 1).T
+        yield flat.reshape(-1, size - 1).T.copy()
 
 
 def _eliminate(
