@@ -1,6 +1,7 @@
 """What each kind of matrix must look like."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +46,7 @@ def as_numbers(values: ArrayLike) -> Matrix:
     return _converted(array)
 
 
-def _converted(array: "np.ndarray | sparse.sparray") -> Matrix:
+def _converted(array: Any) -> Matrix:
     check_size(array.shape)
     if array.dtype.kind == "c":
         raise ValueError("The matrix holds complex numbers; pass real ones.")

@@ -18,17 +18,14 @@ def check_labels(values: ArrayLike | None) -> Labels:
     """Return labels as integers if all are whole numbers, else as floats, else as text."""
     if values is None:
         raise ValueError("There are no labels. Give one class label for each point.")
-    array = np.ma.asarray(values, dtype=object)
+    array: Any = np.ma.asarray(values, dtype=object)
     if array.ndim == 0 or array.size != max(array.shape):
         raise ValueError(
             f"The labels must form one row or one column, but their shape is {array.shape}."
         )
     texts = [_label_text(label, point) for point, label in enumerate(array.ravel().tolist())]
     numbers = _as_numbers(texts)
-    if numbers is not None:
-        return numbers
-    _doubt_case(texts)
-    return np.array(texts, dtype=str)
+    return np.array(texts, dtype=str) if numbers is None else numbers
 
 
 def _label_text(label: Any, point: int) -> str:
@@ -54,9 +51,10 @@ def _as_numbers(texts: list[str]) -> Labels | None:
     return numbers if len(set(parsed)) == len(set(texts)) else None  # 1.1 and 1.10 are two codes
 
 
-def _doubt_case(texts: list[str]) -> None:
+def doubt_case(labels: Labels) -> None:
+    """Warn of two labels that are most likely one, typed in two ways."""
     spellings: dict[str, str] = {}
-    for text in texts:
+    for text in map(str, labels):
         first = spellings.setdefault(text.casefold(), text)
         if first != text:
             warnings.warn(

@@ -28,7 +28,7 @@ def is_infinite(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Say whether a cell is text that no program would write in place of a number."""
-    return not is_missing(cell) and to_number(cell) is None and not is_infinite(cell)
+    return not is_gap(cell) and to_number(cell) is None and not is_infinite(cell)
 
 
 def is_whole(cell: str) -> bool:
@@ -40,3 +40,8 @@ def is_whole(cell: str) -> bool:
 def is_zero_padded(cell: str) -> bool:
     """Say whether a cell is a code such as 007, whose zeros a number would lose."""
     return len(cell) > 1 and cell[0] == "0" and cell.isdigit()
+
+
+def is_gap(cell: str) -> bool:
+    """Say whether a cell of a matrix is left open. A dash is too, though it can be a label."""
+    return is_missing(cell) or cell in ("-", "--", "\u2013", "\u2014", ".", "?")
