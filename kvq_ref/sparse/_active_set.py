@@ -74,7 +74,7 @@ def _with_norm(
     what the others leave of the norm, and they move along their differences from it. The shortest
     atom is the anchor, since it blurs those differences least.
     """
-    anchor = problem.norms[support].argmin()
+    anchor = problem.lengths[support].argmin()
     coef = coef.copy()
     coef[support[anchor]] += signs[anchor] * (norm - signs @ coef[support])
     moves = np.diag(signs)
@@ -84,8 +84,8 @@ def _with_norm(
         problem.gram[support[:, None], support],
         problem.correlations(coef)[support],
     )
-    lengths = problem.norms[support] @ np.abs(moves)
-    step = moves @ problem.solve_block(moves.T @ gram @ moves, lengths, correlations @ moves)
+    norms = problem.norms[support] @ np.abs(moves)
+    step = moves @ problem.solve_block(moves.T @ gram @ moves, norms, correlations @ moves)
     return coef[support] + step, signs[anchor] * (correlations - gram @ step)[anchor]
 
 
@@ -148,7 +148,7 @@ def _entering(
     correlations = problem.correlations(coef)[atoms]
     signs = np.ones(len(atoms)) if face is on_simplex else np.sign(correlations)
     # λ is the correlation of the support's shortest atom, and carries its rounding.
-    anchor_norm = problem.norms[coef != 0].min() if multiplier else 0.0
+    anchor_norm = problem.lengths[coef != 0].min() if multiplier else 0.0
     noise = problem.correlation_noise(coef) * (problem.norms[atoms] + anchor_norm)
     excess = signs * correlations - multiplier - noise
     order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0)]

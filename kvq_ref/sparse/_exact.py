@@ -127,8 +127,8 @@ def _project(problem: Problem) -> Vector:
     """Return the nearest point of the whole hull."""
     atoms = np.arange(problem.n)
     start = next(hull_steps(problem, atoms))
-    factor, _ = problem.factor(atoms)
-    if len(factor):
+    if problem.error(start) > 0:
+        factor, _ = problem.factor(atoms)
         size = max(problem.length(problem.gamma), problem.length(start))
         blurred = _convex.nearest_in_hull(factor / size, problem.gamma)
         if blurred is not None and (clear := identify_support(problem, blurred.clip(0))).any():
@@ -161,7 +161,7 @@ def _search_hull(problem: Problem, k: int) -> tuple[Vector, float]:
         return greedy, max(error - gap, 0.0)
     inner = problem.gram @ problem.gamma
     seen_from_prototype = problem.gram - inner - inner[:, None] + problem.gamma @ inner
-    ridge = problem.rounding * (problem.norms + problem.length(problem.gamma)) ** 2
+    ridge = problem.rounding * (problem.lengths + problem.length(problem.gamma)) ** 2
     # The error is convex, so a better support holds an atom towards which it falls from `greedy`.
     correlations = problem.correlations(greedy)
     downhill = correlations > greedy @ correlations

@@ -127,6 +127,8 @@ def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
         coef, signs, duals = pieces[-1].end, pieces[-1].signs, [p.direction for p in pieces]
     # Aim just inside the bound, so that rounding cannot carry the error past it.
     coef, _ = settle(problem, within_error(max_error - noise / 4), coef, signs)
+    if np.abs(coef).sum() > np.abs(problem.gamma).sum():  # Only within rounding of an error of 0.
+        coef = problem.gamma
     duals.append(problem.gamma - coef)
     bound = max(least_norm_bound(problem.gram, problem.gamma, max_error, dual) for dual in duals)
     return coef, (np.abs(coef).sum() - bound) * problem.coef_unit

@@ -54,8 +54,11 @@ def _pieces(problem: Problem) -> Iterator[Piece]:
     for _ in range(_PIECES_PER_ATOM * problem.n):
         support, direction = np.flatnonzero(signs), np.zeros(problem.n)
         direction[support] = problem.solve(support, signs[support])
+        free = problem.refit(
+            coef + level * direction, support
+        )  # Where the piece would end at λ = 0.
         falls = np.empty((problem.n, 3))  # To enter as positive, to enter as negative, to leave.
-        falls[:, :2] = _fall_to_enter(problem, coef, direction, level).T
+        falls[:, :2] = _fall_to_enter(problem, coef, direction, free, level).T
         falls[support, :2] = np.inf
         falls[:, 2] = _fall_to_leave(coef, signs, direction)
         atom, event = divmod(int(falls.argmin()), 3)
@@ -68,15 +71,16 @@ def _pieces(problem: Problem) -> Iterator[Piece]:
         signs[atom], coef[atom] = (1.0, -1.0, 0.0)[event], 0.0
 
 
-def _fall_to_enter(problem: Problem, coef: Vector, direction: Vector, level: float) -> Vector:
+def _fall_to_enter(
+    problem: Problem, coef: Vector, direction: Vector, free: Vector, level: float
+) -> Vector:
     """Return how far λ falls before each correlation meets +λ (first row) or −λ (second)."""
     sides = np.array([[1.0], [-1.0]])
     correlations = sides * problem.correlations(coef)
     rates = sides * (problem.gram @ direction)
-    end = coef + level * direction
-    noise = problem.correlation_noise(end) * problem.norms
+    noise = problem.correlation_noise(free) * problem.norms
     # An atom in the support's span, such as a duplicate, has no correlation left at λ = 0.
-    meets = (correlations - level * rates > 2 * noise) & (rates < 1)
+    meets = (sides * problem.correlations(free) > noise) & (rates < 1)
     room = np.where(level - correlations > noise, level - correlations, 0.0)
     return np.divide(room, 1 - rates, out=np.full(room.shape, np.inf), where=meets)
 

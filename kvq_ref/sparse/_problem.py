@@ -26,8 +26,10 @@ class Problem:
     ----------
     gram, gamma
         The scaled input. `gram` is symmetric and, up to `rounding`, positive semi-definite.
+    lengths
+        The length of each atom.
     norms
-        The length of each atom. A zero atom borrows the shortest, so that all can be divided by.
+        The same, to divide by: a zero atom borrows the shortest of the others.
     rounding
         The relative noise in `gram`. Added to the diagonal, it makes every support regular.
     coef_unit, error_unit
@@ -49,6 +51,7 @@ class Problem:
             require_kernel(self.gram, method)
             self.gram = _flipped(self.gram)
             self.rounding = _rounding(self.gram, 1.0)
+        self.lengths = np.sqrt(np.abs(np.diag(self.gram)))
         self.norms = _norms(self.gram)
 
     def scaled_error(self, error: float) -> float:
@@ -65,7 +68,7 @@ class Problem:
 
     def length(self, coef: Vector) -> float:
         """Return the length of a combination if nothing in it cancelled. Rounding grows with it."""
-        return float(np.abs(coef) @ self.norms)
+        return float(np.abs(coef) @ self.lengths)
 
     def correlation_noise(self, coef: Vector) -> float:
         """Return how much of a unit atom's correlation may be rounding."""

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+from sklearn.linear_model import lars_path
+
+from kvq_ref import sparse
+
+seeds, counts, shares = st.integers(0, 2**32), st.integers(1, 8), st.floats(0.01, 0.99)
+
+
+def lasso_corners(case):
+    """Return scikit-learn's path on the vectors, a corner a row. It needs a generic case."""
+    corners = lars_path(case.points.T, case.gamma @ case.points, method="lasso")[2].T
+    return np.where(np.abs(corners) > 1e-12, corners, 0.0)
+
+
+def norm(coef):
+    return np.abs(coef).sum()
+
+
+@given(seeds, shares)
+def test_both_forms_lie_on_the_lasso_path(generic, seed, share):
+    case = generic(seed)
+    corners = lasso_corners(case)
+    budgets = np.abs(corners).sum(axis=1)
+    budget = share * budgets[-1]
+    expected = np.array([np.interp(budget, budgets, weights) for weights in corners.T])
+    for limit in ({"budget": budget}, {"max_error": case.error(expected)}):
+        result = sparse.exact_l1(case.gram, case.gamma, **limit)
+        assert result.coef == pytest.approx(expected, abs=1e-8)
+        assert result.support.tolist() == np.flatnonzero(expected).tolist()
+        assert result.gap < 1e-8
+
+
+def test_k_stops_where_the_path_first_passes_k_even_if_it_drops_points(generic):
+    drops = 0
+    for seed in range(15):
+        case = generic(seed, n=30, features=9)
+        corners = lasso_corners(case)
+        sizes = np.count_nonzero(np.abs(corners[:-1]) + np.abs(corners[1:]), axis=1)
+        drops += np.any(np.diff(sizes[: np.argmax(sizes > 8)]) < 0)
+        for k in range(1, 9):
+            result = sparse.exact_l1(case.gram, case.gamma, k)
+            assert result.coef == pytest.approx(corners[np.argmax(sizes > k)], abs=1e-9)
+    assert drops
+
+
+@given(seeds, counts)
+def test_k_gives_the_solvers_optimum_at_its_budget(awkward, seed, k):
+    case = awkward(seed, most_points=20)
+    result = sparse.exact_l1(case.gram, case.gamma, k)
+    solved = sparse.exact_l1(case.gram, case.gamma, budget=norm(result.coef))
+    assert result.error == pytest.approx(solved.error, rel=0, abs=case.slack)
+    assert result.gap <= case.slack
+
+
+@given(seeds, counts)
+def test_duplicates_do_not_move_the_path(generic, make_case, seed, k):
+    plain = generic(seed)
+    doubled = make_case(np.tile(plain.points, (2, 1)), np.tile(plain.gamma, 2) / 2)
+    result, expected = (sparse.exact_l1(case.gram, case.gamma, k) for case in (doubled, plain))
+    assert len(result.support) == k
+    assert result.coef.reshape(2, -1).sum(axis=0) == pytest.approx(expected.coef, abs=1e-9)
+
+
+def test_tied_points_enter_together():
+    gamma = [3.0, 2.0, -2.0, 1.0]
+    supports = [sparse.exact_l1(np.eye(4), gamma, k).support.tolist() for k in (1, 2, 3)]
+    assert supports == [[0], [0], [0, 1, 2]]
+    assert sparse.exact_l1(np.eye(2), [0.5, 0.5], 1).support.tolist() == []
+
+
+@given(seeds, shares)
+def test_limits_hold_exactly_and_the_forms_are_twins(awkward, seed, share):
+    case = awkward(seed, most_points=20)
+    max_error = share * case.error(0) + case.slack
+    bounded = sparse.exact_l1(case.gram, case.gamma, max_error=max_error)
+    assert bounded.error <= max_error
+    assert bounded.gap <= 1e-7 * norm(case.gamma)
+    twin = sparse.exact_l1(case.gram, case.gamma, budget=norm(bounded.coef))
+    assert norm(twin.coef) <= norm(bounded.coef)
+    assert twin.error == pytest.approx(bounded.error, rel=0, abs=case.slack)
+    assert twin.gap <= case.slack
+
+
+@given(seeds)
+def test_an_error_of_zero_is_basis_pursuit(generic, seed):
+    case = generic(seed, n=20, features=6)
+    atoms = np.hstack([case.points.T, -case.points.T])
+    optimum = linprog(np.ones(40), A_eq=atoms, b_eq=case.gamma @ case.points).fun
+    result = sparse.exact_l1(case.gram, case.gamma, max_error=0)
+    assert norm(result.coef) == pytest.approx(optimum, rel=1e-8)
+    assert len(result.support) == 6
+    assert case.error(result.coef) < 1e-20
+    assert result.gap < 1e-9
+
+
+def test_basis_pursuit_prefers_long_points_to_a_short_one():
+    points = np.array([[2e-5, 2e-3], [0.3, -0.5], [5400.0, -1600.0]])
+    result = sparse.exact_l1(points @ points.T, [1.0, 0.0, 0.0], max_error=0)
+    assert result.coef == pytest.approx([0, *np.linalg.solve(points[1:].T, points[0])])
+
+
+@pytest.mark.parametrize("limit", [{"k": 4}, {"budget": 1.0}, {"max_error": 5.0}])
+def test_refit_is_least_squares_on_the_same_support(generic, limit):
+    case = generic(3)
+    shrunk = sparse.exact_l1(case.gram, case.gamma, **limit)
+    refitted = sparse.exact_l1(case.gram, case.gamma, **limit, refit=True)
+    expected = np.linalg.lstsq(case.points[shrunk.support].T, case.gamma @ case.points)[0]
+    assert refitted.coef[refitted.support] == pytest.approx(expected)
+    assert refitted.error < shrunk.error
+    assert refitted.gap == shrunk.gap
+
+
+def test_limits_at_the_ends_of_the_path():
+    gram, gamma = np.eye(2), [3.0, -4.0]
+    assert sparse.exact_l1(gram, gamma, budget=0, refit=True).coef.tolist() == [0, 0]
+    assert sparse.exact_l1(gram, gamma, max_error=25).coef.tolist() == [0, 0]
+    assert sparse.exact_l1(gram, gamma, budget=7).coef.tolist() == gamma
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "exactly one"),
+        ({"k": 1, "budget": 1.0}, "exactly one"),
+        ({"budget": -1.0}, "budget must be"),
+        ({"max_error": np.nan}, "max_error must be"),
+        ({"k": 1, "refit": "no"}, "refit must be"),
+    ],
+)
+def test_bad_limits_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        sparse.exact_l1(np.eye(2), [0.5, 0.5], **options)
