@@ -133,9 +133,9 @@ def _eliminate(
     return upper, z, u
 
 
-def _all_positive(upper: Array, right: Array) -> Array:
+def _all_positive(upper: Array, right: Array) -> Mask:
     """Say for each column whether the solution of U x = right is positive."""
     for row in reversed(range(len(right))):
         right[row] /= upper[row, row]
         right[:row] -= upper[:row, row] * right[row]
-    return (right > 0).all(axis=0)
+    return right.min(axis=0, initial=np.inf) > 0
