@@ -47,7 +47,8 @@ class Objective:
         in_w, in_omega, in_log_s = np.empty_like(W), np.zeros_like(omega), 0.0
         for j, w in enumerate(space.prototypes):
             (rows,) = g[:, j].nonzero()
-            each_w, d_omega, d_log_s = space._gradients(space.X[rows], w[None], g[rows, j])
+            V = space.X[rows]
+            each_w, d_omega, d_log_s = space._gradients(V, np.broadcast_to(w, V.shape), g[rows, j])
             in_w[j], in_omega, in_log_s = each_w.sum(axis=0), in_omega + d_omega, in_log_s + d_log_s
         in_w = space._region._pull_back(W, in_w) * self.length
         if space.omega is not None:  # the cost ignores the length of Ω

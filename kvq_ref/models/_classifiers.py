@@ -103,8 +103,8 @@ class GLVQModel(Classifier):
 
     epochs: int = 20
     learning_rate: float = 0.05
-    transfer: str = "identity"
-    steepness: float = 4.0
+    transfer: str = "sigmoid"
+    steepness: float = 10.0
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -32,8 +32,9 @@ _PARAMETERS = {
             One count for all classes, or one for each.
         """,
     "glvq": """
-        transfer : {"identity", "sigmoid"}
-            The function of μ that is the cost.
+        transfer : {"sigmoid", "identity"}
+            The function of μ that is the cost. The sigmoid attends to points near a border; the
+            identity keeps prototypes more typical of their class, and usually errs more.
         steepness : float
             The sigmoid's β.
         """,

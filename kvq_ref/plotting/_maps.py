@@ -15,7 +15,7 @@ from kvq_ref._validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._regions import label_features
-from kvq_ref.plotting._style import axes, colour
+from kvq_ref.plotting._style import axes, colour, dots
 
 
 def map_over_data(model: Any, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -39,9 +39,9 @@ def map_over_data(model: Any, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
         ax.set(xlabel="feature 1", ylabel="unit (the data lies at -1)")
     else:
         label_features(ax, model)
-    ax.scatter(*points.T, s=8, color=colour(4), linewidths=0, alpha=0.7)
+    dots(ax, points, s=8, color=colour(4), linewidths=0, alpha=0.7)
     ax.add_collection(LineCollection(_edges(lattice, units), colors="black", linewidths=0.8))
-    ax.scatter(*units.T, s=22, color=colour(5), edgecolors="black", linewidths=0.5, zorder=3)
+    dots(ax, units, s=22, color=colour(5), edgecolors="black", linewidths=0.5, zorder=3)
     return ax
 
 
@@ -57,7 +57,7 @@ def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
     if lattice.positions is None:
         nodes = _layout(lattice)
         ax.add_collection(LineCollection(_edges(lattice, nodes), colors="grey", zorder=1))
-        cells = ax.scatter(*nodes.T, c=heights, s=160, edgecolors="grey", cmap="viridis", zorder=2)
+        cells = dots(ax, nodes, c=heights, s=160, edgecolors="grey", cmap="viridis", zorder=2)
         ax.set(xlabel="units, laid out by their edges", xticks=[], yticks=[])
     else:
         corners = lattice.positions[:, None] + _cell(6 if lattice.kind == "hexagonal" else 4)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._types import Indices, Matrix
 from kvq_ref._validation import check_rows
-from kvq_ref.plotting._style import axes, colour, literal, marker
+from kvq_ref.plotting._style import axes, colour, dots, literal, marker
 
 _PIXELS = 300
 _MOST_IN_LEGEND = 12
@@ -51,7 +51,7 @@ def decision_regions(
         if shared:
             ax.scatter(*prototypes[owners == name].T, s=130, edgecolors="black", zorder=3, **look)
     if not shared:
-        ax.scatter(*prototypes.T, s=130, color="white", edgecolors="black", zorder=3)
+        dots(ax, prototypes, s=130, color="white", edgecolors="black", zorder=3)
     if len(names) <= _MOST_IN_LEGEND and (y is not None or is_classifier(model)):
         ax.legend(title="class", fontsize="small", handletextpad=0)
     label_features(ax, model)
@@ -75,8 +75,9 @@ def _shade(ax: Axes, model: Any, shown: Matrix, names: Any) -> None:
     for rows in np.array_split(np.flatnonzero(inside), 20):
         region[rows] = np.searchsorted(names, _predict(model, grid[rows]))
     colours = to_rgba_array([*map(colour, range(len(names))), "white"], alpha=0.22)
-    image, region = colours[region].reshape(_PIXELS, _PIXELS, 4), region.reshape(_PIXELS, _PIXELS)
-    border = np.diff(region, axis=0, prepend=region[:1]) | np.diff(region, prepend=region[:, :1])
+    pixels = region.reshape(_PIXELS, _PIXELS)
+    image = colours[pixels]
+    border = np.diff(pixels, axis=0, prepend=pixels[:1]) | np.diff(pixels, prepend=pixels[:, :1])
     image[border != 0] = (0.3, 0.3, 0.3, 0.8)
     ax.imshow(image, origin="lower", extent=(low[0], high[0], low[1], high[1]), aspect="auto")
 
@@ -91,7 +92,7 @@ def _visible_prototypes(model: Any) -> tuple[Matrix, Indices]:
     """Return the points that stand for the prototypes, and the label of each."""
     if hasattr(model, "prototypes_"):
         points, rows = model.prototypes_, np.arange(len(model.prototypes_))
-    elif hasattr(model, "approximations_") or getattr(model, "l1", 0):
+    elif hasattr(model, "approximations_") or getattr(model, "l1", 0) > 0:
         rows, exemplars = model.coef_.nonzero()
         points = model._points[exemplars]
     else:

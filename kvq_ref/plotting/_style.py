@@ -4,6 +4,9 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+
+from kvq_ref._types import Matrix
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
@@ -25,6 +28,11 @@ def marker(index: int) -> str:
 def literal(text: Any) -> str:
     """Escape a user's text, so that matplotlib does not typeset it as a formula."""
     return str(text).replace("$", r"\$")
+
+
+def dots(ax: Axes, points: Matrix, **style: Any) -> PathCollection:
+    """Scatter the rows of a matrix with two columns."""
+    return ax.scatter(points[:, 0], points[:, 1], **style)
 
 
 def axes(ax: Axes | None) -> Axes:
