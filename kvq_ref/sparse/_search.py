@@ -11,7 +11,7 @@ where the denominator is a Schur complement. So one factor serves all last atoms
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, combinations, islice
-from math import comb
+from math import comb, prod
 
 import numpy as np
 
@@ -59,47 +59,74 @@ def best_support(
     order = np.argsort(~needed, kind="stable")  # Then the last atom, the lowest, is a needed one.
     matrix, ridge, target = matrix[order[:, None], order], ridge[order], target[order]
     matrix[np.diag_indices_from(matrix)] += ridge
-    best, n_needed = None, int(needed.sum())
+    search, best, n_needed = _Search(matrix, ridge, target, positive), None, int(needed.sum())
     for heads in _heads(len(matrix), size):
         width = min(heads[0, -1], n_needed) if size > 1 else n_needed
-        found = _best_of_batch(matrix, ridge, target, heads, width, to_beat, positive)
-        if found is not None:
+        if found := search.best_of_batch(heads, width, to_beat):
             best, to_beat = order[found[0]], found[1]
     return best, to_beat
 
 
-def _best_of_batch(
-    matrix: Matrix,
-    ridge: Vector,
-    target: Vector,
-    heads: Indices,
-    width: int,
-    to_beat: float,
-    positive: bool,
-) -> tuple[Indices, float] | None:
-    """Complete each head with each of the first `width` atoms; return the best that counts."""
-    upper, z, u = _eliminate(matrix, ridge, target, heads, width)
-    head_gain = np.einsum("ph,ph->h", z, z)
-    residual = target[:width] - np.einsum("phj,ph->hj", u, z)
-    schur = matrix.diagonal()[:width] - np.einsum("phj,phj->hj", u, u)
-    # Few supports beat the best so far, so only those are divided out and looked at further.
-    better = residual * residual > (to_beat - head_gain)[:, None] * schur
-    flat = np.flatnonzero(better & (residual > 0) if positive else better)
-    if not len(flat):
-        return None
-    head, last = np.divmod(flat, width)
-    last_weight = residual.take(flat) / np.maximum(schur.take(flat), ridge[last] / 2)
-    valid = (last < heads[:1].take(head, axis=1)).all(axis=0)
-    if positive:
-        right = (
-            z.take(head, axis=1) - u.reshape(len(u), better.size).take(flat, axis=1) * last_weight
-        )
-        valid &= _all_positive(upper.take(head, axis=2), right)
-    gain = np.where(valid, head_gain[head] + last_weight * residual.take(flat), -np.inf)
-    winner = gain.argmax()
-    if gain[winner] <= to_beat:
-        return None
-    return np.append(last[winner], heads[:, head[winner]]), float(gain[winner])
+class _Search:
+    """One search's input and working memory. Axes: p, q in a head; h heads; j last atoms."""
+
+    def __init__(self, matrix: Matrix, ridge: Vector, target: Vector, positive: bool) -> None:
+        self.matrix, self.target, self.positive = matrix, target, positive
+        self.least_pivot = ridge / 2
+        self._memory = np.empty(0)
+
+    def best_of_batch(
+        self, heads: Indices, width: int, to_beat: float
+    ) -> tuple[Indices, float] | None:
+        """Complete each head with each of the first `width` atoms; return the best that counts."""
+        planes = self._planes(len(heads) + 4, heads.shape[1], width)
+        u, (residual, schur, squared, bar) = planes[:-4], planes[-4:]
+        upper, z = self._eliminate(heads, u, spare=bar)
+        head_gain = np.einsum("ph,ph->h", z, z)
+        np.einsum("phj,ph->hj", u, z, out=residual)
+        np.subtract(self.target[:width], residual, out=residual)  # b_j − uᵀz
+        np.einsum("phj,phj->hj", u, u, out=schur)
+        np.subtract(self.matrix.diagonal()[:width].copy(), schur, out=schur)  # M_jj − uᵀu
+        # Few supports beat the best so far, so only those are divided out and looked at further.
+        np.multiply((to_beat - head_gain)[:, None], schur, out=bar)
+        better = np.square(residual, out=squared) > bar
+        flat = np.flatnonzero(better & (residual > 0) if self.positive else better)
+        if not len(flat):
+            return None
+        head, last = np.divmod(flat, width)
+        last_weight = residual.take(flat) / np.maximum(schur.take(flat), self.least_pivot[last])
+        valid = (last < heads[:1].take(head, axis=1)).all(axis=0)
+        if self.positive:
+            u = u.reshape(len(u), better.size).take(flat, axis=1)
+            valid &= _all_positive(upper.take(head, axis=2), z.take(head, axis=1) - u * last_weight)
+        gain = np.where(valid, head_gain[head] + last_weight * residual.take(flat), -np.inf)
+        winner = gain.argmax()
+        if gain[winner] <= to_beat:
+            return None
+        return np.append(last[winner], heads[:, head[winner]]), float(gain[winner])
+
+    def _eliminate(self, heads: Indices, u: Array, spare: Matrix) -> tuple[Array, Array]:
+        """Return U and z for each head, and fill `u`: Cholesky's method, one row at a time."""
+        upper, z = self.matrix[heads[:, None], heads], self.target[heads]
+        self.matrix[:, : u.shape[2]].take(heads, axis=0, out=u, mode="clip")  # "raise" would copy.
+        for row, atoms in enumerate(heads):
+            if row:
+                above = upper[:row, row]
+                upper[row, row:] -= np.einsum("ph,pqh->qh", above, upper[:row, row:])
+                z[row] -= np.einsum("ph,ph->h", above, z[:row])
+                u[row] -= np.einsum("ph,phj->hj", above, u[:row], out=spare)
+            upper[row, row] = np.maximum(upper[row, row], self.least_pivot[atoms])
+            scale = 1 / np.sqrt(upper[row, row])
+            upper[row, row:] *= scale
+            z[row] *= scale
+            u[row] *= scale[:, None]
+        return upper, z
+
+    def _planes(self, *shape: int) -> Array:
+        """Reuse one block of memory: fresh pages for each batch cost a third of the time."""
+        if len(self._memory) < prod(shape):
+            self._memory = np.empty(2 * prod(shape))
+        return self._memory[: prod(shape)].reshape(shape)
 
 
 def _heads(n: int, size: int) -> Iterator[Indices]:
@@ -111,26 +138,6 @@ def _heads(n: int, size: int) -> Iterator[Indices]:
     batch = max(_BATCH_NUMBERS // (n * size), 1) * (size - 1)
     while len(flat := np.fromiter(islice(indices, batch), dtype=np.intp)):
         yield flat.reshape(-1, size - 1).T.copy()
-
-
-def _eliminate(
-    matrix: Matrix, ridge: Vector, target: Vector, heads: Indices, width: int
-) -> tuple[Array, Array, Array]:
-    """Return U, z and u for each head, and for the first `width` atoms as the last one."""
-    upper, z, u = matrix[heads[:, None], heads], target[heads], matrix[heads, :width]
-    for row in range(len(heads)):
-        if row:
-            above = upper[:row, row]
-            upper[row, row:] -= np.einsum("ph,pqh->qh", above, upper[:row, row:])
-            z[row] -= np.einsum("ph,ph->h", above, z[:row])
-            u[row] -= np.einsum("ph,phj->hj", above, u[:row])
-        pivot = np.maximum(upper[row, row], ridge[heads[row]] / 2)
-        upper[row, row] = pivot
-        scale = 1 / np.sqrt(pivot)
-        upper[row, row:] *= scale
-        z[row] *= scale
-        u[row] *= scale[:, None]
-    return upper, z, u
 
 
 def _all_positive(upper: Array, right: Array) -> Mask:
