@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 from scipy.sparse.linalg import eigsh
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kvq_ref._types import Array, Matrix
 
@@ -88,8 +88,10 @@ def read_input(estimator: Any, X: ArrayLike, first: bool) -> Matrix:
     """Return an estimator's input as a finite float64 matrix, as wide as the `first` one was."""
     if not first:
         check_is_fitted(estimator)
+    array = check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
+    check_finite("X", array)
     try:
-        array = validate_data(estimator, X, reset=first, dtype=np.float64, ensure_all_finite=False)
+        validate_data(estimator, X, reset=first, skip_check_array=True)
     except ValueError as error:
         if "features, but" not in str(error) or not get_tags(estimator).input_tags.pairwise:
             raise
@@ -97,7 +99,7 @@ def read_input(estimator: Any, X: ArrayLike, first: bool) -> Matrix:
             f"{error} A test block needs a row for each test point, and a column for each of the "
             f"{estimator.n_features_in_} training points."
         ) from None
-    return check_finite("X", array)
+    return array
 
 
 def largest_entry(matrix: Array) -> float:

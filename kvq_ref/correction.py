@@ -145,6 +145,8 @@ class DistanceConversion(_BlockTransformer):
            [-1.,  1.]])
     """
 
+    metric = "precomputed"  # how scikit-learn tells distances from similarities
+
     def __init__(self, squared: bool = False) -> None:
         self.squared = squared
 

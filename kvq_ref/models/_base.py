@@ -37,7 +37,6 @@ def parameters(cls: type[Any]) -> Any:
 class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A rule in a space."""
 
-    rate_decay: float = 0.01
     start: ArrayLike | None = None
     callback: Callable[[Any], object] | None = None
     random_state: Any = None

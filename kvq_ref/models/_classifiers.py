@@ -22,6 +22,9 @@ class Classifier(ClassifierMixin, Model):
     """Each prototype carries a class."""
 
     prototypes_per_class: Any = 1
+    epochs: int = 20
+    learning_rate: float = 0.05
+    rate_decay: float = 0.01
 
     def predict(self, X: ArrayLike) -> Labels:
         """Return the label of each point's nearest prototype."""
@@ -101,8 +104,6 @@ class Classifier(ClassifierMixin, Model):
 class GLVQModel(Classifier):
     """A classifier that trains by :func:`kvq_ref.rules.glvq`."""
 
-    epochs: int = 20
-    learning_rate: float = 0.05
     transfer: str = "sigmoid"
     steepness: float = 10.0
 
@@ -128,8 +129,6 @@ class GLVQModel(Classifier):
 class RSLVQModel(Classifier):
     """A classifier that trains by :func:`kvq_ref.rules.rslvq`."""
 
-    epochs: int = 20
-    learning_rate: float = 0.05
     bandwidth: float | None = None
     decision: str = "posterior"
 

@@ -74,15 +74,16 @@ class NeuralGasModel(ClusterMixin, Quantiser):
     """A quantiser that trains by :func:`kvq_ref.rules.neural_gas`."""
 
     n_prototypes: int = 8
-    epochs: int = 20
-    learning_rate: float = 0.3
+    epochs: int = 30
+    learning_rate: float = 0.5
+    rate_decay: float = 0.02
 
     def _read_targets(self, X: Matrix, y: Any, classes: Any, first: bool) -> None:
         if first:
             self._n_features_out = check_count("n_prototypes", self.n_prototypes)
 
     def _rule(self, targets: None) -> Rule:
-        reaches = self._anneal_reach(first=self._n_features_out / 2, last=0.01)
+        reaches = self._anneal_reach(first=self._n_features_out / 4, last=0.01)
         return lambda distances, _, epoch: rules.neural_gas(distances, reaches[epoch])
 
     def _rate_unit(self) -> float:
@@ -108,6 +109,7 @@ class SOMModel(Quantiser):
     scale_rows: bool = True
     epochs: int = 20
     learning_rate: float = 0.3
+    rate_decay: float = 0.05
 
     def topographic_error(self, X: ArrayLike) -> float:
         """Return the share of points whose two nearest units share no edge of the lattice."""

@@ -47,9 +47,9 @@ def decision_regions(
     _shade(ax, model, np.vstack([points, prototypes]), names if shared else regions)
     for index, name in enumerate(names):
         look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
-        ax.scatter(*points[labels == name].T, s=14, linewidths=0, label=f" {literal(name)}", **look)
+        dots(ax, points[labels == name], s=14, linewidths=0, label=f" {literal(name)}", **look)
         if shared:
-            ax.scatter(*prototypes[owners == name].T, s=130, edgecolors="black", zorder=3, **look)
+            dots(ax, prototypes[owners == name], s=130, edgecolors="black", zorder=3, **look)
     if not shared:
         dots(ax, prototypes, s=130, color="white", edgecolors="black", zorder=3)
     if len(names) <= _MOST_IN_LEGEND and (y is not None or is_classifier(model)):
