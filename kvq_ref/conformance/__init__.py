@@ -1,0 +1,32 @@
+"""The oracle: is another implementation right and, if not, where is it wrong?
+
+>>> from kvq_ref import sparse
+>>> from kvq_ref.conformance import check
+>>> check(omp=sparse.omp, cases=30)["omp"].verdict
+'passed'
+"""
+
+from kvq_ref.conformance import strategies
+from kvq_ref.conformance._answers import verify
+from kvq_ref.conformance._check import as_tests, check, check_case
+from kvq_ref.conformance._conventions import Conventions
+from kvq_ref.conformance._identities import check_isometry, check_metric
+from kvq_ref.conformance._replay import replay
+from kvq_ref.conformance._report import Failure, Report, Result
+from kvq_ref.conformance._vectors import write_vectors
+
+__all__ = [
+    "Conventions",
+    "Failure",
+    "Report",
+    "Result",
+    "as_tests",
+    "check",
+    "check_case",
+    "check_isometry",
+    "check_metric",
+    "replay",
+    "strategies",
+    "verify",
+    "write_vectors",
+]

@@ -1,0 +1,253 @@
+"""The table of adapters: what each takes and returns, its equation, its cases and its judge."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
+
+import numpy as np
+
+from kvq_ref import kernels
+from kvq_ref.conformance import _cases, _exact, _factors, _greedy, _spectra, _steps
+from kvq_ref.conformance import _themes as themes
+from kvq_ref.conformance._choices import Choices
+from kvq_ref.conformance._judgement import Answer, Arguments, Case, Judgement
+from kvq_ref.conformance._metrics import METRICS
+from kvq_ref.conformance._own_rule import own_rule
+
+#: The axes of every argument. Those that are not listed are single numbers.
+AXES = {
+    "X": "nf", "W": "mf", "v": "f", "w": "f", "omega": "rf", "relevances": "f",
+    "labels": "n", "prototype_labels": "m", "lattice_distances": "mm",
+    "gram": "nn", "coef": "mn", "gamma": "n", "train": "nn", "test": "tn",
+    "distances": "m", "own": "m",
+}  # fmt: skip
+
+
+class UnknownAdapterError(ValueError, TypeError):
+    """A name that is no adapter's. As a keyword, Python would call it a TypeError."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """One function that a candidate may provide."""
+
+    name: str
+    signature: str
+    #: The axes of each array that it returns.
+    returns: tuple[str, ...]
+    equation: str
+    build: Callable[[Choices, _cases.Order], Arguments]
+    themes: tuple[themes.Theme, ...]
+    judge: Callable[[Case, Answer], Judgement]
+    kernels: tuple[type, ...] = tuple(METRICS)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.signature.split(", "))
+
+    def shapes(self, arguments: Arguments) -> list[tuple[int, ...]]:
+        """Return the shape of each array that it must return."""
+        sizes = {"k": arguments.get("k", 0)}
+        for name in self.names:
+            if name in AXES:
+                sizes |= zip(AXES[name], np.shape(arguments[name]), strict=True)
+        return [tuple(sizes[axis] for axis in axes) for axes in self.returns]
+
+
+_DISTANCE = "d(v,w) = k(v,v) - 2 k(v,w) + k(w,w)"
+_IN_FEATURES = "d_j = K_ii - 2 (K gamma_j)_i + gamma_j' K gamma_j"
+_DATA_STEP = "w_j <- w_j - rate g_j dd(v,w_j)/dw_j"
+_FEATURE_STEP = "gamma_j <- (1 - a_j) gamma_j + a_j e_i, with a_j = 2 rate g_j"
+_ERROR = "e(alpha) = (alpha - gamma)' K (alpha - gamma)"
+
+#: For each rule: its factors, the arguments before and after the point, and its equation.
+_RULES = {
+    "glvq": (
+        _factors.glvq, "prototype_labels, {}, label, rate",
+        "g = 2 d- / (d+ + d-)^2 for the nearest right prototype,\n"
+        "g = -2 d+ / (d+ + d-)^2 for the nearest wrong one",
+    ),
+    "rslvq": (
+        _factors.rslvq, "prototype_labels, {}, label, rate, bandwidth",
+        "g_j = (Py_j - P_j) / bandwidth^2,\n"
+        "where P = softmax(-d / bandwidth^2), and Py is that within the point's class",
+    ),
+    "som": (
+        _factors.som, "lattice_distances, {}, rate, reach",
+        "g_j = h(s,j) = exp(-lattice(s,j) / (2 reach^2)), where s minimises sum_j h(s,j) d_j",
+    ),
+    "neural_gas": (
+        _factors.neural_gas, "{}, rate, reach",
+        "g_j = exp(-rank_j / reach), where the nearest prototype has rank 0",
+    ),
+}  # fmt: skip
+
+_RADIAL = (kernels.Gaussian, kernels.StudentT)
+_MAPPABLE = (kernels.Linear, *_RADIAL, kernels.Polynomial, kernels.Exponential)
+
+
+def _measures() -> Iterator[Adapter]:
+    on_points = partial(Adapter, build=_cases.data_space, themes=(*themes.DATA, themes.POINTS))
+    yield on_points(
+        "squared_distance", "kernel, X, W", ("nm",), _DISTANCE, judge=_steps.squared_distance
+    )
+    yield on_points("winner", "kernel, X, W", ("n",), "argmin_j d(x,w_j)", judge=_steps.winner)
+    yield Adapter(
+        "distance_gradient", "kernel, v, W", ("mf",), f"dd/dw, with {_DISTANCE}",
+        _cases.data_space, themes.DATA, _steps.distance_gradient,
+    )  # fmt: skip
+    yield Adapter(
+        "feature_distance", "gram, coef", ("nm",), _IN_FEATURES,
+        _cases.feature_space, themes.FEATURE, _steps.feature_distance,
+    )  # fmt: skip
+
+
+def _training_steps() -> Iterator[Adapter]:
+    for name, (rule, signature, factors) in _RULES.items():
+        extra = (themes.GAPS,) * ("label" in signature) + (themes.SHARP,) * (name != "glvq")
+        yield Adapter(
+            f"{name}_step", f"kernel, W, {signature.format('v')}", ("mf",),
+            f"{_DATA_STEP}\n{factors}",
+            _cases.data_space, themes.DATA + extra, partial(_steps.data_step, rule),
+        )  # fmt: skip
+        on_gram = f"gram, coef, {signature.format('index')}"
+        yield Adapter(
+            f"kernel_{name}_step", on_gram, ("mn",), f"{_FEATURE_STEP}\n{factors}",
+            _cases.feature_space, themes.FEATURE + extra, partial(_steps.feature_step, rule),
+        )  # fmt: skip
+        if "label" not in signature:
+            continue  # without repulsion, a step never leaves the hull
+        yield Adapter(
+            f"convex_{name}_step", on_gram, ("mn",),
+            f"{_FEATURE_STEP}; then clip at 0 and scale to sum 1\n{factors}",
+            partial(_cases.feature_space, convex=True), themes.FEATURE + extra,
+            partial(_steps.feature_step, rule, convex=True),
+        )  # fmt: skip
+        on_batch = signature.replace("{}, label", "X, labels")
+        yield Adapter(
+            f"batch_{name}_step", f"kernel, W, {on_batch}",
+            ("mf",), f"w_j <- w_j - rate sum_x g_j(x) dd(x,w_j)/dw_j\n{factors}",
+            _cases.data_space, (*themes.DATA, *extra, themes.SOME_POINTS),
+            partial(_steps.batch_step, rule),
+        )  # fmt: skip
+    rule, signature, factors = _RULES["rslvq"]
+    yield Adapter(
+        "sparse_rslvq_step", f"gram, coef, {signature.format('index')}, l1", ("mn",),
+        f"{_FEATURE_STEP}; then move each entry towards 0 by rate l1\n{factors}",
+        _cases.feature_space, (*themes.FEATURE, themes.SHARP), partial(_steps.feature_step, rule),
+    )  # fmt: skip
+
+
+def _metric_learning() -> Iterator[Adapter]:
+    yield Adapter(
+        "bandwidth_gradient", "kernel, v, W", ("m",), "dd/ds, where s is the kernel's bandwidth",
+        _cases.data_space, themes.DATA, _steps.bandwidth_gradient,
+        (*_RADIAL, kernels.JensenShannon),
+    )  # fmt: skip
+    yield Adapter(
+        "relevance_gradient", "kernel, relevances, v, w", ("f",),
+        "dd/dlambda_i, where v'w is replaced by sum_i lambda_i v_i w_i",
+        _cases.data_space, themes.MATRIX, _steps.relevance_gradient, _MAPPABLE,
+    )  # fmt: skip
+    yield Adapter(
+        "matrix_gradient", "kernel, omega, v, w", ("rf",), "dd(omega v, omega w)/domega",
+        _cases.data_space, themes.MATRIX, _steps.matrix_gradient, _MAPPABLE,
+    )  # fmt: skip
+    yield Adapter(
+        "matrix_glvq_step", "kernel, W, omega, prototype_labels, v, label, rate, metric_rate",
+        ("mf", "rf"),
+        f"{_DATA_STEP}, with d taken at omega v and omega w\n"
+        "omega <- omega - metric_rate sum_j g_j dd_j/domega, scaled to trace(omega' omega) = 1\n"
+        f"{_RULES['glvq'][2]}",
+        _cases.data_space, (*themes.MATRIX, themes.TIES, themes.LAST, themes.GAPS),
+        _steps.matrix_glvq_step, _MAPPABLE,
+    )  # fmt: skip
+
+
+def _own_rules() -> Iterator[Adapter]:
+    for name, signature in ("rule", "distances"), ("supervised_rule", "distances, own"):
+        yield Adapter(
+            name, signature, ("", "m"), "gradient_j = d cost / d distances_j",
+            _cases.rule_input, themes.RULE, own_rule,
+        )  # fmt: skip
+
+
+def _corrections() -> Iterator[Adapter]:
+    for name, judge, equation in (
+        ("clip", partial(_spectra.reweighted, 0), "U max(L, 0) U' and t U [L > 0] U'"),
+        ("flip", partial(_spectra.reweighted, -1), "U abs(L) U' and t U sign(L) U'"),
+        ("shift", _spectra.shift, "S - min(L, 0) I and t"),
+        ("square", _spectra.square, "S S and t S"),
+    ):
+        yield Adapter(
+            f"{name}_spectrum", "train, test", ("nn", "tn"),
+            f"{equation}, where S = (train + train') / 2 = U L U'",
+            _cases.similarities, themes.SPECTRUM, judge,
+        )  # fmt: skip
+
+
+def _sparsifiers() -> Iterator[Adapter]:
+    free, hull = _cases.sparse_problem, partial(_cases.sparse_problem, hull=True)
+    wide, narrow = (*themes.GRAM, themes.POINTS), (*themes.GRAM, themes.SOME_POINTS)
+    yield Adapter(
+        "omp", "gram, gamma, k", ("n",),
+        "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support",
+        free, (*wide, themes.FAINT), _greedy.omp,
+    )  # fmt: skip
+    yield Adapter(
+        "greedy_hull", "gram, gamma, k", ("n",),
+        "start at the nearest point; add argmin_i (K (alpha - gamma))_i, and refit on the simplex",
+        hull, narrow, _greedy.greedy_hull,
+    )  # fmt: skip
+    yield Adapter(
+        "nearest_exemplars", "gram, gamma, k", ("k",),
+        "the k least K_ii - 2 (K gamma)_i + gamma' K gamma, nearest first",
+        hull, wide, _greedy.nearest_exemplars,
+    )  # fmt: skip
+    yield Adapter(
+        "truncated_hull", "gram, gamma, k", ("n",),
+        "keep the k largest entries of gamma, and scale them to sum 1",
+        partial(hull, convex=True), wide, _greedy.truncated_hull,
+    )  # fmt: skip
+    yield Adapter(
+        "best_subset", "gram, gamma, k", ("n",), f"least {_ERROR} with k atoms",
+        partial(free, most=4), (*narrow, themes.FAINT), _exact.best_subset,
+    )  # fmt: skip
+    yield Adapter(
+        "exact_hull", "gram, gamma, k", ("n",),
+        f"least {_ERROR} with k atoms, alpha >= 0 and sum(alpha) = 1",
+        partial(hull, most=4), narrow, _exact.exact_hull,
+    )  # fmt: skip
+    yield Adapter(
+        "exact_l1_budget", "gram, gamma, budget", ("n",),
+        f"least {_ERROR} with sum |alpha_i| <= budget",
+        free, (*narrow, themes.FAINT), _exact.exact_l1_budget,
+    )  # fmt: skip
+    yield Adapter(
+        "exact_l1_error", "gram, gamma, max_error", ("n",),
+        f"least sum |alpha_i| with {_ERROR} <= max_error",
+        free, (*narrow, themes.FAINT), _exact.exact_l1_error,
+    )  # fmt: skip
+
+
+ADAPTERS = {
+    adapter.name: adapter
+    for family in (
+        _measures,
+        _training_steps,
+        _metric_learning,
+        _own_rules,
+        _corrections,
+        _sparsifiers,
+    )
+    for adapter in family()
+}
+
+
+def adapter_named(name: str) -> Adapter:
+    if isinstance(name, str) and name in ADAPTERS:
+        return ADAPTERS[name]
+    close = get_close_matches(str(name), ADAPTERS, n=1)
+    cure = f"Did you mean {close[0]}?" if close else f"The adapters are {', '.join(ADAPTERS)}."
+    raise UnknownAdapterError(f"There is no adapter named {name!r}. {cure}")

@@ -1,0 +1,173 @@
+"""Reading and judging a file of answers."""
+
+import json
+import os
+import zlib
+from collections import Counter, defaultdict
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kvq_ref.conformance._adapters import Adapter, adapter_named
+from kvq_ref.conformance._arguments import read_arguments
+from kvq_ref.conformance._bounded import PRECISIONS
+from kvq_ref.conformance._conventions import Conventions
+from kvq_ref.conformance._judgement import Arguments, Case
+from kvq_ref.conformance._metrics import KERNELS
+from kvq_ref.conformance._report import Report, Result, decided, summarise
+from kvq_ref.conformance._trials import Trial, judge, read_result
+from kvq_ref.conformance._vectors import ANSWERS, VECTORS, VERSION, unseal
+
+_LAYOUT = (
+    f'{{"format": "{ANSWERS}", "version": {VERSION}, "key": "...", "answers": {{id: result}}}}'
+)
+_FIELDS = ("format", "version", "key", "conventions", "answers")
+
+
+def verify(path: str | os.PathLike[str]) -> Report:
+    """Judge a JSON file of answers to :func:`write_vectors`. This is ``kvq-ref verify``.
+
+    An adapter with no answer is not provided. One with only some cannot pass.
+
+    Raises
+    ------
+    ValueError
+        If the file is malformed or cut short, answers other cases than its key holds, or decides
+        nothing.
+    """
+    content = Path(path).read_bytes()
+    try:
+        return _judge_all(_read_document(content))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _read_document(content: bytes) -> dict[str, Any]:
+    document = _parse(content)
+    kind = document.get("format") if isinstance(document, dict) else None
+    if kind == VECTORS:
+        raise ValueError(f"This is a vectors file. Answers go in a file of their own: {_LAYOUT}")
+    if kind != ANSWERS:
+        raise ValueError(f"This is no answers file, which looks like {_LAYOUT}")
+    if (version := document.get("version")) != VERSION or isinstance(version, bool):
+        raise ValueError(
+            f'"version" is {json.dumps(version)}, but this release reads the number {VERSION}. '
+            "Copy it from the vectors file; if that is newer, upgrade kvq-ref."
+        )
+    if unknown := [name for name in document if name not in _FIELDS and name[:1] != "_"]:
+        raise ValueError(
+            f'"{unknown[0]}" is no field of an answers file, which has {", ".join(_FIELDS)}. '
+            "Start the name of a field of your own with _."
+        )
+    if not isinstance(document.get("key"), str) or not isinstance(document.get("answers"), dict):
+        raise ValueError(
+            f'It needs the vectors file\'s "key" and an object of "answers": {_LAYOUT}'
+        )
+    return document
+
+
+def _parse(content: bytes) -> Any:
+    """Parse JSON in UTF-8, -16 or -32, with or without a byte order mark."""
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except (UnicodeDecodeError, RecursionError):
+        raise ValueError("This is not JSON text in UTF-8 or UTF-16.") from None
+    except json.JSONDecodeError as error:
+        text, rest = error.doc, error.doc[error.pos :]
+        if not text.strip():
+            raise ValueError("The file is empty.") from None
+        if text.count("{") > text.count("}"):
+            cure = "The file seems cut short. Did the program that wrote it finish?"
+        elif rest.lstrip("+-").lower().startswith(("nan", "inf")):
+            cure = "Write null for a number that is not finite."
+        else:
+            cure = "Write plain JSON: one object, decimal points, no comments, no trailing commas."
+        raise ValueError(
+            f"Invalid JSON at line {error.lineno}, column {error.colno} ({error.msg}). {cure}"
+        ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f'"{name}" appears {count} times. Keep the one that you mean.')
+    return dict(pairs)
+
+
+def _read_conventions(given: Any) -> Conventions:
+    names = [field.name for field in fields(Conventions)]
+    if not isinstance(given, dict) or not set(given) <= set(names):
+        raise ValueError(f'"conventions" must be an object with some of {", ".join(names)}.')
+    return Conventions(**given)
+
+
+def _read_key(key: str) -> tuple[str, int, dict[str, tuple[Adapter, str, Arguments]]]:
+    """Return the dtype, the seed and each case's adapter, kind and arguments."""
+    try:
+        sealed = unseal(key)
+        dtype, cases = PRECISIONS[sealed["dtype"]].name, {}
+        for case in sealed["cases"]:
+            adapter, inputs = adapter_named(case["adapter"]), case["inputs"]
+            if kernel := inputs.get("kernel"):
+                inputs["kernel"] = KERNELS[kernel.pop("name")](**kernel)
+            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, dtype)
+        return dtype, sealed["seed"], cases
+    except (zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(
+            f'The "key" cannot be read ({error}). Copy the whole string from the vectors file; '
+            "if a later release wrote that, upgrade kvq-ref."
+        ) from None
+
+
+def _judge_all(document: dict[str, Any]) -> Report:
+    conventions = _read_conventions(document.get("conventions", {}))
+    dtype, seed, cases = _read_key(document["key"])
+    answers = document["answers"]
+    if foreign := [name for name in answers if name not in cases]:
+        raise ValueError(
+            f'The key has no case "{foreign[0]}" ({len(foreign)} of {len(answers)} ids are '
+            "unknown). Take the key and the ids from the same vectors file."
+        )
+    trials: dict[str, dict[str, Trial]] = {adapter.name: {} for adapter, _, _ in cases.values()}
+    missing = defaultdict(list)
+    for name, (adapter, kind, arguments) in cases.items():
+        if name in answers:
+            reply = read_result(adapter, arguments, _numbers(name, answers[name]))
+            case = Case(arguments, PRECISIONS[dtype], conventions)
+            trials[adapter.name][name] = judge(adapter, case, reply, kind)
+        else:
+            missing[adapter.name].append(name)
+    results = {name: _result(name, found, tuple(missing[name])) for name, found in trials.items()}
+    cure = f"{len(cases) - len(answers)} of {len(cases)} answers are missing, and no other counts."
+    return decided(Report(results, dtype, conventions, seed), cure)
+
+
+def _numbers(name: str, result: Any) -> Any:
+    """Refuse what is no number or nested list of them. Within a list, null stands for NaN."""
+    pending = [result]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            pending += item
+        elif item is not None and type(item) not in (int, float):
+            raise ValueError(
+                f'The answer to "{name}" holds {json.dumps(item)[:40]}. It must be nested lists of '
+                "numbers, without quotes."
+            )
+    return result
+
+
+def _result(adapter: str, trials: dict[str, Trial], missing: tuple[str, ...]) -> Result:
+    if not trials:
+        return Result(adapter, missing=missing)
+
+    def size(name: str) -> tuple[int, bool]:
+        arguments = trials[name].case.arguments.values()
+        return sum(map(np.size, arguments)), trials[name].theme != "plain"
+
+    # The candidate cannot be asked again, so the smallest failure stands in for a shrunk one.
+    where = min((name for name, trial in trials.items() if trial.failed), key=size, default=None)
+    example = None if where is None else trials[where]
+    return summarise(list(trials.values()), example, where=where, missing=missing)

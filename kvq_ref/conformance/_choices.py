@@ -1,0 +1,137 @@
+"""The named choices from which a case is built, and how a failing case is made small.
+
+A case is a pure function of its recipe, a dict of small integers in which the value nearest to 0
+is the simplest. So any edit of a recipe gives another valid case. Hypothesis shrinks in the same
+way, but cannot be made to visit every kernel with every kind of input, and its seeds do not
+repeat from one release to the next.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from kvq_ref._types import Array
+
+Recipe: TypeAlias = dict[str, Any]
+T = TypeVar("T")
+
+#: How often a case gets a twist that its theme did not ask for.
+TWIST_CHANCE = 0.04
+#: How many simpler recipes are tried on a failure.
+SHRINK_BUDGET = 600
+
+
+class Choices:
+    """Makes choices and records them. What `preset` leaves open is random, or else simplest."""
+
+    def __init__(self, preset: Recipe, generator: np.random.Generator | None = None) -> None:
+        self.preset, self.generator = preset, generator
+        self.recipe: Recipe = {}
+        #: For each table, the numbers that give its shape.
+        self.axes: dict[str, tuple[str, ...]] = {}
+
+    def number(self, name: str, low: int, high: int, limit: int | None = None) -> int:
+        """Choose from `low` to `high`. A preset may go up to `limit`."""
+        value = self.preset[name] if name in self.preset else self._draw(low, high, ())
+        self.recipe[name] = min(max(int(value), low), high if limit is None else limit)
+        return self.recipe[name]
+
+    def pick(self, name: str, options: Sequence[T]) -> T:
+        return options[self.number(name, 0, len(options) - 1)]
+
+    def twist(self, name: str, options: Sequence[T]) -> T:
+        """Pick the first option, unless the theme or a rare chance says otherwise."""
+        high = len(options) - 1
+        return options[self.number(name, 0, high if self._twists() else 0, limit=high)]
+
+    def table(self, name: str, axes: tuple[str, ...], low: int, high: int) -> Array:
+        """Choose an array of whole numbers, whose shape is that of earlier numbers."""
+        shape = tuple(self.recipe[axis] for axis in axes)
+        if name in self.preset:
+            table = np.zeros(shape, dtype=int)
+            shared = tuple(map(slice, np.minimum(shape, self.preset[name].shape)))
+            table[shared] = self.preset[name][shared]
+        else:
+            table = self._draw(low, high, shape)
+        self.recipe[name], self.axes[name] = table.clip(low, high), axes
+        return self.recipe[name].astype(float)
+
+    def _draw(self, low: int, high: int, shape: tuple[int, ...]) -> Any:
+        if self.generator is None:
+            return np.zeros(shape, dtype=int)
+        if not shape:
+            return low if low == high else low + int(self.generator.random() * (high + 1 - low))
+        return self.generator.integers(low, high + 1, shape)
+
+    def _twists(self) -> bool:
+        return self.generator is not None and self.generator.random() < TWIST_CHANCE
+
+
+def shrink(choices: Choices, fails: Callable[[Choices], bool]) -> Choices:
+    """Simplify a failing case, one edit at a time, for as long as it keeps failing."""
+    budget, improved = SHRINK_BUDGET, True
+    while improved:
+        improved = False
+        for edits in _lower_numbers, _drop_slices, _simplify_entries:
+            position = 0
+            while budget and (edit := _nth(edits(choices), position)) is not None:
+                trial = Choices(choices.recipe | edit)
+                budget -= 1
+                if fails(trial) and complexity(trial) < complexity(choices):
+                    choices, improved = trial, True
+                else:
+                    position += 1
+    return choices
+
+
+def complexity(choices: Choices) -> tuple[int, int, int]:
+    """Order cases by their size, then by their twists, then by their entries."""
+    sizes = {axis for axes in choices.axes.values() for axis in axes}
+    numbers = [value for name, value in choices.recipe.items() if name not in choices.axes]
+    entries = sum(int(abs(choices.recipe[name]).sum()) for name in choices.axes)
+    return sum(choices.recipe[axis] for axis in sizes), sum(numbers), entries
+
+
+def _nth(edits: Iterator[Recipe], position: int) -> Recipe | None:
+    return next((edit for index, edit in enumerate(edits) if index == position), None)
+
+
+def _lower_numbers(choices: Choices) -> Iterator[Recipe]:
+    for name, value in choices.recipe.items():
+        if name not in choices.axes:
+            lower = {0, 1, 2, value // 2 + 1, value - 1}
+            yield from ({name: new} for new in sorted(lower) if 0 <= new < value)
+
+
+def _drop_slices(choices: Choices) -> Iterator[Recipe]:
+    """Remove one point, prototype or feature from every table that has it."""
+    recipe = choices.recipe
+    for axis in sorted({axis for axes in choices.axes.values() for axis in axes}):
+        for index in range(min(recipe[axis] - 1, 8)):
+            tables = {
+                name: np.delete(recipe[name], index, axes.index(axis))
+                for name, axes in choices.axes.items()
+                if axis in axes
+            }
+            yield {axis: recipe[axis] - 1, **tables}
+
+
+def _simplify_entries(choices: Choices) -> Iterator[Recipe]:
+    """Clear runs of entries, long ones first, and then halve single entries."""
+    for name in choices.axes:
+        table = choices.recipe[name]
+        filled = np.flatnonzero(table)
+        length = len(filled)
+        while length:
+            for first in range(0, len(filled), length):
+                yield {name: _with(table, filled[first : first + length], 0)}
+            length //= 2
+        for index in np.flatnonzero(abs(table) > 1):
+            yield {name: _with(table, index, int(table.flat[index] / 2))}
+
+
+def _with(table: Array, indices: Any, value: int) -> Array:
+    copy = table.copy()
+    copy.flat[indices] = value
+    return copy

@@ -1,0 +1,83 @@
+"""The ways in which correct implementations differ."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from kvq_ref._validation import check_choice, check_positive
+
+#: What divides a squared distance in an exponent, as (factor, power of the bandwidth).
+FORMS = {"s^2": (1, 2), "2s^2": (2, 2), "s": (1, 1), "2s": (2, 1)}
+
+#: The values of each convention that has only a few.
+OPTIONS: dict[str, tuple[Any, ...]] = {
+    "bandwidth_form": tuple(FORMS),
+    "rate_absorbs_bandwidth": (False, True),
+    "gaussian_form": tuple(FORMS),
+    "squared_lattice": (False, True),
+    "scale_rows": (False, True),
+    "winner": ("heskes", "kohonen"),
+    "batch": ("sum", "mean"),
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Conventions:
+    r"""Where a candidate departs from the formulas on purpose. The defaults are the formulas.
+
+    Parameters
+    ----------
+    rate_scale : float
+        The candidate's step with `rate` is the formula's with
+        :math:`\varepsilon` = ``rate_scale * rate``. It is 0.5 for code that leaves the 2 out of
+        :math:`\partial d / \partial w = -2(v - w)`.
+    bandwidth_form : {"s^2", "2s^2", "s", "2s"}
+        What divides :math:`d` in RSLVQ's softmax and factors, with ``s`` for `bandwidth`.
+    rate_absorbs_bandwidth : bool
+        RSLVQ's factors are :math:`P^y_j - P_j`, not divided by that.
+    gaussian_form : {"2s^2", "s^2", "s", "2s"}
+        What divides :math:`\|v - w\|^2` in the Gaussian kernel.
+    squared_lattice : bool
+        The neighbourhood has the lattice distance squared.
+    scale_rows : bool
+        Each row of the neighbourhood is scaled to sum 1.
+    winner : {"heskes", "kohonen"}
+        A map's winner has the least local error, or is the nearest unit.
+    batch : {"sum", "mean"}
+        How a mini-batch joins the steps of its points.
+    solver_tolerance : float
+        How far a solver of a constrained problem may stay from feasibility and from the
+        optimum, relative to the size of the problem.
+
+    Examples
+    --------
+    >>> Conventions(rate_scale=0.5, winner="kohonen")
+    Conventions(rate_scale=0.5, winner='kohonen')
+    """
+
+    rate_scale: float = 1.0
+    bandwidth_form: str = "s^2"
+    rate_absorbs_bandwidth: bool = False
+    gaussian_form: str = "2s^2"
+    squared_lattice: bool = False
+    scale_rows: bool = False
+    winner: str = "heskes"
+    batch: str = "sum"
+    solver_tolerance: float = 1e-6
+
+    def __post_init__(self) -> None:
+        # NumPy's scalars become Python's, so that reports print and serialise cleanly.
+        for name in "rate_scale", "solver_tolerance":
+            object.__setattr__(self, name, check_positive(name, getattr(self, name)))
+        for name, options in OPTIONS.items():
+            check_choice(name, getattr(self, name), options)
+            object.__setattr__(self, name, options[options.index(getattr(self, name))])
+
+    def __repr__(self) -> str:
+        changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        return f"Conventions({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
+
+
+def divisor(form: str, bandwidth: Any) -> Any:
+    """Return what divides a squared distance under one of the `FORMS`."""
+    factor, power = FORMS[form]
+    return factor * (bandwidth * bandwidth if power == 2 else bandwidth)

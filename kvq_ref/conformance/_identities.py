@@ -1,0 +1,95 @@
+"""What must hold for any kernel, so that users can test one of their own."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Mask, Matrix
+from kvq_ref._validation import check_positive, check_rows
+from kvq_ref.kernels import Kernel
+
+
+def check_metric(kernel: Kernel, X: ArrayLike, *, tolerance: float = 1e-10) -> None:
+    r"""Assert that :math:`\sqrt{d}` is a metric on the rows of `X`.
+
+    It must be 0 from a point to itself, symmetric, and obey the triangle inequality. A kernel
+    that claims to be `universal` must also keep different points apart.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        A missing bandwidth is inferred from `X`.
+    X : array of shape (n, features)
+        Points in its domain. All triples are tried.
+    tolerance : float
+        The rounding that :math:`d` may have, as a share of the largest :math:`|k|`.
+
+    Raises
+    ------
+    AssertionError
+        With the points and both sides of the law that fails.
+
+    Examples
+    --------
+    >>> from kvq_ref.kernels import Gaussian
+    >>> check_metric(Gaussian(1.0), [[0.0], [1.0], [3.0]])
+    """
+    kernel, X, _, d, slack = _tables(kernel, X, tolerance)
+    _require(abs(d.diagonal()) <= slack, "d(x, x) = 0", X, d.diagonal(), 0)
+    _require(d >= -slack, "d(x, y) >= 0", X, d, 0)
+    _require(abs(d - d.T) <= slack, "d(x, y) = d(y, x)", X, d, d.T)
+    if kernel.universal:  # nearer points may round to the same image
+        apart = abs(X[:, None] - X).max(axis=-1) > np.sqrt(tolerance) * max(abs(X).max(), 1)
+        _require((d > 0) | ~apart, "d(x, y) > 0, as the kernel claims to be universal", X, d, 0)
+    least, most = np.sqrt((d - slack).clip(min=0)), np.sqrt(d + slack)
+    for z, via in zip(X, most, strict=True):
+        law = f"sqrt d(x, y) <= sqrt d(x, z) + sqrt d(z, y), with z = {z}"
+        _require(least <= via[:, None] + via, law, X, least, via[:, None] + via)
+
+
+def check_isometry(kernel: Kernel, X: ArrayLike, *, tolerance: float = 1e-10) -> None:
+    r"""Assert that a feature map :math:`\Phi` exists with :math:`d = \|\Phi(x) - \Phi(y)\|^2`.
+
+    The map is built from the eigenvectors of the Gram matrix, which must be symmetric and
+    positive semi-definite. The parameters are those of :func:`check_metric`.
+
+    >>> from kvq_ref.kernels import Polynomial
+    >>> check_isometry(Polynomial(), [[0.0, 1.0], [1.0, 2.0], [3.0, -1.0]])
+    """
+    kernel, X, gram, d, slack = _tables(kernel, X, tolerance)
+    _require(abs(gram - gram.T) <= slack, "k(x, y) = k(y, x)", X, gram, gram.T)
+    values, vectors = np.linalg.eigh(gram)
+    if values[0] < -len(X) * slack:
+        raise AssertionError(
+            f"{kernel!r} has no feature map: its Gram matrix has the eigenvalue {values[0]:.6g} "
+            f"on the points\n{X}"
+        )
+    mapped = vectors * np.sqrt(values.clip(min=0))
+    straight = np.array([((mapped - point) ** 2).sum(axis=1) for point in mapped])
+    _require(abs(d - straight) <= 4 * len(X) * slack, "d(x, y) = |Φ(x) - Φ(y)|²", X, d, straight)
+
+
+def _tables(
+    kernel: Kernel, X: ArrayLike, tolerance: float
+) -> tuple[Kernel, Matrix, Matrix, Matrix, float]:
+    """Return the checked kernel and points, k, d, and the rounding that is allowed."""
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"kernel must be an instance of a kvq_ref.kernels.Kernel, not {kernel!r}.")
+    points = check_rows("X", X)
+    kernel._check_domain(points)
+    kernel = kernel._for_data(points)
+    gram, d = kernel(points), kernel.squared_distance(points, points)
+    slack = check_positive("tolerance", tolerance) * abs(gram).max()
+    # Kernel's own formula stops at 0, which would hide the very fault that is sought.
+    literal = gram.diagonal()[:, None] - 2 * gram + gram.diagonal()
+    return kernel, points, gram, np.where(literal < -4 * slack, literal, d), slack
+
+
+def _require(holds: Mask, law: str, X: Matrix, left: ArrayLike, right: ArrayLike) -> None:
+    __tracebackhide__ = True
+    if not holds.all():
+        index = tuple(np.argwhere(~holds)[0])
+        points = ", ".join(f"{name} = {X[i]}" for name, i in zip("xy", index, strict=False))
+        first, second = (np.broadcast_to(side, holds.shape)[index] for side in (left, right))
+        raise AssertionError(
+            f"The law {law} fails at {points}: the sides are {first:.10g} and {second:.10g}."
+        )

@@ -1,0 +1,169 @@
+"""The ingredients of cases: points and a kernel to suit them, labels, lattices, Gram matrices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from kvq_ref import kernels
+from kvq_ref._types import Array, Indices, Matrix
+from kvq_ref.conformance._choices import Choices
+
+#: The largest size that a theme may ask for.
+LIMIT = 257
+#: Scales at which the square of a squared distance still fits the format.
+SCALES = {"float64": (1.0, 1e-9, 1e9), "float32": (1.0, 1e-6, 1e6)}
+FAR = {"float64": (1, 6, 40, 3000), "float32": (1, 6, 20, 60)}
+OFFSETS = {"float64": (0, 1000), "float32": (0, 8)}
+NUDGES = {"float64": 1e-4, "float32": 1 / 8}
+
+
+def round_number(value: float) -> float:
+    """Keep one significant digit, for the sake of those who work a case by hand."""
+    return float(f"{value:.1g}")
+
+
+def grid(choices: Choices, name: str, axes: tuple[str, ...], fine: bool, reach: int = 4) -> Array:
+    """Choose small whole numbers or, if `fine`, numbers with three decimals."""
+    whole = choices.table(name, axes, -reach, reach)
+    return whole + choices.table(f"{name} fraction", axes, -499, 499) / 1000 if fine else whole
+
+
+def points_and_prototypes(
+    choices: Choices, dtype: str, most_points: int, prototypes: tuple[int, int]
+) -> tuple[Matrix, Matrix]:
+    """Choose points and prototypes on a grid. The twists act on the last point."""
+    choices.number("features", 1, 4, LIMIT)
+    choices.number("points", 1, most_points, LIMIT if most_points > 1 else 1)
+    choices.number("prototypes", *prototypes, LIMIT if prototypes[1] > 1 else 1)
+    fine = choices.twist("fine", (False, True))
+    X = grid(choices, "X", ("points", "features"), fine)
+    W = grid(choices, "W", ("prototypes", "features"), fine)
+    if choices.twist("duplicate", (False, True)):
+        W[-1] = W[(len(W) - 1) // 2]
+    if (nudge := choices.twist("beside", (None, 0.25, 0.0, NUDGES[dtype]))) is not None:
+        X[-1] = W[-1] + nudge * (np.arange(X.shape[1]) == X.shape[1] - 1)
+    if (far := choices.twist("far", FAR[dtype])) > 1:
+        X[-1] = far * (X[-1] if X[-1].any() else 1)
+    offset = choices.twist("offset", OFFSETS[dtype])
+    return X + offset, W + offset
+
+
+def kind_of(kernel: Any) -> type[kernels.Kernel]:
+    """Return the class of a kernel, which may be given as that class."""
+    return kernel if isinstance(kernel, type) else type(kernel)
+
+
+def kernel_and_points(
+    choices: Choices, dtype: str, kinds: Sequence[Any], X: Matrix, W: Matrix
+) -> tuple[kernels.Kernel, Matrix, Matrix]:
+    """Choose a kernel, and move points of the grid to a scale and domain that suit it.
+
+    An instance among the `kinds` fixes the parameters that it has.
+    """
+    chosen = choices.pick("kernel", kinds)
+    kind, fixed = kind_of(chosen), {} if isinstance(chosen, type) else vars(chosen)
+    points = np.vstack([X, W])
+    scale = choices.twist("scale", SCALES[dtype])
+    if kind is kernels.JensenShannon:
+        points = abs(points + 4.5) + 0.5
+    elif kind is kernels.Polynomial:
+        scale **= 1 / 6  # its distances grow with up to the eighth power
+    elif isinstance(kind.domain, kernels.Ball):
+        radius = choices.pick("radius", (2.0, 3.5)) if kind is kernels.Exponential else 0.9
+        longest = max(np.linalg.norm(points, axis=1).max(), radius)
+        scale = 2.0 ** -np.ceil(np.log2(longest / radius))
+    parameters = _parameters(choices, kind, X.shape[1], scale)
+    parameters |= {name: value for name, value in fixed.items() if value is not None}
+    if fixed.get("bandwidth"):
+        scale = fixed["bandwidth"] / _parameters(choices, kind, X.shape[1], 1.0)["bandwidth"]
+    points = _decimal(points * scale).astype(dtype)
+    return kind(**parameters), points[: len(X)], points[len(X) :]
+
+
+def _parameters(choices: Choices, kind: type, features: int, scale: float) -> dict[str, Any]:
+    parameters: dict[str, Any] = {}
+    if kind in (kernels.Gaussian, kernels.StudentT, kernels.JensenShannon):
+        typical = features / 2 if kind is kernels.JensenShannon else 3 * np.sqrt(features)
+        parameters["bandwidth"] = round_number(typical * scale * choices.pick("s", (1, 0.6, 2)))
+    if kind in (kernels.StudentT, kernels.InfinitePolynomial):
+        parameters["a"] = choices.pick("a", (1.0, 2.0, 0.5, 1.5))
+    if kind is kernels.StudentT:
+        parameters["b"] = choices.pick("b", (1.0, 2.0, 0.5))
+    if kind is kernels.Polynomial:
+        parameters["degree"] = choices.pick("degree", (2, 3, 1, 4))
+        parameters["offset"] = round_number(scale**2 * choices.pick("c", (1, 3, 0.5, 0)))
+    return parameters
+
+
+def _decimal(values: Array) -> Array:
+    """Drop the digits that scaling leaves behind, as in 3 * 1e-9, so that cases print well."""
+    size = 10.0 ** (11 - np.ceil(np.log10(abs(values).max() or 1)))
+    return np.round(values * size) / size
+
+
+def labels(choices: Choices, points: int) -> tuple[Indices, Indices]:
+    """Label the prototypes, in no order and with two classes at least, and the points."""
+    count = choices.recipe["prototypes"]
+    of_prototypes = choices.table("classes", ("prototypes",), 0, 2).astype(np.int64)
+    if len(set(of_prototypes)) == 1:
+        of_prototypes[-1] = (of_prototypes[-1] + 1) % 3
+    names = np.array(choices.twist("gaps", ((0, 1, 2), (7, 2, 40))))
+    of_prototypes = names[np.unique(of_prototypes, return_inverse=True)[1]]
+    if points == 1:
+        return of_prototypes, of_prototypes[[choices.number("like", 0, count - 1)]]
+    return of_prototypes, of_prototypes[
+        choices.table("likes", ("points",), 0, count - 1).astype(int)
+    ]
+
+
+def lattice_distances(choices: Choices) -> Matrix:
+    """Choose a chain, a square or hexagonal grid, or a ring, with a unit for each prototype."""
+    units = np.arange(choices.recipe["prototypes"])
+    kind = choices.pick("lattice", ("chain", "rectangular", "hexagonal", "ring"))
+    if kind in ("chain", "ring"):
+        steps = abs(units - units[:, None]).astype(float)
+        return steps if kind == "chain" else np.minimum(steps, len(units) - steps)
+    row, column = np.divmod(units, int(np.ceil(np.sqrt(len(units)))))
+    x, y = (column, row) if kind == "rectangular" else (column + row % 2 / 2, row * np.sqrt(0.75))
+    positions = np.column_stack([x, y])
+    return cdist(positions, positions)
+
+
+def gram_matrix(choices: Choices, dtype: str, sizes: tuple[int, int], far: bool = False) -> Matrix:
+    """Choose a positive semi-definite matrix with no 0 on its diagonal."""
+    count = choices.number("points", *sizes, LIMIT)
+    choices.number("rank", 1 if count < 9 else 3, 4)
+    Z = grid(choices, "Z", ("points", "rank"), choices.twist("fine", (False, True)), reach=2)
+    Z[np.linalg.norm(Z, axis=1) < 0.5, 0] = 1
+    if choices.twist("deficient", (False, True)):
+        gram = Z[:, : max(count - 1, 1)] @ Z[:, : max(count - 1, 1)].T
+        gram[np.diag_indices(count)] += gram.diagonal() < 0.25
+    elif choices.pick("radial", (False, False, True)):
+        gram = (np.exp(-cdist(Z, Z, "sqeuclidean") / 4) + np.eye(count) / 4) / 1.25
+    else:
+        gram = Z @ Z.T + np.diag(1 + choices.table("ridge", ("points",), 0, 3))
+    lengths = np.ones(count)
+    if choices.twist("unequal", (False, True)):
+        lengths += choices.table("lengths", ("points",), 0, 3)
+    if far:
+        lengths[-1] *= choices.twist("far", FAR[dtype])
+    order = np.arange(count)
+    if choices.twist("duplicate", (False, True)) and count > 2:
+        order[1] = 0
+    gram = (gram * np.outer(lengths, lengths))[np.ix_(order, order)]
+    return _decimal((gram + gram.T) / 2 * choices.twist("scale", SCALES[dtype]) ** 2).astype(dtype)
+
+
+def coefficients(choices: Choices, axes: tuple[str, ...], convex: bool) -> Array:
+    """Choose weights that sum to 1 along the last axis, which is that of the points."""
+    if convex:
+        weights = choices.table("weights", axes, -1, 5).clip(min=0)
+        weights[..., 0] += ~weights.any(axis=-1)
+        return weights / weights.sum(axis=-1, keepdims=True)
+    weights = choices.table("weights", axes, -2, 4) / 2 ** np.ceil(
+        np.log2(choices.recipe["points"] + 1)
+    )
+    weights[..., 0] += 1 - weights.sum(axis=-1)
+    return weights

@@ -1,0 +1,210 @@
+"""Making an adapter's cases, calling a candidate on one, and judging what comes back."""
+
+import copy
+import traceback
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kvq_ref._validation import check_choice
+from kvq_ref.conformance._adapters import Adapter
+from kvq_ref.conformance._bounded import PRECISIONS
+from kvq_ref.conformance._cases import Order
+from kvq_ref.conformance._choices import Choices
+from kvq_ref.conformance._conventions import Conventions
+from kvq_ref.conformance._inputs import kind_of
+from kvq_ref.conformance._judgement import FAILED, Answer, Arguments, Case, Judgement
+from kvq_ref.conformance._metrics import KERNELS, METRICS
+from kvq_ref.conformance._themes import Theme
+
+Candidate: TypeAlias = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The precision, conventions and kernels under which a candidate is judged."""
+
+    dtype: str = "float64"
+    conventions: Conventions = field(default_factory=Conventions)
+    kernels: tuple[Any, ...] = tuple(METRICS)
+
+
+def read_terms(dtype: Any, conventions: Any, kernels: Any = None) -> Terms:
+    """Check a user's settings."""
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype).rpartition(".")[2]  # torch.float32
+    check_choice("dtype", name, tuple(PRECISIONS))
+    if conventions is not None and not isinstance(conventions, Conventions):
+        raise ValueError(f"conventions must be a Conventions(...), not {conventions!r}.")
+    if kernels is None:
+        kernels = tuple(METRICS)
+    kinds = tuple(
+        map(_read_kernel, kernels if isinstance(kernels, list | tuple | set) else [kernels])
+    )
+    if not kinds:
+        raise ValueError(
+            "kernels is empty. Name those that the candidate supports, or leave it out."
+        )
+    if isinstance(kernels, set):
+        kinds = tuple(sorted(kinds, key=repr))
+    return Terms(name, conventions or Conventions(), kinds)
+
+
+def _read_kernel(kernel: Any) -> Any:
+    kernel = KERNELS.get(kernel, kernel) if isinstance(kernel, str) else kernel
+    if kind_of(kernel) not in METRICS:
+        raise ValueError(
+            f"The oracle knows the kernels {', '.join(KERNELS)}, but not {kernel!r}. To test a "
+            "kernel of your own, use check_metric and check_isometry."
+        )
+    if not isinstance(kernel, type):
+        kernel._for_data(np.full((1, 1), 0.5))  # checks its parameters
+    return kernel
+
+
+def kernels_for(adapter: Adapter, terms: Terms) -> Sequence[Any]:
+    """Return those of the user's kernels that an adapter can take."""
+    kinds = [kernel for kernel in terms.kernels if kind_of(kernel) in adapter.kernels]
+    if not kinds:
+        names = ", ".join(kind.__name__ for kind in adapter.kernels)
+        raise ValueError(f"{adapter.name} needs one of the kernels {names}. Add one to kernels.")
+    return kinds
+
+
+def schedule(
+    adapter: Adapter, terms: Terms, seed: int, count: int
+) -> Iterator[tuple[Theme, Choices]]:
+    """Deal out the themes, their presets and the kernels in turn, and leave the rest to chance."""
+    kinds = len(kernels_for(adapter, terms))
+    generator = np.random.default_rng([seed, zlib.crc32(adapter.name.encode())])
+    for index in range(count):
+        lap, place = divmod(index, len(adapter.themes))
+        theme = adapter.themes[place]
+        turn = lap + lap // kinds if kinds % len(theme.presets) == 0 else lap
+        preset = theme.presets[turn % len(theme.presets)] | {"kernel": (lap + place) % kinds}
+        yield theme, Choices(preset, generator)
+
+
+def build(adapter: Adapter, terms: Terms, choices: Choices) -> Arguments:
+    """Return the arguments that some choices stand for."""
+    with np.errstate(all="ignore"):
+        pool = adapter.build(
+            choices, Order(adapter.names, terms.dtype, kernels_for(adapter, terms))
+        )
+    for rate in {"rate", "metric_rate"} & set(pool):  # the step keeps its size on any convention
+        pool[rate] /= terms.conventions.rate_scale
+    return {name: pool[name] for name in adapter.names}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came back from a candidate."""
+
+    answer: Answer
+    #: What is wrong with it, whatever the right answer is.
+    fault: str = ""
+    #: Whether a case that the formulas leave undefined excuses the fault.
+    excusable: bool = True
+    #: The arrays, even if they are unusable.
+    arrays: tuple[np.ndarray, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case, the reply to it and the verdict."""
+
+    adapter: Adapter
+    case: Case
+    reply: Reply
+    judgement: Judgement
+    #: The name of its theme.
+    theme: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.judgement.verdict == FAILED
+
+
+def call(adapter: Adapter, candidate: Candidate, arguments: Arguments) -> Reply:
+    """Call the candidate on copies, and see whether it changed them."""
+    copies = [copy.copy(value) for value in arguments.values()]
+    try:
+        with np.errstate(all="ignore"):
+            result = candidate(*copies)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(frame.filename).name}, line {frame.lineno}"
+        if frame.name == "call" and frame.filename == __file__:
+            where = f"it is called as {adapter.name}({adapter.signature})"
+        return Reply(None, f"It raised {type(error).__name__}: {error} ({where}).")
+    reply = read_result(adapter, arguments, result)
+    for (name, old), new in zip(arguments.items(), copies, strict=True):
+        if not (vars(old) == vars(new) if name == "kernel" else np.array_equal(old, new)):
+            return replace(
+                reply, fault=f"It changed its input {name}. Work on a copy.", excusable=False
+            )
+    return reply
+
+
+def read_result(adapter: Adapter, arguments: Arguments, result: Any) -> Reply:
+    """Turn what a candidate returned into float64 arrays of the right shapes."""
+    shapes = adapter.shapes(arguments)
+    if result is None:
+        return Reply(None, "It gave no result.")
+    parts = [getattr(result, "coef", result)] if len(shapes) == 1 else result
+    if not isinstance(parts, list | tuple) or len(parts) != len(shapes):
+        return Reply(None, f"It must return {len(shapes)} things, of the shapes {shapes}.", False)
+    try:
+        arrays = tuple(map(_real_array, parts))
+    except Exception as error:  # each array library has errors of its own
+        return Reply(None, f"Its result is no array of real numbers: {error}", False)
+    for array, shape in zip(arrays, shapes, strict=True):
+        if array.shape != shape:
+            return Reply(None, f"It returned the shape {array.shape}, not {shape}.", False, arrays)
+    if not all(np.isfinite(array).all() for array in arrays):
+        return Reply(None, "It returned NaN or infinity.", arrays=arrays)
+    return Reply(arrays, arrays=arrays)
+
+
+def _real_array(part: Any) -> np.ndarray:
+    array = np.asarray(part)
+    if array.dtype.kind in "cUSb":
+        raise TypeError(f"its dtype is {array.dtype}.")
+    return array.astype(np.float64)  # a copy, since the candidate may reuse its buffer
+
+
+def judge(adapter: Adapter, case: Case, reply: Reply, theme: str = "") -> Trial:
+    with np.errstate(all="ignore"):
+        judgement = adapter.judge(case, reply.answer)
+    if reply.fault and (judgement.verdict == FAILED or not reply.excusable):
+        judgement = replace(judgement, verdict=FAILED, ratio=np.inf, problem=reply.fault)
+    return Trial(adapter, case, reply, judgement, theme)
+
+
+def attempt(
+    adapter: Adapter, candidate: Candidate, terms: Terms, arguments: Arguments, theme: str = ""
+) -> Trial:
+    """Try a candidate on one case."""
+
+    def ask(other: Arguments) -> Answer:
+        return call(adapter, candidate, other).answer
+
+    case = Case(arguments, PRECISIONS[terms.dtype], terms.conventions, ask)
+    return judge(adapter, case, call(adapter, candidate, arguments), theme)
+
+
+def trials(
+    adapter: Adapter, candidate: Candidate, terms: Terms, seed: int, count: int
+) -> Iterator[tuple[Trial, Choices]]:
+    """Try a candidate on each case of a run."""
+    for theme, choices in schedule(adapter, terms, seed, count):
+        yield (
+            attempt(adapter, candidate, terms, build(adapter, terms, choices), theme.name),
+            choices,
+        )

@@ -1,0 +1,141 @@
+"""Cases as JSON, for implementations in other languages.
+
+The file's `key` holds all of its cases once more, compressed. An answers file repeats the key, so
+it can be judged alone, and by any later release: no case is ever generated a second time.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kvq_ref._files import write_whole
+from kvq_ref._validation import check_count
+from kvq_ref._version import __version__
+from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
+from kvq_ref.conformance._bounded import PRECISIONS
+from kvq_ref.conformance._display import plain
+from kvq_ref.conformance._inputs import kind_of
+from kvq_ref.conformance._judgement import Case
+from kvq_ref.conformance._trials import Reply, Terms, build, judge, read_terms, schedule
+
+VERSION = 1
+VECTORS, ANSWERS = "kvq-ref vectors", "kvq-ref answers"
+#: The most cases in a file, and the most that its key may unpack to.
+MOST_CASES, MOST_BYTES = 20_000, 2**30
+#: A rule is judged by calling it again and again, which a file cannot do.
+INTERACTIVE = ("rule", "supervised_rule")
+
+_OPENING = f'{{\n"format": "{VECTORS}",\n'
+
+
+def write_vectors(
+    path: str | os.PathLike[str],
+    adapters: Sequence[str] | None = None,
+    *,
+    dtype: Any = "float64",
+    kernels: Any = None,
+    seed: int = 0,
+    cases: int = 100,
+) -> int:
+    """Write cases as versioned JSON, and return their number. This is ``kvq-ref vectors``.
+
+    `adapters` names those that get cases: by default all that suit the `kernels`. The rest is as
+    for :func:`check`. An earlier vectors file is replaced; any other file is left alone.
+    """
+    terms = read_terms(dtype, None, kernels)
+    seed, cases = check_count("seed", seed, minimum=0), check_count("cases", cases)
+    chosen = _choose(adapters, terms)
+    if len(chosen) * cases > MOST_CASES:
+        raise ValueError(
+            f"A file holds {MOST_CASES} cases at most. Ask for fewer, or for fewer adapters."
+        )
+    _check_target(Path(path))
+    records = [record for adapter in chosen for record in _records(adapter, terms, seed, cases)]
+    sealed = [{name: r[name] for name in ("id", "adapter", "kind", "inputs")} for r in records]
+    header = {"version": VERSION, "release": __version__, "dtype": terms.dtype, "seed": seed}
+    lines = [f"{json.dumps(name)}: {json.dumps(value)},\n" for name, value in header.items()]
+    body = ",\n".join(map(_compact, records))
+    key = seal({"dtype": terms.dtype, "seed": seed, "cases": sealed})
+    write_whole(path, f'{_OPENING}{"".join(lines)}"cases": [\n{body}\n],\n"key": "{key}"\n}}\n')
+    return len(records)
+
+
+def seal(content: dict[str, Any]) -> str:
+    """Pack into letters, digits, ``-``, ``_`` and ``=``, none of which JSON needs to escape."""
+    return base64.urlsafe_b64encode(zlib.compress(_compact(content).encode())).decode()
+
+
+def unseal(key: str) -> Any:
+    """Undo `seal`. The checksum of zlib shows any damage."""
+    reader = zlib.decompressobj()
+    text = reader.decompress(base64.urlsafe_b64decode(key), MOST_BYTES)
+    if not reader.eof:
+        raise zlib.error("the key ends early")
+    return json.loads(text)
+
+
+def _choose(names: Sequence[str] | None, terms: Terms) -> list[Adapter]:
+    if names is None:
+        kinds = set(map(kind_of, terms.kernels))
+        suited = (adapter for adapter in ADAPTERS.values() if kinds & set(adapter.kernels))
+        return [adapter for adapter in suited if adapter.name not in INTERACTIVE]
+    chosen = [
+        adapter_named(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)
+    ]
+    if not chosen or any(adapter.name in INTERACTIVE for adapter in chosen):
+        raise ValueError(
+            f"Name at least one adapter, and neither of {' and '.join(INTERACTIVE)}: "
+            "those are called many times for a case, so only check(...) can judge them."
+        )
+    return chosen
+
+
+def _check_target(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise ValueError(f"The folder {path.parent} does not exist. Make it first.")
+    if path.is_file():
+        with path.open("rb") as file:
+            opening = file.read(2 * len(_OPENING)).replace(b"\r\n", b"\n")
+        if not opening or opening.startswith(_OPENING.encode()):
+            return
+    if path.exists():
+        raise ValueError(
+            f"{path} exists and is no vectors file. Choose another name, or remove it."
+        )
+
+
+def _records(adapter: Adapter, terms: Terms, seed: int, cases: int) -> Iterator[dict[str, Any]]:
+    for index, (theme, choices) in enumerate(schedule(adapter, terms, seed, cases)):
+        arguments = build(adapter, terms, choices)
+        inputs = {name: _shortest(value) for name, value in arguments.items()}
+        # With the digest, an answer to another file's case cannot be taken for one to this.
+        digest = hashlib.sha256(_compact([terms.dtype, inputs]).encode()).hexdigest()[:6]
+        case = Case(arguments, PRECISIONS[terms.dtype], terms.conventions)
+        expected = [plain(part) for part in judge(adapter, case, Reply(None)).judgement.expected]
+        yield {
+            "id": f"{adapter.name}-{index}-{digest}",
+            "adapter": adapter.name,
+            "kind": theme.name,
+            "why": theme.why,
+            "inputs": inputs,
+            "expected": expected if len(expected) > 1 else expected[0],
+        }
+
+
+def _shortest(value: Any) -> Any:
+    """Give a float32 its few digits, and not those of the float64 that equals it."""
+    if isinstance(value, np.ndarray) and value.dtype == np.float32:
+        short = value.astype(str).astype(np.float64)
+        value = np.where(short.astype(np.float32) == value, short, value)
+    return plain(value)
+
+
+def _compact(content: Any) -> str:
+    return json.dumps(content, separators=(",", ":"), allow_nan=False)

@@ -1,0 +1,107 @@
+"""Hypothesis strategies for property tests of your own.
+
+Values are small whole numbers times a scale, so they shrink to cases that can be worked by hand,
+and ties and duplicates are common. A size is a number, or a pair of the least and the greatest.
+
+>>> from hypothesis import given, settings
+>>> from kvq_ref.conformance import check_metric, strategies
+>>> from kvq_ref.kernels import Gaussian
+>>> @settings(database=None, deadline=None)
+... @given(strategies.points())
+... def test_metric(X):
+...     check_metric(Gaussian(1.0), X)
+>>> test_metric()
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from kvq_ref import lattices as _lattices
+from kvq_ref._types import Matrix
+from kvq_ref._validation import check_count
+from kvq_ref.conformance import _inputs
+from kvq_ref.conformance._choices import Choices
+from kvq_ref.conformance._trials import read_terms
+from kvq_ref.kernels import Ball, Exponential, Kernel, Positive
+
+__all__ = ["coefficients", "gram_matrices", "kernels", "lattices", "points"]
+
+Size: TypeAlias = int | tuple[int, int]
+
+
+class _Drawn(Choices):
+    """Choices that Hypothesis makes, so that the oracle's own builders serve here too."""
+
+    def __init__(self, draw: st.DrawFn) -> None:
+        super().__init__({})
+        self.draw = draw
+
+    def _draw(self, low: int, high: int, shape: tuple[int, ...]) -> Any:
+        whole = st.integers(low, high)
+        return self.draw(arrays(int, shape, elements=whole, fill=st.nothing()) if shape else whole)
+
+    def _twists(self) -> bool:
+        return self.draw(st.integers(0, 2)) == 2
+
+
+def _range(name: str, size: Size) -> tuple[int, int]:
+    low, high = size if isinstance(size, tuple) else (size, size)
+    return check_count(name, low), check_count(name, high, minimum=low)
+
+
+@st.composite
+def points(
+    draw: st.DrawFn, kernel: Kernel | None = None, n: Size = (1, 6), features: Size = (1, 4)
+) -> Matrix:
+    """Draw `n` points as rows, inside the domain of the `kernel` if one is given."""
+    choices = _Drawn(draw)
+    choices.number("points", *_range("n", n))
+    choices.number("features", *_range("features", features))
+    X = _inputs.grid(choices, "X", ("points", "features"), choices.twist("fine", (False, True)))
+    scale = choices.twist("scale", (1.0, 0.1, 10.0, 1e-3, 1e3))
+    domain = getattr(kernel, "domain", None)
+    if isinstance(domain, Positive):
+        return domain.floor + scale * (abs(X) + 1)
+    if isinstance(domain, Ball):
+        radius = 3.0 if isinstance(kernel, Exponential) else 0.9 * domain.radius
+        return X * min(scale, radius / max(np.linalg.norm(X, axis=1).max(), 1))
+    return scale * X
+
+
+@st.composite
+def kernels(draw: st.DrawFn, kinds: Sequence[type[Kernel]] | None = None) -> Kernel:
+    """Draw a built-in kernel, of one of the `kinds` if they are given, with all parameters set."""
+    one = np.ones((1, 1))
+    known = read_terms("float64", None, kinds).kernels
+    choices = _Drawn(draw)
+    choices.preset["scale"] = 0  # which suits `points`
+    return _inputs.kernel_and_points(choices, "float64", known, one, one)[0]
+
+
+@st.composite
+def gram_matrices(draw: st.DrawFn, n: Size = (1, 6)) -> Matrix:
+    """Draw a positive semi-definite matrix: singular at times, with duplicates, at any scale."""
+    return _inputs.gram_matrix(_Drawn(draw), "float64", _range("n", n))
+
+
+@st.composite
+def coefficients(draw: st.DrawFn, n: int, m: Size = (1, 4), convex: bool = False) -> Matrix:
+    """Draw `m` rows of `n` weights that sum to 1. Unless `convex`, some may be negative."""
+    choices = _Drawn(draw)
+    choices.number("prototypes", *_range("m", m))
+    choices.number("points", *_range("n", n))
+    return _inputs.coefficients(choices, ("prototypes", "points"), convex)
+
+
+def lattices(side: Size = (1, 4)) -> st.SearchStrategy[_lattices.Lattice]:
+    """Draw a chain, or a rectangular or hexagonal lattice, with so many units along a `side`."""
+    sides = st.integers(*_range("side", side))
+    return st.one_of(
+        st.builds(_lattices.chain, sides),
+        st.builds(_lattices.rectangular, sides, sides),
+        st.builds(_lattices.hexagonal, sides, sides),
+    )

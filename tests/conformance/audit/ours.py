@@ -1,0 +1,118 @@
+"""The package's own fast paths as candidates."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+
+from kvq_ref import SpectrumCorrection, lattices, rules, sparse
+from kvq_ref.spaces import AdaptiveSpace, DataSpace, FeatureSpace
+
+
+def take_step(space, point, rule, rate):
+    space.move(point, rule(space.distances(point)).gradient, rate)
+    return space
+
+
+def glvq(prototype_labels, label):
+    return partial(rules.glvq, own=prototype_labels == label)
+
+
+def rslvq(prototype_labels, label, bandwidth):
+    return partial(rules.rslvq, own=prototype_labels == label, bandwidth=bandwidth)
+
+
+def som(lattice_distances, reach):
+    h = lattices.neighbourhood(lattice_distances.astype(float), reach)
+    return partial(rules.heskes_som, neighbourhood=h)
+
+
+def gas(reach):
+    return partial(rules.neural_gas, reach=reach)
+
+
+def in_data(kernel, W, v, rule, rate):
+    return take_step(DataSpace([v], W, kernel), 0, rule, rate).prototypes
+
+
+def in_features(K, coef, i, rule, rate, **mode):
+    return take_step(FeatureSpace(K, coef, **mode), i, rule, rate).coef
+
+
+def in_batch(kernel, W, X, rule, rate):
+    g = rule(kernel.squared_distance(X, W)).gradient
+    moves = (gx[:, None] * kernel.distance_gradient(x, W) for gx, x in zip(g, X, strict=True))
+    return W - rate * sum(moves)
+
+
+def feature_distance(K, coef):
+    space = FeatureSpace(K, coef)
+    return [space.distances(i) for i in range(len(space))]
+
+
+def matrix_gradient(kernel, omega, v, w):
+    space = AdaptiveSpace([v], [w], kernel, omega=omega)
+    return space._gradients(space.X, space.prototypes, np.ones(1))[1]
+
+
+def relevance_gradient(kernel, relevances, v, w):
+    roots = np.sqrt(relevances.astype(float))
+    return matrix_gradient(kernel, roots, v, w) / (2 * roots)
+
+
+def matrix_glvq_step(kernel, W, omega, prototype_labels, v, label, rate, metric_rate):
+    space = AdaptiveSpace([v], W, kernel, omega=omega, metric_rate=metric_rate / rate)
+    take_step(space, 0, glvq(prototype_labels, label), rate)
+    return space.prototypes, space.omega
+
+
+def corrected(method, train, test):
+    with warnings.catch_warnings(action="ignore"):  # it says when it symmetrises
+        correction = SpectrumCorrection(method)
+        return correction.fit_transform(train), correction.transform(test)
+
+
+def wide(*arrays):
+    return (array.astype(float) for array in arrays)
+
+
+OURS = {
+    "squared_distance": lambda k, X, W: k.squared_distance(X, W),
+    "winner": lambda k, X, W: k._ranking(*wide(X, W)).argmin(axis=1),
+    "distance_gradient": lambda k, v, W: k.distance_gradient(v, W),
+    "feature_distance": feature_distance,
+    "glvq_step": lambda k, W, c, v, y, e: in_data(k, W, v, glvq(c, y), e),
+    "rslvq_step": lambda k, W, c, v, y, e, s: in_data(k, W, v, rslvq(c, y, s), e),
+    "som_step": lambda k, W, L, v, e, s: in_data(k, W, v, som(L, s), e),
+    "neural_gas_step": lambda k, W, v, e, s: in_data(k, W, v, gas(s), e),
+    "batch_glvq_step": lambda k, W, c, X, y, e: in_batch(k, W, X, glvq(c, y[:, None]), e),
+    "batch_rslvq_step": lambda k, W, c, X, y, e, s: in_batch(k, W, X, rslvq(c, y[:, None], s), e),
+    "kernel_glvq_step": lambda K, G, c, i, y, e: in_features(K, G, i, glvq(c, y), e),
+    "kernel_rslvq_step": lambda K, G, c, i, y, e, s: in_features(K, G, i, rslvq(c, y, s), e),
+    "kernel_som_step": lambda K, G, L, i, e, s: in_features(K, G, i, som(L, s), e),
+    "kernel_neural_gas_step": lambda K, G, i, e, s: in_features(K, G, i, gas(s), e),
+    "convex_glvq_step": lambda K, G, c, i, y, e: in_features(K, G, i, glvq(c, y), e, convex=True),
+    "convex_rslvq_step": lambda K, G, c, i, y, e, s: in_features(
+        K, G, i, rslvq(c, y, s), e, convex=True
+    ),
+    "sparse_rslvq_step": lambda K, G, c, i, y, e, s, l1: in_features(
+        K, G, i, rslvq(c, y, s), e, l1=l1
+    ),
+    "bandwidth_gradient": lambda k, v, W: k._bandwidth_gradient(*wide(v, W)),
+    "relevance_gradient": relevance_gradient,
+    "matrix_gradient": matrix_gradient,
+    "matrix_glvq_step": matrix_glvq_step,
+    "rule": lambda d: rules.heskes_som(
+        d, lattices.neighbourhood(lattices.chain(len(d)).distances, 1)
+    ),
+    "supervised_rule": partial(rules.rslvq, bandwidth=1.5),
+    **{f"{m}_spectrum": partial(corrected, m) for m in ("clip", "flip", "shift", "square")},
+    "omp": sparse.omp,
+    "greedy_hull": sparse.greedy_hull,
+    "nearest_exemplars": sparse.nearest_exemplars,
+    "truncated_hull": sparse.truncated_hull,
+    "best_subset": sparse.best_subset,
+    "exact_hull": sparse.exact_hull,
+    "exact_l1_budget": lambda K, gamma, budget: sparse.exact_l1(K, gamma, budget=budget),
+    "exact_l1_error": lambda K, gamma, limit: sparse.exact_l1(K, gamma, max_error=limit),
+}
