@@ -48,6 +48,11 @@ default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
+# scikit-learn adds these to estimators, and their docstrings link into its own manual.
+autodoc_default_options = {
+    "exclude-members": "get_metadata_routing, set_output, "
+    + ", ".join(f"set_{name}_request" for name in ("fit", "partial_fit", "score", "transform"))
+}
 numpydoc_show_class_members = False
 numpydoc_class_members_toctree = False
 
