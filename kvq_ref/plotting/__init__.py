@@ -3,6 +3,7 @@
 from kvq_ref.plotting._curves import cost_curve, distance_profile, relevances
 from kvq_ref.plotting._maps import map_over_data, u_matrix
 from kvq_ref.plotting._regions import decision_regions
+from kvq_ref.plotting._results import eigenvalues, error_against_k, exemplars
 from kvq_ref.plotting._style import PALETTE
 
 __all__ = [
@@ -10,6 +11,9 @@ __all__ = [
     "cost_curve",
     "decision_regions",
     "distance_profile",
+    "eigenvalues",
+    "error_against_k",
+    "exemplars",
     "map_over_data",
     "relevances",
     "u_matrix",

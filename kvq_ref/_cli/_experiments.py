@@ -1,0 +1,123 @@
+"""The commands ``compare`` and ``reproduce``."""
+
+import argparse
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from kvq_ref import data
+from kvq_ref._cli._terminal import print_paragraph, print_table, showing_progress, tell
+from kvq_ref._types import Array
+from kvq_ref.experiments import CORRECTIONS, METHODS, Results, compare, reproduce
+from kvq_ref.experiments._report import closing_words, tables
+
+
+def add_commands(commands: Any) -> None:
+    """Add both commands to argparse's subparsers."""
+    summary = "compare the sparsifiers with their optima, on the digits or on your matrix"
+    parser = commands.add_parser("compare", help=summary, description=summary.capitalize() + ".")
+    _add_input(parser.add_argument_group("input"))
+    _add_methods(parser.add_argument_group("methods"))
+    _add_running(parser.add_argument_group("running"), compare)
+    parser.set_defaults(run=_compare)
+
+    summary = "rerun and extend the tables of Hofmann and Hammer (2013)"
+    parser = commands.add_parser("reproduce", help=summary, description=f"R{summary[1:]}.")
+    parser.add_argument(
+        "--data", required=True, metavar="DIR", help="the folder with files such as Protein.mat"
+    )
+    _add_running(parser.add_argument_group("running"), reproduce)
+    parser.set_defaults(run=lambda args: _present(partial(reproduce, args.data), args))
+
+
+def _add_input(group: Any) -> None:
+    add = group.add_argument
+    add("matrix", nargs="?", metavar="MATRIX", help=".npy, .npz, .mat or text (default: digits)")
+    add("--labels", metavar="FILE", help="the labels, unless MATRIX holds them")
+    add("--kind", choices=data.KINDS, metavar="KIND", help=_among(data.KINDS, "similarities"))
+    add("--variable", metavar="NAME", help="the matrix, in a .mat or .npz that holds several")
+    add("--label-column", metavar="COLUMN", help="the labels' header, number from 1, or variable")
+
+
+def _add_methods(group: Any) -> None:
+    add, several = group.add_argument, {"nargs": "+", "action": "extend", "metavar": "NAME"}
+    add("--correction", choices=CORRECTIONS, help=_among(CORRECTIONS, "clip"), **several)
+    add("--methods", choices=METHODS, help=_among(METHODS, "all"), **several)
+    add(
+        "-k", type=int, help="exemplars a prototype (default: 1 3 10)", **several | {"metavar": "K"}
+    )
+    add("--prototypes", type=int, metavar="N", help="prototypes a class (default: 1)")
+    add("--convex", action="store_true", help="train with convex coefficients")
+    add("--max-subsets", type=int, metavar="N", help="the most supports of one exact search")
+
+
+def _add_running(group: Any, experiment: Callable[..., Results]) -> None:
+    add, splits = group.add_argument, signature(experiment).parameters["splits"].default
+    add("--splits", type=int, default=splits, metavar="N", help=f"80/20 splits (default: {splits})")
+    add("--seed", type=int, default=0, metavar="N", help="of splits and training (default: 0)")
+    add("--jobs", type=int, default=-1, metavar="N", help="processes (default: -1, one a core)")
+    add("--out", metavar="DIR", help="store results, tables and figures here, and resume from it")
+    add("--json", action="store_true", help="print results.json in place of the tables")
+
+
+def _among(choices: tuple[str, ...], default: str) -> str:
+    return f"{', '.join(choices)} (default: {default})"
+
+
+def _compare(args: argparse.Namespace) -> int:
+    dataset = _dataset(args)
+    options = {
+        "corrections": args.correction,
+        "methods": args.methods,
+        "k": args.k,
+        "prototypes_per_class": args.prototypes,
+        "convex": args.convex,
+        "max_subsets": args.max_subsets,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    return _present(partial(compare, dataset, **given), args, dataset.images)
+
+
+def _dataset(args: argparse.Namespace) -> data.Dataset:
+    options = {name: getattr(args, name) for name in ("labels", "kind", "variable", "label_column")}
+    given = {name: value for name, value in options.items() if value is not None}
+    if args.matrix is not None:
+        return data.load(args.matrix, **given)
+    if given:
+        flag = next(iter(given)).replace("_", "-")
+        raise ValueError(f"--{flag} describes a MATRIX, but none was given. Name its file first.")
+    return data.digits()
+
+
+def _present(
+    experiment: Callable[..., Results], args: argparse.Namespace, images: Array | None = None
+) -> int:
+    """Run an experiment. Its files come first, so that a reader who leaves early loses none."""
+    resume = "" if args.out is None else "The same command goes on from the finished splits."
+    try:
+        with showing_progress() as progress:
+            results = experiment(
+                splits=args.splits, seed=args.seed, jobs=args.jobs, out=args.out, progress=progress
+            )
+        if args.out is not None:
+            from kvq_ref.plotting._pages import save_figures  # matplotlib is slow to load
+
+            save_figures(results, Path(args.out).expanduser(), images)
+            tell(f"results, tables and figures are in {args.out}")
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(resume or "With --out DIR, a run can be resumed.") from None
+    except BrokenExecutor:
+        raise OSError(
+            f"A worker was killed, perhaps for lack of memory. Use fewer --jobs. {resume}".strip()
+        ) from None
+    if args.json:
+        print(results.to_json(), end="")
+        return 0
+    for table in tables(results):
+        print_table(table)
+    for paragraph in closing_words(results):
+        print_paragraph(paragraph)
+    return 0

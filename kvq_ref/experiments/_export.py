@@ -1,0 +1,47 @@
+"""Write the results, and their tables as CSV and LaTeX."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kvq_ref._files import write_whole
+from kvq_ref.experiments._latex import latex
+from kvq_ref.experiments._report import tables
+from kvq_ref.experiments._results import Results
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def export(results: Results, folder: Path) -> None:
+    """Write every file but the figures."""
+    write_whole(folder / "results.json", results.to_json())
+    write_whole(folder / "results.csv", to_csv([_flat(row) for row in results.rows]))
+    write_whole(folder / "results.tex", "\n".join(map(latex, tables(results))))
+    if results.exemplars:
+        write_whole(folder / "exemplars.csv", to_csv(results.exemplars))
+
+
+def to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
+    """Return the rows in UTF-8, with the mark by which Excel knows it."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
+
+
+def _inert(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
+
+
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    """Give each part of a row's comparison with the paper a column."""
+    flat = {name: value for name, value in row.items() if name != "paper"}
+    for figure, cell in row.get("paper", {}).items():
+        flat |= {figure: cell["ours"], f"{figure}_se": cell["standard_error"]}
+        flat |= {f"{figure}_paper": cell["printed"], f"{figure}_agrees": cell["agrees"]}
+    return flat

@@ -1,0 +1,110 @@
+"""The output folder: claimed before the work, and filled split by split."""
+
+import hashlib
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from kvq_ref._files import write_whole
+from kvq_ref.experiments._results import read_json, to_json
+
+_CLAIM, _SPLITS = "experiment.json", "splits"
+
+#: The stems of the figures that the command line adds, and their formats.
+FIGURES, FIGURE_FORMATS = ("spectrum", "errors", "exemplars"), ("png", "pdf")
+
+_OUTPUTS = (
+    "results.json",
+    "results.csv",
+    "results.tex",
+    "exemplars.csv",
+    *(f"{figure}.{suffix}" for figure in FIGURES for suffix in FIGURE_FORMATS),
+)
+
+
+class Folder:
+    """A folder that belongs to one experiment. Building this claims it, or raises ValueError."""
+
+    def __init__(self, path: str | os.PathLike[str], identity: dict[str, Any]) -> None:
+        if not isinstance(path, str | os.PathLike) or path == "":
+            raise ValueError(f"--out (out=) must name a folder, not {path!r}.")
+        self.path = Path(os.path.expanduser(path))
+        claim = to_json(identity)
+        self._key = hashlib.sha256(claim.encode()).hexdigest()
+        try:
+            self._check(json.loads(json.dumps(identity)))
+            self.path.mkdir(parents=True, exist_ok=True)
+            write_whole(self.path / _CLAIM, claim)
+            (self.path / _SPLITS).mkdir(exist_ok=True)
+            if not os.access(self.path / _SPLITS, os.W_OK):
+                raise self._refusal(f"cannot be written ({_SPLITS} is read-only)")
+        except OSError as error:
+            raise self._refusal(f"cannot be written ({error.strerror})") from None
+
+    def recall(self, task: str) -> dict[str, Any] | None:
+        """Return the record of a split that an earlier run finished."""
+        file = self._checkpoint(task)
+        if not file.exists():
+            return None
+        try:
+            stored = read_json(file)
+        except ValueError:
+            stored = {}
+        if stored.get("check") == self._check_sum(task, stored.get("record")):
+            return stored["record"]
+        warnings.warn(f"{file} is damaged, so that split is run again.", stacklevel=2)
+        return None
+
+    def keep(self, task: str, record: dict[str, Any]) -> None:
+        """Store the record of a finished split."""
+        content = {"check": self._check_sum(task, record), "record": record}
+        write_whole(self._checkpoint(task), to_json(content))
+
+    def _checkpoint(self, task: str) -> Path:
+        return self.path / _SPLITS / f"{task}.json"
+
+    def _check_sum(self, task: str, record: Any) -> str:
+        """Tie a record to its experiment and its place, so that no stray file is taken for it."""
+        return hashlib.sha256(json.dumps([self._key, task, record]).encode()).hexdigest()
+
+    def _check(self, identity: dict[str, Any]) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise self._refusal("is a file, not a folder")
+        taken = [name for name in _OUTPUTS if os.path.lexists(self.path / name)]
+        if folders := [name for name in taken if (self.path / name).is_dir()]:
+            raise self._refusal(f"holds a folder {folders[0]}, where a file is to go")
+        if any((self.path / _SPLITS).glob("*.json")):
+            taken.append(_SPLITS)
+        claimed = self._claimed()
+        if claimed is None and taken:
+            raise self._refusal(f"already holds {', '.join(taken)}, which would be overwritten")
+        if claimed is not None and claimed != identity and taken:
+            changes = ", ".join(_differences(claimed, identity))
+            raise self._refusal(f"holds another experiment, which differs in: {changes}")
+
+    def _claimed(self) -> dict[str, Any] | None:
+        if not os.path.lexists(self.path / _CLAIM):
+            return None
+        try:
+            claimed = read_json(self.path / _CLAIM)
+        except ValueError:
+            claimed = {}
+        if not claimed.keys() >= {"command", "settings", "libraries", "datasets"}:
+            raise self._refusal(f"holds an {_CLAIM} that this kvq-ref did not write")
+        return claimed
+
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(f"{self.path} {cause}. Give --out (out=) another folder.")
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Name the settings, libraries or inputs that have changed."""
+    if old["command"] != new["command"]:
+        return ["command"]
+    names = ["the data"] if old["datasets"] != new["datasets"] else []
+    for part, pattern in ("settings", "{}"), ("libraries", "the version of {}"):
+        before = old[part] if isinstance(old[part], dict) else {}
+        names += [pattern.format(name) for name in new[part] if before.get(name) != new[part][name]]
+    return names

@@ -1,0 +1,192 @@
+"""The tables and the closing words of each command."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kvq_ref.experiments import _paper
+from kvq_ref.experiments._baselines import INNER_SPLITS, NEIGHBOURS
+from kvq_ref.experiments._plan import SPARSIFIERS, Step
+from kvq_ref.experiments._results import Results
+from kvq_ref.experiments._rows import Row, distinct, select
+from kvq_ref.experiments._sentences import NEAR, comparison_sentences, is_near
+from kvq_ref.experiments._tables import (
+    Table,
+    counted,
+    equal_k_tables,
+    exemplar_tables,
+    with_spread,
+)
+
+_SIDE_BY_SIDE = tuple(name for each in _paper.CORRECTIONS for name in (each, "paper"))
+
+_MARKS = (
+    f"Ours is mean ± standard error; the paper is {_paper.CREDIT}. * marks a cell that differs "
+    "from the paper's, either way, by more than two standard errors of the difference."
+)
+
+
+def tables(results: Results) -> list[Table]:
+    """Return every table, in the order in which it is read."""
+    if results.command == "compare":
+        return [*equal_k_tables(results, results.rows, "sd"), *exemplar_tables(results)]
+    return [
+        _spectra(results),
+        _table_1(results),
+        _table_2(results),
+        *equal_k_tables(results, _extension(results), "se"),
+        _choices(results.settings),
+    ]
+
+
+def closing_words(results: Results) -> list[str]:
+    """Return paragraphs on what the tables say."""
+    if results.command == "compare":
+        return comparison_sentences(results)
+    missing = results.settings["missing"]
+    absent = [f"Not found, and so not run: {', '.join(missing)}."] if missing else []
+    return [*absent, _agreement(results), _chosen_method(results)]
+
+
+def _spectra(results: Results) -> Table:
+    header = ("data", "points", "classes", "least / largest", "negative mass %", "effective rank")
+    lines = [
+        [
+            data["name"],
+            str(data["points"]),
+            str(len(data["classes"])),
+            f"{data['eigenvalues'][-1] / (max(map(abs, data['eigenvalues'])) or 1):.4f}",
+            f"{100 * data['negative_mass']:.1f}",
+            f"{data['effective_rank']:.1f}",
+        ]
+        for data in results.datasets
+    ]
+    return Table("Figure 1 in numbers: the eigenvalues of each whole matrix", header, [lines])
+
+
+def _table_1(results: Results) -> Table:
+    lines = [(step.method, step, "test_error") for step in _paper.TABLE_1]
+    lines += [("its non-zeros", _paper.TABLE_1[-1], "nonzeros")]
+    lines += [("its density loss", _paper.TABLE_1[-1], "density_loss")]
+    sections = [
+        [[name, label, *_cells(results, name, step, figure)] for label, step, figure in lines]
+        for name in distinct(results.rows, "dataset")
+    ]
+    title = f"Table 1: test error in % over {counted(results.settings['splits'], 'split')}"
+    return Table(title, ("data", "method", *_SIDE_BY_SIDE), _once(sections, 1), [_MARKS], labels=2)
+
+
+def _table_2(results: Results) -> Table:
+    sections = []
+    for name in distinct(results.rows, "dataset"):
+        for source in "dense", "sparse_training":
+            lines = [
+                [f"  {step.method}", str(step.k or ""), *_cells(results, name, step, "test_error")]
+                for step in _paper.TABLE_2
+                if step.source == source
+            ]
+            omp = [
+                _row(results, name, how, Step("omp", None, source)) for how in _paper.CORRECTIONS
+            ]
+            used = [cell for row in omp for cell in (with_spread(row["nonzeros"], None, 1, 1), "")]
+            heading = [f"{name}, {source.partition('_')[0]}", *[""] * 7]
+            sections.append([heading, *lines, ["  its non-zeros", "", *used]])
+    title = "Table 2: test error in % after approximating the dense and the sparse-trained model"
+    return Table(title, ("method", "k", *_SIDE_BY_SIDE), sections, [_MARKS])
+
+
+def _once(sections: list[list[list[str]]], columns: int) -> list[list[list[str]]]:
+    """Leave the first columns blank after each section's first line."""
+    return [
+        [first, *([""] * columns + line[columns:] for line in rest)] for first, *rest in sections
+    ]
+
+
+def _row(results: Results, dataset: str, correction: str, step: Step) -> Row:
+    return select(results.rows, dataset=dataset, correction=correction, **step._asdict())[0]
+
+
+def _cells(results: Results, dataset: str, step: Step, figure: str) -> Iterator[str]:
+    unit = 1 if figure == "nonzeros" else 100
+    for correction in _paper.CORRECTIONS:
+        cell = _row(results, dataset, correction, step)["paper"][figure]
+        mark = "*" if cell["agrees"] is False else ""
+        yield mark + with_spread(cell["ours"], cell["standard_error"], 2, unit)
+        yield f"{unit * cell['printed']:.2f}"
+
+
+def _extension(results: Results) -> list[Row]:
+    return [
+        row
+        for row in results.rows
+        if row["correction"] != "raw"
+        and (
+            row["method"] == "dense"
+            or (row["source"] == "dense" and row["k"] and row["method"] in SPARSIFIERS[1:])
+        )
+    ]
+
+
+def _choices(settings: dict[str, Any]) -> Table:
+    models = settings["models"]
+    model = next(iter(models.values()))
+    counts = ", ".join(f"{name} {each['prototypes_per_class']}" for name, each in models.items())
+    choices = {
+        "splits": f"{settings['splits']} random stratified 80/20 splits, seed {settings['seed']}.",
+        "scaling": "The training block is mapped onto [0, 1]. It alone fixes that map and the "
+        "correction, which are then applied to the test rows.",
+        "prototypes": f"For each class: {counts}.",
+        "training": f"Convex coefficients, {model['epochs']} epochs, a first rate of "
+        f"{model['learning_rate']:g}, and the default bandwidth. Nothing is tuned. The nearest "
+        "prototype decides.",
+        "sparse_training": "The bisection aims at the non-zeros that the paper prints, to within "
+        "10%, so that line is no independent check. The loss of density is relative to the dense "
+        "model's non-zeros.",
+        "omp": f"In Table 2 it stops at a squared error of {settings['omp_error']:.0%} of the "
+        "variance. On an indefinite raw matrix, the clipped one chooses the weights.",
+        "knn": f"The most similar points vote. Their number, out of {_listed(NEIGHBOURS)}, is "
+        "chosen by leave-one-out in the training part.",
+        "svm": f"C, out of {_listed(settings['svm_costs'])}, is chosen on {INNER_SPLITS} splits of "
+        "the training part.",
+    }
+    title = "Our choices, where the paper states none"
+    return Table(title, ("setting", "choice"), [list(choices.items())], labels=2, prose=True)
+
+
+def _listed(values: Sequence[float]) -> str:
+    return ", ".join(f"{value:g}" for value in values)
+
+
+def _agreement(results: Results) -> str:
+    cells = [row["paper"]["test_error"] for row in results.rows if row["paper"]]
+    judged = [cell for cell in cells if cell["agrees"] is not None]
+    if not judged:
+        return "One split has no spread, so no cell is held against the paper's."
+    differing = [cell for cell in judged if not cell["agrees"]]
+    lower = sum(cell["ours"] < cell["printed"] for cell in differing)
+    dense = [row["paper"]["test_error"] for row in _corrected(results, method="dense")]
+    held = sum(bool(cell["agrees"]) or _is_lower(cell) for cell in dense)
+    return (
+        f"Of {len(judged)} test errors, {len(judged) - len(differing)} agree with the paper's, "
+        f"{lower} are lower and {len(differing) - lower} higher. With clip and flip, the dense "
+        f"model agrees or is lower in {held} of {len(dense)} cells."
+    )
+
+
+def _is_lower(cell: dict[str, Any]) -> bool:
+    return cell["ours"] is not None and cell["ours"] < cell["printed"]
+
+
+def _chosen_method(results: Results) -> str:
+    chosen = results.settings["chosen_in_advance"]
+    dense = [row["test_error"] for row in _corrected(results, method="dense")]
+    sparse = [row["test_error"] for row in _corrected(results, source="dense", **chosen)]
+    near = sum(None not in pair and is_near(*pair) for pair in zip(sparse, dense, strict=True))
+    return (
+        f"With clip and flip, {chosen['method']} at k = {chosen['k']}, which was chosen in "
+        f"advance, is within {100 * NEAR:g} points of the dense model in {near} of {len(dense)} "
+        "cells."
+    )
+
+
+def _corrected(results: Results, **wanted: Any) -> list[Row]:
+    return [row for row in select(results.rows, **wanted) if row["correction"] != "raw"]

@@ -1,0 +1,126 @@
+"""Rerun the experiments of Hofmann and Hammer, and extend them by the exact optima."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from kvq_ref.experiments import _paper
+from kvq_ref.experiments._benchmarks import find_benchmarks
+from kvq_ref.experiments._export import export
+from kvq_ref.experiments._plan import SPARSIFIERS, Plan, Step, model_settings
+from kvq_ref.experiments._results import Results
+from kvq_ref.experiments._rows import Row, mean, select, spread
+from kvq_ref.experiments._run import Out, Progress, check_splits, run
+
+# These were fixed before any test error was seen.
+_K = (1, 3, 10)
+_SVM_COSTS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
+_OMP_ERROR = 0.01
+_CHOSEN = {"method": "omp", "k": 10}
+
+_EXTENSION = tuple(Step(method, k, "dense") for k in _K for method in SPARSIFIERS[1:])
+
+
+def reproduce(
+    data: str | os.PathLike[str],
+    *,
+    splits: int = _paper.SPLITS,
+    seed: int = 0,
+    jobs: int | None = None,
+    out: Out = None,
+    progress: Progress | None = None,
+) -> Results:
+    """Rerun Tables 1 and 2 of Hofmann and Hammer (2013), and add the optima at equal k.
+
+    Parameters
+    ----------
+    data : path
+        A folder with any of Amazon47, AuralSonar, FaceRec, Patrol, Protein and Voting, in files
+        named so. Labels are in the same file, or in one such as ``Protein_labels.txt``.
+    splits, seed, jobs, out, progress
+        As for :func:`compare`.
+
+    Returns
+    -------
+    Results
+        A row's ``"paper"`` sets each figure that the paper prints beside ours.
+        ``settings["missing"]`` names the benchmarks that were not found.
+    """
+    settings: dict[str, Any] = {**check_splits(splits, seed)}
+    datasets = find_benchmarks(data)
+    found = [dataset.name for dataset in datasets]
+    settings |= {
+        "corrections": list(_paper.CORRECTIONS),
+        "k": list(_K),
+        "missing": [name for name in _paper.BENCHMARKS if name not in found],
+        "models": {name: _model(name) for name in found},
+        "svm_costs": list(_SVM_COSTS),
+        "omp_error": _OMP_ERROR,
+        "chosen_in_advance": dict(_CHOSEN),
+    }
+    plans = [(each, [_plan(each.name, how) for how in _paper.CORRECTIONS]) for each in datasets]
+    results, folder = run("reproduce", settings, plans, jobs, out, progress)
+    rows = [row | {"paper": _beside_paper(row, results)} for row in results.rows]
+    results = replace(results, rows=rows, exemplars=[])
+    if folder:
+        export(results, folder.path)
+    return results
+
+
+def _model(benchmark: str) -> dict[str, Any]:
+    count = _paper.BENCHMARKS[benchmark].prototypes_per_class
+    return model_settings(prototypes_per_class=count, convex=True)
+
+
+def _plan(benchmark: str, correction: str) -> Plan:
+    extension = () if correction == "raw" else _EXTENSION  # an optimum needs a kernel
+    return Plan(
+        correction,
+        tuple(dict.fromkeys(_paper.TABLE_1 + extension + _paper.TABLE_2)),
+        _model(benchmark),
+        svm_costs=_SVM_COSTS,
+        knn_by_similarity=True,
+        from_zero=True,
+        sparsity=_paper.printed_sparsity(benchmark, correction)[0],
+        omp_error=_OMP_ERROR,
+    )
+
+
+def _beside_paper(row: Row, results: Results) -> dict[str, Any]:
+    """Return, for each figure of this row that the paper prints, theirs and ours."""
+    dataset, correction = row["dataset"], row["correction"]
+    step = Step(row["method"], row["k"], row["source"])
+    records = select(results.splits, dataset=dataset, correction=correction)
+
+    def each_split(step: Step, name: str) -> list[Any]:
+        return [select(record["figures"], **step._asdict())[0][name] for record in records]
+
+    printed = _paper.printed_errors(dataset, correction)
+    if step not in printed:
+        return {}
+    cells = {"test_error": confront(each_split(step, "test_error"), printed[step], 5e-5)}
+    if step.method == "sparse_training":
+        nonzeros, loss = _paper.printed_sparsity(dataset, correction)
+        sparse, dense = each_split(step, "nonzeros"), each_split(Step("dense"), "nonzeros")
+        losses = [a and b and 1 - a / b for a, b in zip(sparse, dense, strict=True)]
+        cells["nonzeros"] = confront(sparse, nonzeros, 5e-3)
+        cells["density_loss"] = confront(losses, loss, 5e-5)
+    return cells
+
+
+def confront(values: list[float | None], printed: float, rounding: float) -> dict[str, Any]:
+    r"""Say whether our mean lies within two standard errors of the difference from the paper's.
+
+    .. math:: |\bar x - p| \le 2 s \sqrt{1/N + 1/20}
+
+    Our deviation :math:`s` over :math:`N` splits stands in for that over the paper's 20. The
+    `rounding` of the printed figure :math:`p` is allowed on top.
+
+    >>> confront([0.10, 0.12], printed=0.14, rounding=0.0)["agrees"]
+    False
+    """
+    ours, (deviation, standard_error), agrees = mean(values), spread(values), None
+    if ours is not None and deviation is not None:
+        allowed = 2 * deviation * (1 / len(values) + 1 / _paper.SPLITS) ** 0.5 + rounding
+        agrees = abs(ours - printed) <= allowed
+    return {"printed": printed, "ours": ours, "standard_error": standard_error, "agrees": agrees}

@@ -1,0 +1,93 @@
+"""The record of an experiment, and its stored form."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from kvq_ref.experiments._rows import Row
+
+#: Of ``results.json``, and of the files that let a run resume.
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Results:
+    """All that an experiment found, as plain lists and dicts. It iterates over its `rows`.
+
+    Attributes
+    ----------
+    command : {"compare", "reproduce"}
+    settings : dict
+        Every setting, with the seed.
+    libraries : dict
+        The versions of kvq-ref, Python and the numerical libraries.
+    datasets : list of dict
+        Each input's name, size, hash and spectrum.
+    rows : list of dict
+        One for each data set, correction, method and k.
+    splits : list of dict
+        The test points and the figures of every split.
+    exemplars : list of dict
+        The points and weights of each sparse prototype of `compare`, on the first split.
+    """
+
+    command: str
+    settings: dict[str, Any]
+    libraries: dict[str, str] = field(repr=False)
+    datasets: list[dict[str, Any]] = field(repr=False)
+    rows: list[Row] = field(repr=False)
+    splits: list[dict[str, Any]] = field(repr=False)
+    exemplars: list[dict[str, Any]] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __getitem__(self, index: int) -> Row:
+        return self.rows[index]
+
+    def to_json(self) -> str:
+        """Return the text of ``results.json``."""
+        return to_json(vars(self))
+
+
+def load_results(path: str | os.PathLike[str]) -> Results:
+    """Read ``results.json``, given that file or its folder."""
+    file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
+    stored = read_json(file)
+    for part in fields(Results):
+        expected = getattr(part.type, "__origin__", part.type)
+        if not isinstance(stored.get(part.name), expected):  # type: ignore[arg-type]
+            raise ValueError(
+                f"{file} has no valid {part.name!r}, so it is not the results.json that compare or "
+                "reproduce wrote."
+            )
+    return Results(**{part.name: stored[part.name] for part in fields(Results)})
+
+
+def to_json(content: dict[str, Any]) -> str:
+    """Return strict JSON in ASCII, with the version first."""
+    return json.dumps({"version": VERSION, **content}, indent=1, allow_nan=False) + "\n"
+
+
+def read_json(file: Path) -> dict[str, Any]:
+    """Return what `to_json` was given."""
+    try:
+        stored = json.loads(file.read_bytes())
+    except OSError as error:
+        raise ValueError(f"{file} cannot be read ({error.strerror}). Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{file} is not whole, valid JSON ({error}).") from None
+    if not isinstance(stored, dict) or "version" not in stored:
+        raise ValueError(f"{file} has no version, so kvq-ref did not write it.")
+    if (version := stored.pop("version")) != VERSION:
+        raise ValueError(
+            f"{file} has the format version {version!r}, but this kvq-ref reads {VERSION}. "
+            "Upgrade kvq-ref."
+        )
+    return stored

@@ -1,0 +1,205 @@
+"""Run the splits of an experiment in parallel, and gather their results."""
+
+import hashlib
+import json
+import os
+import platform
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import threadpool_limits
+
+from kvq_ref._validation import check_count
+from kvq_ref._version import __version__
+from kvq_ref.correction import spectrum
+from kvq_ref.data import Dataset
+from kvq_ref.experiments._blocks import prepare, similarities
+from kvq_ref.experiments._folder import Folder
+from kvq_ref.experiments._measure import Trial
+from kvq_ref.experiments._plan import Plan
+from kvq_ref.experiments._results import Results
+from kvq_ref.experiments._rows import select, summarise
+from kvq_ref.experiments._splits import draw_split, number_classes
+
+Record = dict[str, Any]
+Progress = Callable[[int, int], object]
+Out = str | os.PathLike[str] | None
+
+MAX_SPLITS = 10_000
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "cvxpy", "joblib")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One split of one data set under one correction: the unit of parallel work and of resuming."""
+
+    name: str
+    dataset: Dataset
+    plan: Plan
+    seed: int
+    number: int
+
+
+def check_splits(splits: int, seed: int) -> dict[str, int]:
+    """Return the settings that every experiment has."""
+    if check_count("splits", splits) > MAX_SPLITS:
+        raise ValueError(f"splits must be at most {MAX_SPLITS:,}, not {splits}.")
+    if check_count("seed", seed, minimum=0) >= 2**32:
+        raise ValueError(f"seed must be below 2**32, not {seed}.")
+    return {"splits": int(splits), "seed": int(seed)}
+
+
+def run(
+    command: str,
+    settings: dict[str, Any],
+    plans: Sequence[tuple[Dataset, Sequence[Plan]]],
+    jobs: int | None,
+    out: Out,
+    progress: Progress | None,
+) -> tuple[Results, Folder | None]:
+    """Carry out each data set's plans on ``settings["splits"]`` splits."""
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0 or jobs < -1):
+        raise ValueError(f"jobs must be at least 1, or -1 for every core, not {jobs!r}.")
+    seed, inputs, libraries = settings["seed"], [_identify(data) for data, _ in plans], _versions()
+    identity = {"command": command, "settings": settings, "libraries": libraries}
+    folder = None if out is None else Folder(out, identity | {"datasets": inputs})
+    tasks = [
+        Task(f"{place}-{plan.correction}-{number}", dataset, plan, seed, number)
+        for place, (dataset, its_plans) in enumerate(plans)
+        for plan in its_plans
+        for number in range(settings["splits"])
+    ]
+    records = _records(tasks, jobs, folder, progress or (lambda done, total: None))
+    for message in dict.fromkeys(text for record in records for text in record["warnings"]):
+        warnings.warn(message, stacklevel=3)
+
+    rows, exemplars = [], []
+    for dataset, its_plans in plans:
+        for plan in its_plans:
+            group = select(records, dataset=dataset.name, correction=plan.correction)
+            rows += summarise(group)
+            exemplars += _named(group[0], dataset)
+    described = [found | _spectrum(data) for found, (data, _) in zip(inputs, plans, strict=True)]
+    splits = [{name: each[name] for name in each if name != "exemplars"} for each in records]
+    return Results(command, settings, libraries, described, rows, splits, exemplars), folder
+
+
+def run_task(task: Task) -> tuple[str, Record]:
+    """Run one split. One BLAS thread makes its last digits the same wherever it runs."""
+    dataset, plan = task.dataset, task.plan
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        _, classes = number_classes(dataset.labels)
+        split = draw_split(classes, task.seed, task.number)
+        blocks = prepare(
+            dataset.matrix, dataset.kind, classes, split, plan.correction, plan.from_zero
+        )
+        trial = Trial(blocks, split, plan)
+        figures = [trial.measure(step) for step in plan.steps]
+    return task.name, {
+        "dataset": dataset.name,
+        "correction": plan.correction,
+        "split": task.number,
+        "test": split.test.tolist(),
+        "model_seed": split.seed,
+        "indefinite": blocks.indefinite,
+        "figures": figures,
+        "warnings": list(dict.fromkeys(str(warning.message) for warning in caught)),
+        "exemplars": trial.exemplars if task.number == 0 else [],
+    }
+
+
+def _records(
+    tasks: Sequence[Task], jobs: int | None, folder: Folder | None, progress: Progress
+) -> list[Record]:
+    recalled = {task.name: folder.recall(task.name) for task in tasks} if folder else {}
+    done = {name: record for name, record in recalled.items() if record is not None}
+    progress(len(done), len(tasks))
+    waiting = [task for task in tasks if task.name not in done]
+    with _finishing(waiting, jobs) as finished:
+        for name, record in finished:
+            if folder:
+                folder.keep(name, record)
+            done[name] = record
+            progress(len(done), len(tasks))
+    return [done[task.name] for task in tasks]
+
+
+@contextmanager
+def _finishing(tasks: Sequence[Task], jobs: int | None) -> Iterator[Iterator[tuple[str, Record]]]:
+    """Yield the results as they come, and stop the workers if the caller leaves early."""
+    workers = min(effective_n_jobs(jobs), max(len(tasks), 1))
+    parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    with _deaf_to_interrupts():
+        finished = parallel(delayed(run_task)(task) for task in tasks)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning, "joblib")  # ... were cancelled
+        with closing(finished):
+            yield finished
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Workers that start in here ignore Ctrl-C for good, so that none prints a traceback."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _versions() -> dict[str, str]:
+    own = {"kvq-ref": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def _identify(dataset: Dataset) -> dict[str, Any]:
+    """Describe an input. The hash is of its numbers and labels, whatever the file's form."""
+    classes, places = number_classes(dataset.labels)
+    draw_split(places, 0, 0)  # refuses labels that leave nothing to test
+    head = json.dumps([dataset.kind, dataset.matrix.shape, dataset.labels.tolist()])
+    digest = hashlib.sha256(head.encode())
+    for row in dataset.matrix:
+        digest.update((row + 0.0).astype("<f8").tobytes())  # adding 0 turns -0.0 into 0.0
+    return {
+        "name": dataset.name,
+        "kind": dataset.kind,
+        "points": len(places),
+        "classes": classes.tolist(),
+        "class_sizes": np.bincount(places).tolist(),
+        "sha256": digest.hexdigest(),
+    }
+
+
+def _spectrum(dataset: Dataset) -> dict[str, Any]:
+    """Describe the whole matrix. No model sees this."""
+    points = np.arange(len(dataset.matrix))
+    with threadpool_limits(1):
+        found = spectrum(similarities(dataset.matrix, dataset.kind, points, points[:1])[0])
+    return vars(found) | {"eigenvalues": found.eigenvalues.tolist()}
+
+
+def _named(record: Record, dataset: Dataset) -> list[dict[str, Any]]:
+    """Give a split's exemplars the user's names, and their own and their prototype's labels."""
+    classes, labels = number_classes(dataset.labels)[0].tolist(), dataset.labels.tolist()
+    names = dataset.names or [f"row {point + 1}" for point in range(len(labels))]
+    return [
+        {"dataset": dataset.name, "correction": record["correction"], **each}
+        | {"class": classes[each["class"]], "name": names[each["point"]]}
+        | {"label": labels[each["point"]]}
+        for each in record["exemplars"]
+    ]

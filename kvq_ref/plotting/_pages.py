@@ -1,0 +1,75 @@
+"""The figures of results that the command line stores."""
+
+import io
+import warnings
+from pathlib import Path
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from kvq_ref._files import write_whole
+from kvq_ref._types import Array
+from kvq_ref.experiments import Results
+from kvq_ref.experiments._folder import FIGURE_FORMATS, FIGURES
+from kvq_ref.experiments._rows import distinct, select
+from kvq_ref.experiments._tables import shown_exemplars
+from kvq_ref.plotting import _results
+
+
+def save_figures(results: Results, folder: Path, images: Array | None = None) -> None:
+    """Write each figure in each format. No window opens, and no matplotlibrc plays a part."""
+    with style.context(["default", {"pdf.fonttype": 42}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a box shows that well enough
+        pages = _spectra(results), _errors(results), _exemplars(results, images)
+        for name, figure in zip(FIGURES, pages, strict=True):
+            if figure is None:
+                continue
+            for suffix in FIGURE_FORMATS:
+                content = io.BytesIO()
+                figure.savefig(content, format=suffix, dpi=150)
+                write_whole(folder / f"{name}.{suffix}", content.getvalue())
+
+
+def _page(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    lines = -(-count // columns)
+    figure = Figure((columns * width, lines * height), layout="constrained")
+    return figure, [figure.add_subplot(lines, columns, place + 1) for place in range(count)]
+
+
+def _spectra(results: Results) -> Figure:
+    figure, panels = _page(len(results.datasets), 3, 4.8, 3.6)
+    for data, ax in zip(results.datasets, panels, strict=True):
+        _results.eigenvalues(results, data["name"], ax)
+    return figure
+
+
+def _errors(results: Results) -> Figure:
+    corrections = distinct(results.rows, "correction")
+    if results.command == "reproduce":
+        corrections.remove("raw")  # which has no table at equal k
+    groups = [(data["name"], each) for data in results.datasets for each in corrections]
+    figure, panels = _page(len(groups), 2, 6.8, 4.2)
+    for (dataset, correction), ax in zip(groups, panels, strict=True):
+        _results.error_against_k(results, dataset, correction, ax)
+    return figure
+
+
+def _exemplars(results: Results, images: Array | None) -> Figure | None:
+    """Set the printed prototypes beside the paper's truncation and the free optimum."""
+    if not results.exemplars:
+        return None
+    correction = results.exemplars[0]["correction"]
+    printed = shown_exemplars(select(results.exemplars, correction=correction))
+    k = printed[0]["k"]
+    at_k = select(results.exemplars, correction=correction, k=k)
+    wanted = ("truncated_hull", printed[0]["method"], "best_subset")
+    methods = [name for name in distinct(at_k, "method") if name in wanted]
+    lines = min(len(distinct(at_k, "prototype")), _results.MOST_PROTOTYPES)
+    each = min(k, _results.MOST_EXEMPLARS)
+    width, height = (5.5, 0.22 * (each + 1)) if images is None else (max(0.8 * each + 0.8, 3), 1)
+    figure, panels = _page(len(methods), 3, width, lines * height + 1.2)
+    for method, ax in zip(methods, panels, strict=True):
+        _results.exemplars(results, method, k, correction, images, ax)
+    return figure

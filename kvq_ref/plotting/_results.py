@@ -1,0 +1,173 @@
+"""Figures of an experiment's results."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from kvq_ref._types import Array
+from kvq_ref._validation import check_choice
+from kvq_ref.experiments import METHODS, Results
+from kvq_ref.experiments._rows import Row, distinct, select
+from kvq_ref.experiments._tables import shown_exemplars, weight
+from kvq_ref.plotting._style import PALETTE, axes, colour, literal, marker
+
+#: A figure shows at most this many prototypes, and this many exemplars of each.
+MOST_PROTOTYPES, MOST_EXEMPLARS = 20, 10
+
+_FLAT = {"dense": "-", "knn": ":", "svm": "--"}
+
+
+def eigenvalues(results: Results, dataset: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the spectrum of a data set's whole matrix: by default, of the first.
+
+    The axis is logarithmic beyond a thousandth of the largest eigenvalue, on either side of 0.
+    """
+    name = _one(results.rows, "dataset", dataset)
+    data, ax = select(results.datasets, name=name)[0], axes(ax)
+    values = np.array(data["eigenvalues"])
+    values /= np.abs(values).max() or 1
+    ranks = np.arange(1, len(values) + 1)
+    for index, label, part in (0, "at least 0", values >= 0), (5, "negative", values < 0):
+        if part.any():
+            ax.plot(ranks[part], values[part], ".", color=PALETTE[index], label=label)
+    ax.axhline(0, color="black", linewidth=0.5)
+    ax.set_yscale("symlog", linthresh=1e-3)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="rank", ylabel="eigenvalue / largest", ylim=(-1.5, 1.5))
+    ax.set_title(f"{label_of(name)}: negative mass {data['negative_mass']:.1%}")
+    ax.legend(loc="upper right")
+    return ax
+
+
+def error_against_k(
+    results: Results,
+    dataset: str | None = None,
+    correction: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each sparse method's test error and its standard error, and the baselines as lines.
+
+    Sparse training stands at the non-zeros that it reached. What was not computed is left out.
+    """
+    rows, title = _group(results.rows, dataset, correction)
+    rows = [row for row in rows if row["test_error"] is not None]
+    ax = axes(ax)
+    for index, method in enumerate(name for name in METHODS if name not in _FLAT):
+        points = [row for row in select(rows, method=method) if row["k"] is not None]
+        points = [row for row in points if row["source"] != "sparse_training"]
+        if points:
+            _curve(ax, sorted(points, key=lambda row: row["k"]), index)
+    for method, style in _FLAT.items():
+        for row in select(rows, method=method):
+            level = 100 * row["test_error"]
+            ax.axhline(level, color="black", linestyle=style, linewidth=1, label=method)
+    ks = distinct(rows, "k")
+    ax.set_xscale("log")
+    ax.set_xticks(ks, labels=map(str, ks))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_ylim(bottom=0)
+    ax.set(xlabel="exemplars a prototype, k", ylabel="test error %", title=title)
+    if rows:
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small", frameon=False)
+    return ax
+
+
+def exemplars(
+    results: Results,
+    method: str | None = None,
+    k: int | None = None,
+    correction: str | None = None,
+    images: Array | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Show which points make up each prototype on the first split, and with what weights.
+
+    With the data set's `images` they are pictures, and otherwise named bars. At most 20 prototypes
+    are shown, with 10 points each. By default, `method` and `k` are those that ``compare`` prints.
+    """
+    correction = _one(results.rows, "correction", correction)
+    shown = shown_exemplars(select(results.exemplars, correction=correction), method, k)
+    if not shown:
+        raise ValueError(
+            "These results hold no such exemplars. Ask compare for that method and k, and check "
+            "that they were computed."
+        )
+    if images is not None and np.shape(images)[:-2] != (results.datasets[0]["points"],):
+        raise ValueError("images must hold a picture for each point, as Dataset.images does.")
+    whole = [list(parts) for _, parts in groupby(shown, lambda each: each["prototype"])]
+    prototypes = [parts[:MOST_EXEMPLARS] for parts in whole[:MOST_PROTOTYPES]]
+    ax = axes(ax)
+    if images is None:
+        _bars(ax, prototypes)
+    else:
+        _pictures(ax, prototypes, images)
+    count = sum(map(len, prototypes))
+    cut = f"\n{count} of {len(shown)} exemplars" if count < len(shown) else ""
+    ax.set_title("{method}, k = {k}, {correction}".format(**shown[0]) + cut)
+    return ax
+
+
+def label_of(text: Any) -> str:
+    """Return a user's text as a short label on one line."""
+    line = "".join(each if each.isprintable() else " " for each in str(text))
+    return literal(line if len(line) <= 40 else f"{line[:20]}…{line[-19:]}")
+
+
+def _one(rows: list[Row], name: str, value: str | None) -> str:
+    values = distinct(rows, name)
+    check_choice(name, values[0] if value is None else value, values)
+    return values[0] if value is None else value
+
+
+def _group(rows: list[Row], dataset: str | None, correction: str | None) -> tuple[list[Row], str]:
+    dataset, correction = _one(rows, "dataset", dataset), _one(rows, "correction", correction)
+    chosen = select(rows, dataset=dataset, correction=correction)
+    return chosen, f"{label_of(dataset)}, {correction}"
+
+
+def _curve(ax: Axes, rows: list[Row], index: int) -> None:
+    method = rows[0]["method"]
+    ax.errorbar(
+        [row["nonzeros" if method == "sparse_training" else "k"] for row in rows],
+        [100 * row["test_error"] for row in rows],
+        [100 * (row["test_error_se"] or 0) for row in rows],
+        color=colour(index - 1),
+        marker=marker(index),
+        markerfacecolor="none" if method.startswith(("exact_hull", "best")) else None,
+        markersize=9 if method.startswith(("exact_hull", "best")) else 5,
+        elinewidth=0.7,
+        label=method,
+    )
+
+
+def _bars(ax: Axes, prototypes: list[list[Row]]) -> None:
+    places, names, top = [], [], 0
+    for index, parts in enumerate(prototypes):
+        own = list(range(top, top + len(parts)))
+        bars = ax.barh(own, [part["weight"] for part in parts], color=colour(index))
+        ax.bar_label(bars, [weight(part["weight"]) for part in parts], padding=2, fontsize="small")
+        heading = f"class {label_of(parts[0]['class'])}"
+        beside = ax.get_yaxis_transform()
+        ax.text(0.01, top - 0.85, heading, transform=beside, va="center", fontweight="bold")
+        places += own
+        names += [label_of(part["name"]) for part in parts]
+        top += len(parts) + 1
+    ax.set_yticks(places, labels=names, fontsize="small")
+    ax.margins(x=0.2)
+    ax.set(xlabel="weight", ylim=(top - 1.3, -1.5))
+
+
+def _pictures(ax: Axes, prototypes: list[list[Row]], images: Array) -> None:
+    for line, parts in enumerate(prototypes):
+        for place, part in enumerate(parts):
+            extent = (place + 0.1, place + 0.9, 1.3 * line + 0.8, 1.3 * line)
+            ax.imshow(images[part["point"]], cmap="gray_r", extent=extent, interpolation="nearest")
+            caption = f"{label_of(part['name'])}\n{weight(part['weight'])}"
+            ax.text(place + 0.5, 1.3 * line + 0.84, caption, ha="center", va="top", fontsize=7)
+    classes = [label_of(parts[0]["class"]) for parts in prototypes]
+    ax.set_yticks(1.3 * np.arange(len(prototypes)) + 0.4, labels=classes)
+    ax.set(xlim=(0, max(map(len, prototypes))), ylim=(1.3 * len(prototypes), -0.1), xticks=[])
+    ax.set_ylabel("class of the prototype")
