@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kvq_ref._types import Vector
+from kvq_ref.sparse._approximation import squared_error
 from kvq_ref.sparse._problem import Problem
 
 #: Far more pieces than a path has. It only ends a cycle among ties that rounding has upset.
@@ -42,7 +43,7 @@ def pieces_down_to(problem: Problem, max_error: float) -> list[Piece]:
     pieces = []
     for piece in _pieces(problem):
         pieces.append(piece)
-        if max_error > 0 and problem.error(piece.end) <= max_error:
+        if max_error > 0 and squared_error(problem.gram, problem.gamma, piece.end) <= max_error:
             break
     return pieces
 
