@@ -7,7 +7,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from kvq_ref._cli import _experiments, _oracle
+from kvq_ref._cli._experiments import add_commands as add_experiments
+from kvq_ref._cli._oracle import add_commands as add_oracle
 from kvq_ref._cli._terminal import tell
 from kvq_ref._version import __version__
 
@@ -48,8 +49,8 @@ def _run(argv: Sequence[str] | None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"kvq-ref {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    _experiments.add_commands(commands)
-    _oracle.add_commands(commands)
+    add_experiments(commands)
+    add_oracle(commands)
     try:
         args = parser.parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what was wrong

@@ -10,7 +10,15 @@ from kvq_ref._types import Indices
 from kvq_ref.correction import SpectrumCorrection
 from kvq_ref.experiments._baselines import knn, svm
 from kvq_ref.experiments._blocks import Blocks, variance
-from kvq_ref.experiments._plan import OPTIMUM, Plan, Step, affordable_subsets
+from kvq_ref.experiments._plan import (
+    OPTIMUM,
+    SINGLE,
+    Plan,
+    Step,
+    affordable_subsets,
+    model_settings,
+)
+from kvq_ref.experiments._shared_fits import SharedFits
 from kvq_ref.experiments._splits import Split
 from kvq_ref.models._estimators import KernelRSLVQ
 from kvq_ref.sparse import SearchTooLarge, certify, omp, sparse_training, sparsify
@@ -50,6 +58,8 @@ class Trial:
     exemplars: list[dict[str, Any]] = field(default_factory=list)
     _models: dict[Step, Any] = field(default_factory=dict)
     _seconds: dict[Step, float] = field(default_factory=dict)
+    _fits: dict[float, tuple[Any, float]] = field(default_factory=dict)
+    _saved: list[float] = field(default_factory=list)
 
     def measure(self, step: Step) -> Figures:
         """Return the figures of one step, or the reason why it has none."""
@@ -63,17 +73,21 @@ class Trial:
         """Return the fitted model of a step."""
         if step not in self._models:
             source = None if step.source is None else self.model(Step(step.source))
-            start = time.thread_time()
+            start = self._clock()
             try:
                 made = self._train(step) if source is None else self._approximate(source, step)
             except DivergenceError:
                 made = DIVERGED
             except SearchTooLarge:
                 made = OUT_OF_REACH
-            self._models[step], self._seconds[step] = made, time.thread_time() - start
+            self._models[step], self._seconds[step] = made, self._clock() - start
         if isinstance(self._models[step], str):
             raise _NotComputed(self._models[step])
         return self._models[step]
+
+    def _clock(self) -> float:
+        """Count shared fits again, so that a step's time is what it would take alone."""
+        return time.thread_time() + sum(self._saved)
 
     def _baseline(self, step: Step) -> Figures:
         start = time.thread_time()
@@ -86,10 +100,14 @@ class Trial:
         return {"test_error": self.blocks.test_error(predicted), "tuned": tuned, "seconds": seconds}
 
     def _train(self, step: Step) -> Any:
-        model = KernelRSLVQ(**self.plan.model, random_state=self.split.seed)
+        model_of_step = model_settings() if step.method == SINGLE else self.plan.model
+        settings: dict[str, Any] = {**model_of_step, "random_state": self.split.seed}
         gram, classes = self.blocks.gram, self.blocks.classes
-        if step.method == "dense":
-            return model.fit(gram, classes)
+        if step.method != "sparse_training":
+            return KernelRSLVQ(**settings).fit(gram, classes)
+        # The paper's sparse training stays in the convex hull (§3), whatever the dense model does.
+        settings["convex"] = True
+        model = SharedFits(**settings).share(self._fits, self._saved)
         return sparse_training(model, gram, classes, min(step.k or self.plan.sparsity, len(gram)))
 
     def _approximate(self, source: Any, step: Step) -> Any:

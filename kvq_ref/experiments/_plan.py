@@ -28,6 +28,9 @@ OPTIMUM = dict.fromkeys(SPARSIFIERS[:4], "exact_hull") | dict.fromkeys(
     SPARSIFIERS[4:], "best_subset"
 )
 
+#: In `reproduce`, the model with every default: one unconstrained prototype a class.
+SINGLE = "dense_single"
+
 
 class Step(NamedTuple):
     """One row of the results. A sparsifier's `source` names the model that it approximates."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from kvq_ref.experiments import _paper
 from kvq_ref.experiments._baselines import INNER_SPLITS, NEIGHBOURS
-from kvq_ref.experiments._plan import SPARSIFIERS, Step
+from kvq_ref.experiments._plan import SINGLE, Step
 from kvq_ref.experiments._results import Results
 from kvq_ref.experiments._rows import Row, distinct, select
 from kvq_ref.experiments._sentences import NEAR, comparison_sentences, is_near
@@ -28,12 +28,12 @@ _MARKS = (
 def tables(results: Results) -> list[Table]:
     """Return every table, in the order in which it is read."""
     if results.command == "compare":
-        return [*equal_k_tables(results, results.rows, "sd"), *exemplar_tables(results)]
+        return [*equal_k_tables(results, "sd"), *exemplar_tables(results)]
     return [
         _spectra(results),
         _table_1(results),
         _table_2(results),
-        *equal_k_tables(results, _extension(results), "se"),
+        *equal_k_tables(results, "se"),
         _choices(results.settings),
     ]
 
@@ -114,18 +114,6 @@ def _cells(results: Results, dataset: str, step: Step, figure: str) -> Iterator[
         yield f"{unit * cell['printed']:.2f}"
 
 
-def _extension(results: Results) -> list[Row]:
-    return [
-        row
-        for row in results.rows
-        if row["correction"] != "raw"
-        and (
-            row["method"] == "dense"
-            or (row["source"] == "dense" and row["k"] and row["method"] in SPARSIFIERS[1:])
-        )
-    ]
-
-
 def _choices(settings: dict[str, Any]) -> Table:
     models = settings["models"]
     model = next(iter(models.values()))
@@ -143,6 +131,8 @@ def _choices(settings: dict[str, Any]) -> Table:
         "model's non-zeros.",
         "omp": f"In Table 2 it stops at a squared error of {settings['omp_error']:.0%} of the "
         "variance. On an indefinite raw matrix, the clipped one chooses the weights.",
+        SINGLE: "The tables at equal k approximate the model with every default: one unconstrained "
+        "prototype a class, so that k counts all of a class's exemplars.",
         "knn": f"The most similar points vote. Their number, out of {_listed(NEIGHBOURS)}, is "
         "chosen by leave-one-out in the training part.",
         "svm": f"C, out of {_listed(settings['svm_costs'])}, is chosen on {INNER_SPLITS} splits of "
@@ -164,11 +154,12 @@ def _agreement(results: Results) -> str:
     differing = [cell for cell in judged if not cell["agrees"]]
     lower = sum(cell["ours"] < cell["printed"] for cell in differing)
     dense = [row["paper"]["test_error"] for row in _corrected(results, method="dense")]
+    few = " So few splits make this a rough guide." if results.settings["splits"] < 10 else ""
     held = sum(bool(cell["agrees"]) or _is_lower(cell) for cell in dense)
     return (
         f"Of {len(judged)} test errors, {len(judged) - len(differing)} agree with the paper's, "
         f"{lower} are lower and {len(differing) - lower} higher. With clip and flip, the dense "
-        f"model agrees or is lower in {held} of {len(dense)} cells."
+        f"model agrees or is lower in {held} of {len(dense)} cells.{few}"
     )
 
 
@@ -178,13 +169,16 @@ def _is_lower(cell: dict[str, Any]) -> bool:
 
 def _chosen_method(results: Results) -> str:
     chosen = results.settings["chosen_in_advance"]
-    dense = [row["test_error"] for row in _corrected(results, method="dense")]
-    sparse = [row["test_error"] for row in _corrected(results, source="dense", **chosen)]
-    near = sum(None not in pair and is_near(*pair) for pair in zip(sparse, dense, strict=True))
+
+    def count(source: str) -> str:
+        dense = [row["test_error"] for row in _corrected(results, method=source)]
+        sparse = [row["test_error"] for row in _corrected(results, source=source, **chosen)]
+        near = sum(None not in pair and is_near(*pair) for pair in zip(sparse, dense, strict=True))
+        return f"{source} in {near} of {len(dense)}"
+
     return (
-        f"With clip and flip, {chosen['method']} at k = {chosen['k']}, which was chosen in "
-        f"advance, is within {100 * NEAR:g} points of the dense model in {near} of {len(dense)} "
-        "cells."
+        f"With clip and flip, {chosen['method']} at k = {chosen['k']}, which was chosen in advance, "
+        f"is within {100 * NEAR:g} points of {count('dense')} cells, and of {count(SINGLE)}."
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from kvq_ref.experiments import _paper
 from kvq_ref.experiments._benchmarks import find_benchmarks
 from kvq_ref.experiments._export import export
-from kvq_ref.experiments._plan import SPARSIFIERS, Plan, Step, model_settings
+from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS, Plan, Step, model_settings
 from kvq_ref.experiments._results import Results
 from kvq_ref.experiments._rows import Row, mean, select, spread
 from kvq_ref.experiments._run import Out, Progress, check_splits, run
@@ -16,9 +16,13 @@ from kvq_ref.experiments._run import Out, Progress, check_splits, run
 _K = (1, 3, 10)
 _SVM_COSTS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 _OMP_ERROR = 0.01
-_CHOSEN = {"method": "omp", "k": 10}
+_CHOSEN = Step("omp", 10)
 
-_EXTENSION = tuple(Step(method, k, "dense") for k in _K for method in SPARSIFIERS[1:])
+_EXTENSION = (
+    Step(_CHOSEN.method, _CHOSEN.k, "dense"),
+    Step(SINGLE),
+    *(Step(method, k, SINGLE) for k in _K for method in SPARSIFIERS[1:]),
+)
 
 
 def reproduce(
@@ -54,9 +58,10 @@ def reproduce(
         "k": list(_K),
         "missing": [name for name in _paper.BENCHMARKS if name not in found],
         "models": {name: _model(name) for name in found},
+        SINGLE: model_settings(),
         "svm_costs": list(_SVM_COSTS),
         "omp_error": _OMP_ERROR,
-        "chosen_in_advance": dict(_CHOSEN),
+        "chosen_in_advance": {"method": _CHOSEN.method, "k": _CHOSEN.k},
     }
     plans = [(each, [_plan(each.name, how) for how in _paper.CORRECTIONS]) for each in datasets]
     results, folder = run("reproduce", settings, plans, jobs, out, progress)
@@ -76,7 +81,7 @@ def _plan(benchmark: str, correction: str) -> Plan:
     extension = () if correction == "raw" else _EXTENSION  # an optimum needs a kernel
     return Plan(
         correction,
-        tuple(dict.fromkeys(_paper.TABLE_1 + extension + _paper.TABLE_2)),
+        _paper.TABLE_1 + _paper.TABLE_2 + extension,
         _model(benchmark),
         svm_costs=_SVM_COSTS,
         knn_by_similarity=True,

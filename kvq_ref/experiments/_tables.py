@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from kvq_ref.experiments._measure import DIVERGED, NO_KERNEL, OUT_OF_REACH
+from kvq_ref.experiments._plan import SINGLE
 from kvq_ref.experiments._results import Results
 from kvq_ref.experiments._rows import (
     NOT_ASKED,
@@ -53,8 +54,16 @@ class Table(NamedTuple):
     prose: bool = False
 
 
-def equal_k_tables(results: Results, rows: Sequence[Row], spread: str) -> Iterator[Table]:
+def equal_k_rows(results: Results) -> list[Row]:
+    """Return the rows that compare the methods at equal k: in `reproduce`, the extension."""
+    if results.command == "compare":
+        return results.rows
+    return [row for row in results.rows if SINGLE in (row["method"], row["source"])]
+
+
+def equal_k_tables(results: Results, spread: str) -> Iterator[Table]:
     """Yield a table for each data set and correction. `spread` is "sd" or "se"."""
+    rows = equal_k_rows(results)
     groups = [list(group) for _, group in groupby(rows, _place)]
     splits = counted(results.settings["splits"], "split")
     kind = {"sd": "standard deviation", "se": "standard error"}[spread]

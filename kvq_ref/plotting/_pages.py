@@ -13,7 +13,7 @@ from kvq_ref._types import Array
 from kvq_ref.experiments import Results
 from kvq_ref.experiments._folder import FIGURE_FORMATS, FIGURES
 from kvq_ref.experiments._rows import distinct, select
-from kvq_ref.experiments._tables import shown_exemplars
+from kvq_ref.experiments._tables import equal_k_rows, shown_exemplars
 from kvq_ref.plotting import _results
 
 
@@ -46,9 +46,7 @@ def _spectra(results: Results) -> Figure:
 
 
 def _errors(results: Results) -> Figure:
-    corrections = distinct(results.rows, "correction")
-    if results.command == "reproduce":
-        corrections.remove("raw")  # which has no table at equal k
+    corrections = distinct(equal_k_rows(results), "correction")
     groups = [(data["name"], each) for data in results.datasets for each in corrections]
     figure, panels = _page(len(groups), 2, 6.8, 4.2)
     for (dataset, correction), ax in zip(groups, panels, strict=True):

@@ -10,14 +10,15 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from kvq_ref._types import Array
 from kvq_ref._validation import check_choice
 from kvq_ref.experiments import METHODS, Results
+from kvq_ref.experiments._plan import SINGLE
 from kvq_ref.experiments._rows import Row, distinct, select
-from kvq_ref.experiments._tables import shown_exemplars, weight
+from kvq_ref.experiments._tables import equal_k_rows, shown_exemplars, weight
 from kvq_ref.plotting._style import PALETTE, axes, colour, literal, marker
 
 #: A figure shows at most this many prototypes, and this many exemplars of each.
 MOST_PROTOTYPES, MOST_EXEMPLARS = 20, 10
 
-_FLAT = {"dense": "-", "knn": ":", "svm": "--"}
+_FLAT = {"dense": "-", SINGLE: "-", "knn": ":", "svm": "--"}
 
 
 def eigenvalues(results: Results, dataset: str | None = None, ax: Axes | None = None) -> Axes:
@@ -52,14 +53,12 @@ def error_against_k(
 
     Sparse training stands at the non-zeros that it reached. What was not computed is left out.
     """
-    rows, title = _group(results.rows, dataset, correction)
+    rows, title = _group(equal_k_rows(results), dataset, correction)
     rows = [row for row in rows if row["test_error"] is not None]
     ax = axes(ax)
     for index, method in enumerate(name for name in METHODS if name not in _FLAT):
-        points = [row for row in select(rows, method=method) if row["k"] is not None]
-        points = [row for row in points if row["source"] != "sparse_training"]
-        if points:
-            _curve(ax, sorted(points, key=lambda row: row["k"]), index)
+        if points := select(rows, method=method):
+            _curve(ax, points, index)
     for method, style in _FLAT.items():
         for row in select(rows, method=method):
             level = 100 * row["test_error"]
