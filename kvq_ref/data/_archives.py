@@ -10,10 +10,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 from scipy.io import loadmat, whosmat
+from scipy.io.matlab import varmats_from_mat
 
 _EXPORT = "Save the matrix as CSV, .npy, .npz or .mat."
 _REFUSED = {
-    b"MATLAB 7.3": "This is a MATLAB v7.3 file, which is HDF5. Save it again with "
+    b"MATLAB 7.": "This is a MATLAB v7.3 file, which is HDF5. Save it again with "
     "save('file.mat', 'A', 'C', '-v7').",
     b"\x89HDF": f"This is an HDF5 file, which cannot be read. {_EXPORT}",
     b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV.",
@@ -111,12 +112,21 @@ def _read_npz(path: Path, member: str) -> Any:
 
 def _mat_variables(path: Path) -> dict[str, Variable]:
     with _damage_reported(), path.open("rb") as file:
-        listed = whosmat(file)
+        try:
+            listed = whosmat(file)
+        except TypeError:  # SciPy cannot list a string, table or category, but can step over it.
+            listed = [_mat_entry(name, part) for name, part in varmats_from_mat(file)]
     return {
         name: Variable(shape, _mat_holds(matlab_class), partial(_read_mat, path, name))
         for name, shape, matlab_class in listed
-        if not name.startswith("__")
+        if not name.startswith("__")  # MATLAB's own workspace
     }
+
+
+def _mat_entry(name: str, part: IO[bytes]) -> tuple[str, tuple[int, ...], str]:
+    if name == "None":  # SciPy finds no name for these
+        return "an object", (), "string, table or category: convert it with cellstr or table2array"
+    return whosmat(part)[0]
 
 
 def _mat_holds(matlab_class: str) -> str:

@@ -43,6 +43,11 @@ def binary_contents(variables: Variables, request: Request) -> Contents:
         matrix = np.delete(matrix, int(column) - 1, axis=1)
     elif request.needs_labels and (label_name := _label_name(others, column, len(matrix))):
         labels = _read_list(others.pop(label_name))
+    elif request.needs_labels and others:
+        raise ValueError(
+            f"No variable is a plain list of {len(matrix)} labels. The file holds "
+            f"{_listing(variables)}. Add one, or use --labels FILE (labels=)."
+        )
     if request.kind != "vectors":
         mirror_if_triangle(matrix, request.kind)
     return Contents(matrix, labels, _names(others, len(matrix)))
@@ -91,9 +96,7 @@ def _label_name(variables: Variables, asked: str | None, count: int | None) -> s
     unnamed = [name for name in lists if name.lower() not in NAME_WORDS]
     fitting = [name for name in named + unnamed if prod(variables[name].shape) == count]
     candidates = [name for name in named if name in fitting] or named or fitting
-    if not candidates and len(variables) == 1:
-        candidates = unnamed
-    if not candidates and count is None:
+    if not candidates and (len(variables) == 1 or count is None):
         candidates = unnamed
     if len(candidates) > 1:
         raise ValueError(

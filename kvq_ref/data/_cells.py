@@ -27,14 +27,15 @@ def split(text: str, delimiter: str) -> list[str]:
     """Return the cells of a line, without quotes, padding or blank cells at the end."""
     if delimiter == SPACES:
         return _split_at_spaces(text)
-    cells = text.split(delimiter) if '"' not in text else _split_quoted(text, delimiter)
-    cells = list(map(str.strip, cells))
+    cells = list(map(str.strip, _split_at(text, delimiter)))
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def _split_quoted(text: str, delimiter: str) -> list[str]:
+def _split_at(text: str, delimiter: str) -> list[str]:
+    if '"' not in text:
+        return text.split(delimiter)
     try:
         return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:  # A stray quote made one huge cell. Leave it in, to be reported there.
@@ -65,6 +66,13 @@ def matrix_delimiter(sample: Sequence[str]) -> str:
         if most:
             # Not simply the most numbers: splitting "protein 7" at its space would add one.
             plausible = [delimiter for delimiter, count in numbers.items() if 2 * count >= most]
-            best = min(plausible, key=lambda delimiter: sum(map(is_word, splits[delimiter])))
+            best = min(plausible, key=lambda delimiter: _untidiness(splits[delimiter]))
             votes[best] += numbers[best]
+    if not votes:  # The file will be refused, and its cells should be quoted in the message.
+        return next((d for d in DELIMITERS if len(split(sample[-1], d)) > 1), SPACES)
     return max(DELIMITERS, key=lambda delimiter: votes[delimiter])
+
+
+def _untidiness(cells: list[str]) -> int:
+    """Count the cells that are no numbers, and the tabs and semicolons left inside them."""
+    return sum(1 + cell.count("\t") + cell.count(";") for cell in cells if is_word(cell))

@@ -7,7 +7,7 @@ import numpy as np
 from kvq_ref._types import Array, Labels, Matrix
 from kvq_ref._validation import check_choice, check_finite
 from kvq_ref.data._kinds import KINDS, check_matrix
-from kvq_ref.data._labels import check_labels, doubt_case
+from kvq_ref.data._labels import check_labels, doubt_slips
 from kvq_ref.data._names import check_names
 
 
@@ -73,7 +73,7 @@ def _check_classes(labels: Labels, count: int) -> Labels:
         raise ValueError(
             f"Every point has the label {labels[0].item()!r}, but at least two classes are needed."
         )
-    doubt_case(labels)
+    doubt_slips(labels)
     return labels
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _BYTE_ORDER_MARKS = {
 _BLANK = re.compile(r"[\s,;\x1a]*")
 _COMMENT = re.compile(r"\s*(#+|%+|//+)(\s|$)")  # With a space, since #1 can be a name.
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
 _OPEN_QUOTE = re.compile(r'(^|[,;\t])"[^"]*$')
 _MOST_LINES_IN_A_CELL = 5
 
@@ -74,11 +76,16 @@ def _decoded(path: Path) -> Iterator[str]:
                     raise too_large(f"A line has more than {_LONGEST_LINE:,} characters")
                 if "\0" in text:
                     raise not_text
-                if not text.isascii() and _UNDECODED.search(text):  # Not UTF-8: Windows' default.
-                    text = text.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-                yield text.rstrip("\n\x1a").lstrip("\ufeff")
+                yield (text if text.isascii() else _normalised(text)).rstrip("\n\x1a")
     except UnicodeError:
         raise not_text from None
+
+
+def _normalised(text: str) -> str:
+    """Read a line that is not UTF-8 as Windows-1252, and spell what looks alike in one way."""
+    if _UNDECODED.search(text):
+        text = text.encode(errors="surrogateescape").decode("cp1252", errors="replace")
+    return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
 
 
 def _join_quoted(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -62,7 +62,7 @@ class Grid:
             )
         # An upper triangle either keeps its columns, with gaps before them, or starts each row at
         # the left.
-        is_padded = not is_lower and np.mean([np.isnan(values[0]) for values in rows[1:]]) > 0.5
+        is_padded = not is_lower and 2 * sum(np.isnan(values[0]) for values in rows) >= len(rows)
         longest = len(rows) - 1 + at_tip
         end = median_high(int(np.flatnonzero(~np.isnan(v)).max(initial=0)) + 1 for v in rows)
         pieces = []

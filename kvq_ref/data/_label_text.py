@@ -18,7 +18,7 @@ from kvq_ref.data._columns import (
 )
 from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Labelling
 from kvq_ref.data._decoding import check_line_count, read_lines
-from kvq_ref.data._labels import check_labels
+from kvq_ref.data._labels import check_labels, refuse_names
 from kvq_ref.data._limits import check_size
 from kvq_ref.data._names import are_automatic
 from kvq_ref.data._numbers import is_word, to_number
@@ -56,11 +56,7 @@ def text_labelling(path: Path, column: str | None, count: int | None) -> Labelli
     labels = check_labels(
         [check_label_cell(row[chosen], line, chosen) for line, row in records]
     ).tolist()
-    if len(labels) > 3 and all_differ(labels):
-        raise ValueError(
-            f"No two labels are equal ({labels[0]!r:.40}, {labels[1]!r:.40}, ...), so they "
-            "look like names. Give each point its class."
-        )
+    refuse_names(labels)
     if not header and len(labels) > 3 and labels.count(labels[0]) == 1:
         warnings.warn(
             f"Line {records[0].line} of {path.name} was read as a label, the only one of class "
@@ -145,6 +141,9 @@ def _header_rows(rows: list[list[str]], column: str | None, count: int | None) -
     for seen, cells in enumerate(rows[:-2][:_MOST_TITLES], start=1):
         if len(cells) > 1 and cells[0].lower() in NAME_WORDS | {""}:
             return seen
+        if above and not any(cells):  # A spreadsheet's blank row, below a title.
+            above = seen
+            continue
         if any(others.count(cell) > 1 for cell, others in zip(cells, columns, strict=True)):
             break
         headings = LABEL_WORDS if len(rows) == count else _HEADINGS

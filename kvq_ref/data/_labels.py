@@ -1,6 +1,8 @@
 """Class labels in one form, so that every file format gives the same order of classes."""
 
+import unicodedata
 import warnings
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._types import Labels
+from kvq_ref.data._contents import LABEL_COLUMN_OPTION
 from kvq_ref.data._names import as_text
 from kvq_ref.data._numbers import is_zero_padded, to_number
 
@@ -51,14 +54,31 @@ def _as_numbers(texts: list[str]) -> Labels | None:
     return numbers if len(set(parsed)) == len(set(texts)) else None  # 1.1 and 1.10 are two codes
 
 
-def doubt_case(labels: Labels) -> None:
-    """Warn of two labels that are most likely one, typed in two ways."""
+def refuse_names(labels: Sequence[Any]) -> None:
+    """Refuse what a file offered as labels if no two are equal: the wrong column was taken."""
+    if len(set(labels)) == len(labels) > 3:
+        raise ValueError(
+            f"No two labels are equal ({labels[0]!r:.40}, {labels[1]!r:.40}, ...), so they look "
+            f"like names or measurements. Say where the classes are with {LABEL_COLUMN_OPTION}."
+        )
+
+
+def doubt_slips(labels: Labels) -> None:
+    """Warn of a label that is most likely a slip of the keyboard, and so a class too many."""
+    classes, sizes = np.unique(labels.astype(str), return_counts=True)
     spellings: dict[str, str] = {}
-    for text in map(str, labels):
-        first = spellings.setdefault(text.casefold(), text)
+    for text in classes.tolist():
+        first = spellings.setdefault(
+            unicodedata.normalize("NFKC", text).casefold().rstrip("."), text
+        )
         if first != text:
             warnings.warn(
-                f"The labels {first!r} and {text!r} differ only in case. They are two classes.",
+                f"The labels {first!r} and {text!r} look alike, but they are two classes.",
                 stacklevel=2,
             )
-            return
+    words = [index for index, text in enumerate(classes) if to_number(text) is None]
+    if len(classes) > 2 and sizes[words].tolist() == [1]:
+        warnings.warn(
+            f"All labels are numbers but one, {classes[words].item()!r}. It is a class of its own.",
+            stacklevel=2,
+        )

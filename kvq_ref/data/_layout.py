@@ -38,6 +38,12 @@ class Layout:
     def edge_columns(self) -> list[int]:
         return sorted({*range(min(LEADING_COLUMNS, self.width)), self.width - 1})
 
+    def columns_without_numbers(self) -> list[int]:
+        has_number = np.zeros(max(row.width for row in self.rows), dtype=bool)
+        for row in self.rows:
+            has_number[: row.width] |= ~np.isnan(row.values)
+        return np.flatnonzero(~has_number[: self.width]).tolist()
+
     def column(self, index: int) -> list[str]:
         return self.table.column(self.rows, index)
 
@@ -55,7 +61,8 @@ def find_layout(table: Table, is_square: bool) -> Layout:
     if not with_numbers:
         raise ValueError(
             f"The file holds no plain numbers. Line {rows[-1].line if rows else 1} has "
-            f"{some(table.cells(rows[-1]) if rows else [])}."
+            f"{some(table.cells(rows[-1]) if rows else [])}. Save numbers without units "
+            "or thousands separators, with commas, semicolons, tabs or spaces between them."
         )
     step = _step([rows[index].numbers for index in with_numbers]) if is_square else 0
     at_top = median_high(rows[index].numbers - step * index for index in with_numbers)
@@ -67,7 +74,9 @@ def find_layout(table: Table, is_square: bool) -> Layout:
     body = Layout(table, rows[start:end], step, [])
 
     header, above = _header_above(body, rows[:start])
-    if not header and len(body.rows) > 1:
+    # Split at spaces, what passed as the header may be a title above one that has numbers.
+    is_odd = is_square or rows[start].words != words or rows[start].width != body.width
+    if len(body.rows) > 1 and (not header or (table.delimiter == SPACES and is_odd)):
         rest = Layout(table, body.rows[1:], step, [])
         fits_pattern = rows[start].numbers == at_top + step * start
         if _is_numeric_header(table.cells(rows[start]), rest, is_square, fits_pattern):
@@ -127,11 +136,19 @@ def _header_above(body: Layout, above: list[Row]) -> tuple[list[str], list[Row]]
     nearest_first = body.table.delimiter == SPACES
     for index in sorted(range(len(above)), reverse=nearest_first):
         row = above[index]
-        if row.gaps <= 1 and (row.width > 1 or body.width == 1) and (row.words or body.step):
+        is_filled = row.width - row.words - row.numbers <= 2 and (row.words or body.step)
+        if is_filled and row.gaps <= 1 and (row.width > 1 or body.width == 1):
             header = _aligned(body.table.cells(row), body, above[index + 1 :])
-            if header:
+            if header and not (nearest_first and _is_sentence(row, header, body)):
                 return header, above[index + 1 :]
     return [], above
+
+
+def _is_sentence(row: Row, header: list[str], body: Layout) -> bool:
+    """Say whether a header's only claim is to be a word short, above a column of numbers."""
+    first = body.column(0)
+    is_plain = is_text(first) or is_counting(first) or _names_rows(header, first)
+    return len(header) > row.width and not row.has_quotes and not is_plain
 
 
 def _aligned(cells: list[str], body: Layout, between: Sequence[Row] = ()) -> list[str]:
@@ -170,17 +187,19 @@ def _is_numeric_header(cells: list[str], rest: Layout, is_square: bool, fits_pat
     if not is_square:
         if has_corner or len(numbers) > 4:
             return counts
-        return counts and numbers == cells and numbers[0] == "0" and rest.has_fractions()
+        has_label = any(cell in below for cell in cells if cell not in numbers)
+        return counts and numbers[0] == "0" and rest.has_fractions() and not has_label
+    are_ids = all_differ(cells) and all(map(is_whole, numbers))
+    stand_out = are_ids and (rest.has_fractions() or any(map(is_zero_padded, cells)))
     if rest.step:
-        return not fits_pattern and (counts or _names_rows(cells, first))
+        is_marked = not fits_pattern and (counts or _names_rows(cells, first))
+        return is_marked or (stand_out and len(numbers) > 3)
     if counts:  # The distances of points on a line count up too, but then so does their column.
         return not is_counting([numbers[0], *rest.column(numbered[0])])
     if (has_corner or 0 not in numbered) and _names_rows(cells, first):
         return True
     text_columns = sum(is_text(rest.column(index)) for index in rest.edge_columns)
-    is_one_too_many = len(rest.rows) == rest.width - text_columns
-    are_ids = all_differ(cells) and all(map(is_whole, numbers))
-    return is_one_too_many and are_ids and (rest.has_fractions() or any(map(is_zero_padded, cells)))
+    return stand_out and len(rest.rows) == rest.width - text_columns
 
 
 def _names_rows(cells: list[str], first_column: list[str]) -> bool:

@@ -13,7 +13,7 @@ from kvq_ref.data._contents import LABEL_COLUMN_OPTION, Contents, Labelling, Req
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._kinds import KINDS, check_matrix
 from kvq_ref.data._label_text import text_labelling
-from kvq_ref.data._labels import check_labels
+from kvq_ref.data._labels import check_labels, refuse_names
 from kvq_ref.data._matching import match_labels
 from kvq_ref.data._matrix_text import text_contents
 from kvq_ref.data._names import are_automatic
@@ -80,6 +80,7 @@ def load(
             )
         names = None if not contents.names or are_automatic(contents.names) else contents.names
         checked = check_labels(contents.labels)
+        refuse_names(checked.tolist())
         return Dataset(file.stem, contents.matrix, checked, kind, tuple(names) if names else None)
 
 

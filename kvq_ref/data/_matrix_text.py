@@ -4,9 +4,10 @@ import warnings
 from pathlib import Path
 
 from kvq_ref._types import Matrix
-from kvq_ref.data._columns import all_differ, check_label_cell, repeats
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION, Contents, Request
+from kvq_ref.data._columns import check_label_cell, repeats
+from kvq_ref.data._contents import Contents, Request
 from kvq_ref.data._grid import Grid
+from kvq_ref.data._labels import refuse_names
 from kvq_ref.data._layout import Layout, find_layout
 from kvq_ref.data._limits import MAX_POINTS
 from kvq_ref.data._names import are_automatic, check_names, positions, some
@@ -124,12 +125,8 @@ def _better_names(names: list[str] | None, headings: list[str]) -> list[str] | N
 
 def _labels(layout: Layout, rows: list[Row], column: int) -> list[str]:
     cells, in_file = layout.table.column(rows, column), layout.table.margin + column
-    if len(cells) > 3 and all_differ(cells):
-        raise ValueError(
-            f"No two cells of column {in_file + 1} are equal, so they are no class labels. "
-            f"Choose another column with {LABEL_COLUMN_OPTION}."
-        )
-    if not layout.header and cells.count(cells[0]) == 1 and not layout.step and len(cells) > 3:
+    refuse_names(cells)
+    if not layout.header and cells.count(cells[0]) == 1 and len(cells) > 3:
         warnings.warn(
             f"Line {rows[0].line} was read as a point, the only one of class {cells[0]!r}. "
             "If it is a header, change that cell to 'label'.",

@@ -23,7 +23,8 @@ def as_text(value: Any) -> str:
         value = int(value)
     elif isinstance(value, Real) and float(value).is_integer():
         value = int(float(value))
-    return unicodedata.normalize("NFC", str(value)).strip()
+    # Spellings that look the same are the same: a Mac's accents, or a no-break space.
+    return unicodedata.normalize("NFC", str(value)).replace("\xa0", " ").strip()
 
 
 def check_names(values: Iterable[Any], count: int) -> tuple[str, ...]:
@@ -60,7 +61,11 @@ def are_automatic(names: Sequence[str]) -> bool:
 
 def positions(wanted: Sequence[str], among: Sequence[str]) -> list[int] | None:
     """Return where each wanted name stands in `among`, or None if one is not there."""
-    for spell in (str, _as_r_writes):
+    # In a longer list, a name that is only nearly the same may well be another point's.
+    spellings = (
+        (str, _as_r_writes, str.casefold) if len(wanted) == len(among) else (str, _as_r_writes)
+    )
+    for spell in spellings:
         place = {spell(name): position for position, name in enumerate(among)}
         found = [place.get(spell(name), -1) for name in wanted]
         if -1 not in found and len(place) == len(among) and len(set(found)) == len(found):

@@ -19,6 +19,12 @@ from kvq_ref.data._numbers import is_word, is_zero_padded
 #: The columns that are not part of the matrix, with their cells.
 Side = dict[int, list[str]]
 
+#: Each takes a pass over the file. Any further one is reported as cells that are no numbers.
+_MOST_TEXT_COLUMNS = 12
+
+#: In fewer rows, a column counts up or has no two equal cells too easily by chance.
+_FEWEST_TO_DOUBT = 5
+
 
 class Roles(NamedTuple):
     """The indices of the columns that are not part of the matrix, and what two of them hold."""
@@ -31,7 +37,11 @@ class Roles(NamedTuple):
 def find_roles(layout: Layout, request: Request) -> Roles:
     """Go by what the user said, then by the header, then by what the cells look like."""
     edges = {index: layout.column(index) for index in layout.edge_columns}
-    side = {index: cells for index, cells in edges.items() if is_text(cells)}
+    inner = {
+        index: layout.column(index)
+        for index in layout.columns_without_numbers()[:_MOST_TEXT_COLUMNS]
+    }
+    side = {index: cells for index, cells in (edges | inner).items() if is_text(cells)}
     if layout.heading(0) == "" and are_codes(edges[0]):
         side[0] = edges[0]
     is_square = request.kind != "vectors"
@@ -57,6 +67,7 @@ def find_roles(layout: Layout, request: Request) -> Roles:
     roles = Roles(sorted(side), names, candidates[0] if candidates else None)
     if not is_square:
         _doubt_unused(layout, side, roles)
+        _doubt_features(layout, edges, side)
     return roles
 
 
@@ -103,7 +114,7 @@ def _surplus_columns(layout: Layout, edges: Side, side: Side) -> Side:
 
 
 def _numbers_the_rows(layout: Layout, first: list[str]) -> bool:
-    if layout.width == 1 or len(first) < 5 or not is_counting(first):
+    if layout.width == 1 or len(first) < _FEWEST_TO_DOUBT or not is_counting(first):
         return False
     warnings.warn(
         "The first column counts up, so it was read as row numbers and not as a feature. "
@@ -137,3 +148,21 @@ def _doubt_unused(layout: Layout, side: Side, roles: Roles) -> None:
                 "so it is no feature and was left out.",
                 stacklevel=2,
             )
+
+
+def _doubt_features(layout: Layout, edges: Side, side: Side) -> None:
+    """Warn of columns of whole numbers that may not be features. Nothing in the file can tell."""
+    has_one_comma = layout.table.delimiter == "," and layout.width == 2 and not layout.header
+    if has_one_comma and are_codes(edges[0]) and all(map(str.isdigit, edges[1])):
+        warnings.warn(
+            "Each line was split in two at its comma. If that is a decimal comma, save the file "
+            "with decimal points.",
+            stacklevel=2,
+        )
+    could_be_names = 0 not in side and are_codes(edges[0]) and all_differ(edges[0])
+    if could_be_names and len(layout.rows) >= _FEWEST_TO_DOUBT and layout.has_fractions():
+        warnings.warn(
+            "The first column has a different whole number for each point, and was read as a "
+            "feature. If it names the points, head it 'id'.",
+            stacklevel=2,
+        )

@@ -1,6 +1,7 @@
 """A text file as rows of numbers, with just enough of its text kept to tell its layout."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Row:
     words: int
     gaps: int  # NA, Inf and the like, but not blanks
     decimals: dict[str, str]  # a number for each decimal mark in the row
+    has_quotes: bool
 
     @property
     def width(self) -> int:
@@ -93,24 +95,34 @@ class Table:
             if total > (MAX_POINTS + 2 * LEADING_COLUMNS) ** 2:
                 raise too_large(f"By line {line.number} the file has {total:,} cells")
             if cells:
-                yield _row(line.number, cells)
+                yield _row(line, cells)
 
 
-def _row(line: int, cells: list[str]) -> Row:
+def _row(line: Line, cells: list[str]) -> Row:
     outer = (cells[:LEADING_COLUMNS], cells[LEADING_COLUMNS:-1], cells[LEADING_COLUMNS:][-1:])
     values = np.concatenate([_values(part) for part in outer])
     finite = np.isfinite(values)
     others = [cells[index] for index in np.flatnonzero(~finite).tolist() if cells[index]]
-    words = sum(map(is_word, others))
+    words = sum(times for cell, times in Counter(others).items() if is_word(cell))
     edges = dict(enumerate(outer[0])) | {len(cells) - 1: cells[-1]}
     return Row(
-        line, values, edges, int(finite.sum()), words, len(others) - words, _decimals(cells, values)
+        line=line.number,
+        values=values,
+        edges=edges,
+        numbers=int(finite.sum()),
+        words=words,
+        gaps=len(others) - words,
+        decimals=_decimals(cells, values),
+        has_quotes='"' in line.text,
     )
 
 
 def _values(cells: list[str]) -> Vector:
     """Return each cell's number, or NaN."""
     joined = " ".join(cells)
+    if "N" in joined or "n" in joined:  # Half of a padded triangle: too many for the slow way.
+        cells = ["" if cell in ("NA", "NaN", "nan") else cell for cell in cells]
+        joined = " ".join(cells)
     # Python's float is fast and rounds correctly, but it also takes 1_000 and other scripts.
     if not joined.encode().translate(None, _PLAIN_CHARACTERS + b","):
         plain = [cell.replace(",", ".") for cell in cells] if "," in joined else cells

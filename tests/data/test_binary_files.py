@@ -1,6 +1,7 @@
 """NumPy's and MATLAB's files."""
 
 import pickle
+import struct
 import zipfile
 
 import numpy as np
@@ -71,6 +72,11 @@ def test_a_second_file_is_matched_by_name_and_wins(saved, tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(rows[::-1]), encoding="utf-8")
     data = load(saved(A=MATRIX, C=LABELS, names=NAMES), tmp_path / "labels.csv")
     assert data.labels.tolist() == TEXT
+
+
+def test_measurements_are_not_taken_for_labels(saved):
+    with pytest.raises(ValueError, match="No two labels are equal"):
+        load(saved(A=MATRIX, weights=VECTORS[:, 0]))
 
 
 def test_labels_of_another_length(saved):
@@ -158,3 +164,23 @@ def test_other_formats_are_named(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=cause):
             load(tmp_path / name)
+
+
+def test_a_matlab_string_array_does_not_hide_the_other_variables(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    path = tmp_path / "workspace.mat"
+    savemat(path, {"x": np.ones((6, 1), np.uint32)})
+    opaque_class = element(6, struct.pack("<II", 17, 0))
+    names = b"".join(element(1, text) for text in (b"notes", b"MCOS", b"string"))
+    string_array = element(14, opaque_class + names + path.read_bytes()[128:])
+
+    savemat(path, {"A": MATRIX, "C": LABELS})
+    path.write_bytes(path.read_bytes() + string_array)
+    assert load(path).labels.tolist() == LABELS.tolist()
+
+    savemat(path, {"A": MATRIX})
+    path.write_bytes(path.read_bytes() + string_array)
+    with pytest.raises(ValueError, match=r"plain list of 6 labels.*cellstr"):
+        load(path)

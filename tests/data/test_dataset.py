@@ -109,7 +109,9 @@ def test_a_triangle_of_zeros_does_not_halve_the_matrix(half):
     [
         ({"matrix": DISTANCES + 0.1}, "more similar to each other than to themselves"),
         ({"kind": "vectors"}, "form a symmetric matrix"),
-        ({"labels": ["a", "A", "b"]}, "differ only in case"),
+        ({"labels": ["a", "A", "b"]}, "'A' and 'a' look alike"),
+        ({"labels": ["a", "a.", "b"]}, "look alike"),
+        ({"labels": ["1", "#REF!", "2"]}, "numbers but one, '#REF!'"),
     ],
 )
 def test_what_is_likely_a_slip_is_pointed_out(changes, doubt):

@@ -32,6 +32,7 @@ def labelled(tmp_path):
         "10,\n9,\n2,\n10,\n9,\n2,\n",
         "family\n10\n9\n2\n10\n9\n2\n",
         "Globins, 2024\n\n# by family\nfamily\n10\n9\n2\n10\n9\n2\n",
+        'Globins\n""\n10\n9\n2\n10\n9\n2\n',
         "0\n10\n9\n2\n10\n9\n2\n",
         "10,9,2,10,9,2",
         "  1.0e+01  9.0e+00  2.0e+00  1.0e+01  9.0e+00  2.0e+00\n",

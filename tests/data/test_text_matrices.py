@@ -427,3 +427,32 @@ def test_row_numbers_are_no_feature(file):
 def test_features_can_be_headed_by_numbers(file, label_file):
     pd.DataFrame(VECTORS, NAMES["plain"], [400.5, 401.0, 401.5]).to_csv(file)
     assert_identical(load(file, label_file, "vectors").matrix, VECTORS)
+
+
+def test_text_columns_may_stand_anywhere(file):
+    table = frame(MATRICES["similarities"], NAMES["plain"])
+    table.assign(family=LABELS["text"], remark=[f"seen {i} times" for i in range(N)]).to_csv(file)
+    data = load(file)
+    assert_identical(data.matrix, SIMILARITIES)
+    assert (data.labels.tolist(), data.names) == (LABELS["text"], tuple(NAMES["plain"]))
+
+
+@pytest.mark.parametrize("respell", [str.upper, lambda name: name.replace("ü", "u\u0308")])
+def test_a_header_spelled_otherwise_still_orders_the_columns(file, respell):
+    table = frame(MATRICES["similarities"], [f"Müller {i}" for i in range(N)])
+    table.rename(columns=respell).iloc[:, ::-1].to_csv(file)
+    assert_identical(read_matrix(file), SIMILARITIES)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("0,25\n1,5\n0,75\n", "If that is a decimal comma"),
+        ("101,0.5\n205,1.5\n33,0.5\n47,2.5\n512,0.1\n", "If it names the points"),
+        ("a,b,c,d\n0.5,1,2\n1.5,1,2\n", "looks like a header"),
+    ],
+)
+def test_a_guess_about_vectors_is_never_silent(file, text, doubt):
+    file.write_text(text)
+    with pytest.warns(UserWarning, match=doubt):
+        read_matrix(file, "vectors")
