@@ -177,7 +177,7 @@ def _chosen_method(results: Results) -> str:
         return f"{source} in {near} of {len(dense)}"
 
     return (
-        f"With clip and flip, {chosen['method']} at k = {chosen['k']}, which was chosen in advance, "
+        f"With clip and flip, {chosen['method']} at k = {chosen['k']}, chosen in advance, "
         f"is within {100 * NEAR:g} points of {count('dense')} cells, and of {count(SINGLE)}."
     )
 

@@ -127,5 +127,5 @@ def confront(values: list[float | None], printed: float, rounding: float) -> dic
     ours, (deviation, standard_error), agrees = mean(values), spread(values), None
     if ours is not None and deviation is not None:
         allowed = 2 * deviation * (1 / len(values) + 1 / _paper.SPLITS) ** 0.5 + rounding
-        agrees = abs(ours - printed) <= allowed
+        agrees = bool(abs(ours - printed) <= allowed)
     return {"printed": printed, "ours": ours, "standard_error": standard_error, "agrees": agrees}

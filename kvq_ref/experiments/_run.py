@@ -138,7 +138,7 @@ def _records(
 @contextmanager
 def _finishing(tasks: Sequence[Task], jobs: int | None) -> Iterator[Iterator[tuple[str, Record]]]:
     """Yield the results as they come, and stop the workers if the caller leaves early."""
-    workers = min(effective_n_jobs(jobs), max(len(tasks), 1))
+    workers = jobs if effective_n_jobs(jobs) <= len(tasks) else max(len(tasks), 1)
     parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     with _deaf_to_interrupts():
         finished = parallel(delayed(run_task)(task) for task in tasks)

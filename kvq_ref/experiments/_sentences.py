@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from kvq_ref.experiments._results import Results
 from kvq_ref.experiments._rows import Row, distinct, find, select
-from kvq_ref.experiments._tables import counted
 
 #: A test error this far above the dense model's still counts as near it.
 NEAR = 0.02
@@ -41,9 +40,10 @@ def _errors(rows: Sequence[Row]) -> str:
             f"and the nearest is {_described(min(sparse, key=_error))}."
         )
     best = min(near, key=lambda row: (row["k"], _error(row)))
+    few = "1 exemplar comes" if best["k"] == 1 else f"{best['k']} exemplars come"
     return (
-        f"{start} a prototype; of the k tried, {counted(best['k'], 'exemplar')} can come within "
-        f"{100 * NEAR:g} points of that, best by {best['method']} ({_error(best):.1%})."
+        f"{start} a prototype; {few} within {100 * NEAR:g} points of that, "
+        f"best by {best['method']} ({_error(best):.1%})."
     )
 
 

@@ -86,8 +86,7 @@ def exemplar_tables(results: Results) -> Iterator[Table]:
         lines = []
         for _, group in groupby(shown, lambda each: each["prototype"]):
             parts = list(group)
-            terms = ", ".join(f"{part['name']} ({weight(part['weight'])})" for part in parts)
-            lines.append([str(parts[0]["class"]), terms])
+            lines.append([str(parts[0]["class"]), ", ".join(map(_term, parts))])
         title = "Prototypes by {method} at k = {k}, on the first split ({correction})"
         header = ("class", "exemplars (weights)")
         yield Table(title.format(**shown[0]), header, [lines], labels=2, prose=True)
@@ -131,6 +130,12 @@ def with_spread(value: float | None, spread: float | None, digits: int, unit: fl
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _term(exemplar: dict[str, Any]) -> str:
+    """Write an exemplar's name and weight, and its class if that is not the prototype's."""
+    foreign = "" if exemplar["label"] == exemplar["class"] else f", of class {exemplar['label']}"
+    return f"{exemplar['name']} ({weight(exemplar['weight'])}{foreign})"
 
 
 def _place(row: Row) -> tuple[str, str]:

@@ -1,0 +1,229 @@
+"""The commands compare and reproduce, as a user meets them."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+from scipy.spatial.distance import cdist
+
+from kvq_ref._cli import main
+from kvq_ref._cli._terminal import print_table
+from kvq_ref.experiments import METHODS, load_results
+from kvq_ref.experiments._report import tables
+
+COMMAND = [sys.executable, "-m", "kvq_ref"]
+QUICK = [
+    "--methods",
+    "dense",
+    "omp",
+    "exact_hull",
+    "svm",
+    "-k",
+    "2",
+    "--splits",
+    "2",
+    "--jobs",
+    "1",
+]
+
+LABELS = np.repeat([1, 2], 22)
+POINTS = np.random.default_rng(0).normal(size=(44, 6)) + LABELS[:, None]
+DISTANCES = cdist(POINTS, POINTS, "cityblock")
+MATRIX = 500 - DISTANCES**2
+
+
+@pytest.fixture
+def mat(tmp_path):
+    savemat(tmp_path / "Protein.mat", {"A": MATRIX, "C": LABELS})
+    return str(tmp_path / "Protein.mat")
+
+
+def named_csv(tmp_path, prefix):
+    names = [f"{prefix}{point}" for point in range(44)]
+    lines = [",".join(["", *names, "class"])]
+    for name, row, label in zip(names, MATRIX.tolist(), LABELS, strict=True):
+        lines.append(",".join([name, *map(repr, row), ["", "[b]z", "$a$"][label]]))
+    (tmp_path / "Protein.csv").write_text("\n".join(lines), encoding="utf-8")
+    return str(tmp_path / "Protein.csv")
+
+
+def run(capsys, *arguments):
+    status = main([str(argument) for argument in arguments])
+    return status, *capsys.readouterr()
+
+
+def timeless(text):
+    return [row | {"seconds": 0} for row in json.loads(text)["rows"]]
+
+
+def test_the_digits_give_a_table_and_figures(capsys, tmp_path):
+    status, out, err = run(capsys, "compare", *QUICK, "--splits", 1, "--out", tmp_path)
+    assert status == 0
+    assert out.startswith("digits, clip")
+    assert "1/1 splits" in err
+    for figure in "spectrum", "errors", "exemplars":
+        assert (tmp_path / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
+        assert (tmp_path / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_whole_table_fits_and_no_cell_is_cut(capsys, mat, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    _, out, _ = run(capsys, "compare", mat, "--splits", 2, "--jobs", 1, "--out", tmp_path / "out")
+    assert max(map(len, out.splitlines())) <= 100
+    assert "\x1b" not in out
+    lines = [line.split() for line in out.splitlines()]
+    expected = [
+        line for part in tables(load_results(tmp_path / "out"))[0].sections for line in part
+    ]
+    assert {line[0] for line in expected} == set(METHODS)
+    assert all(" ".join(line).split() in lines for line in expected)
+
+
+def test_json_is_all_that_is_printed_and_is_what_is_stored(capsys, mat, tmp_path):
+    status, out, _ = run(capsys, "compare", mat, *QUICK, "--json", "--out", tmp_path / "out")
+    assert status == 0
+    assert out == (tmp_path / "out" / "results.json").read_text()
+    stored = json.loads(out, parse_constant=pytest.fail)
+    assert stored["version"] == 1
+    keys = {"dataset", "correction", "method", "k", "test_error", "nonzeros"}
+    assert all(row.keys() >= keys for row in stored["rows"])
+
+
+def test_every_form_of_a_file_gives_the_same_numbers(capsys, mat, tmp_path):
+    np.save(tmp_path / "Protein.npy", np.asfortranarray(MATRIX))
+    np.savetxt(tmp_path / "labels.txt", 10 - LABELS)
+    np.savez(tmp_path / "Protein.npz", S=MATRIX, D=DISTANCES, y=LABELS, other=LABELS[::-1])
+    expected = timeless(run(capsys, "compare", mat, *QUICK, "--json")[1])
+    for form in (
+        [named_csv(tmp_path, "p")],
+        [tmp_path / "Protein.npy", "--labels", tmp_path / "labels.txt"],
+        [tmp_path / "Protein.npz", "--variable", "S", "--label-column", "y"],
+    ):
+        assert timeless(run(capsys, "compare", *form, *QUICK, "--json")[1]) == expected
+
+
+def test_names_stay_text(capsys, tmp_path):
+    file = named_csv(tmp_path, "[red]:smile:$\\x_$")
+    status, out, _ = run(capsys, "compare", file, *QUICK, "--out", tmp_path / "out")
+    assert status == 0
+    shown = [each for each in load_results(tmp_path / "out").exemplars if each["method"] != "omp"]
+    assert len(shown) == 4
+    assert all(f"{each['name']} ({each['weight']:.2f}" in out for each in shown)
+    assert "\n[b]z " in out
+
+
+def test_control_codes_and_long_names_cannot_break_a_table(capsys, mat, tmp_path):
+    run(capsys, "compare", mat, *QUICK, "--out", tmp_path / "out")
+    results = load_results(tmp_path / "out")
+    texts = {"name": "\x1b[2J" + "n" * 150, "class": "c" * 150, "label": "c" * 150}
+    odd = [each | texts for each in results.exemplars]
+    print_table(tables(replace(results, exemplars=odd))[1])
+    out = capsys.readouterr().out
+    body = out.partition("--\n")[2]
+    assert (body.count("n"), body.count("c"), body.count(r"\x1b[2J")) == (600, 300, 4)
+    assert max(map(len, out.splitlines())) <= 100
+
+
+def test_an_ascii_terminal_gets_ascii(tmp_path, monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", stream)
+    assert main(["compare", named_csv(tmp_path, "β"), *QUICK]) == 0
+    out = stream.buffer.getvalue().decode("ascii")
+    assert "+-" in out
+    assert r"\u03b2" in out
+
+
+def test_a_warning_is_one_line_on_standard_error(capsys, tmp_path):
+    savemat(tmp_path / "skew.mat", {"A": MATRIX + np.tri(44), "C": LABELS})
+    status, out, err = run(capsys, "compare", tmp_path / "skew.mat", *QUICK, "--json")
+    assert status == 0
+    assert err.startswith("kvq-ref: warning: The matrix is not symmetric")
+    assert json.loads(out)["rows"]
+
+
+def test_reproduce_prints_tables_that_fit(capsys, mat, tmp_path):
+    out_folder = tmp_path / "out"
+    arguments = "--data", tmp_path, "--splits", 2, "--jobs", 1, "--out", out_folder
+    status, out, _ = run(capsys, "reproduce", *arguments)
+    assert status == 0
+    assert max(map(len, out.splitlines())) <= 100
+    lines = [line.split() for line in out.splitlines()]
+    for table in tables(load_results(out_folder))[:-1]:
+        assert all(" ".join(line).split() in lines for part in table.sections for line in part)
+    assert "Not found, and so not run: Amazon47, AuralSonar, FaceRec, Patrol, Voting." in out
+    assert (out_folder / "spectrum.pdf").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "COMMAND"),
+        (["compare", "absent.mat"], "absent.mat: There is no such file"),
+        (["compare", "distances.mat"], "--kind distances"),
+        (["compare", "--labels", "labels.txt"], "--labels describes a MATRIX"),
+        (["compare", "-k", "0"], "k must be a whole number"),
+        (["compare", "--methods", "lasso"], "invalid choice"),
+        (["compare", "--jobs", "0"], "jobs must be"),
+        (["compare", "--out", "distances.mat"], "is a file"),
+        (["compare", "--out", ""], "must name a folder"),
+        (["reproduce"], "--data"),
+        (["reproduce", "--data", "."], "none of the benchmarks"),
+        (["verify", "absent.json"], "absent.json"),
+    ],
+)
+def test_bad_input_gives_a_message_and_status_2(capsys, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    savemat("distances.mat", {"A": DISTANCES, "C": LABELS})
+    status, out, err = run(capsys, *arguments)
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_ends_cleanly_and_a_rerun_goes_on(capsys, mat, tmp_path, jobs):
+    folder = tmp_path / "out"
+    arguments = ["compare", mat, *QUICK, "--splits", "40", "--json", "--out", str(folder)]
+    with subprocess.Popen(
+        [*COMMAND, *arguments, "--jobs", str(jobs)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job lacks it
+    ) as process:
+        assert any("2/40" in line for line in process.stderr)
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does: to the workers too
+        said = [line for line in process.stderr if not line.endswith("/40 splits\n")]
+        assert (process.wait(), process.stdout.read()) == (130, "")
+    assert said == ["kvq-ref: interrupted. The same command goes on from the finished splits.\n"]
+    finished = {file: file.read_bytes() for file in (folder / "splits").iterdir()}
+    assert 2 <= len(finished) < 40
+    assert all(json.loads(content) for content in finished.values())
+
+    status, out, err = run(capsys, *arguments)
+    assert status == 0
+    assert f"going on from {len(finished)} of 40" in err
+    assert all(file.read_bytes() == content for file, content in finished.items())
+    assert [each["split"] for each in json.loads(out)["splits"]] == list(range(40))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
+def test_a_reader_that_leaves_causes_no_traceback(mat):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [*COMMAND, "compare", mat, *QUICK]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert done.returncode == 141
+    assert all(line.endswith("splits") for line in done.stderr.splitlines())

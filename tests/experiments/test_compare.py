@@ -1,0 +1,254 @@
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from kvq_ref import DistanceConversion, KernelRSLVQ, SpectrumCorrection, sparse, sparsify
+from kvq_ref.data import Dataset
+from kvq_ref.experiments import CORRECTIONS, METHODS, _measure, compare
+from kvq_ref.experiments._report import closing_words, tables
+from kvq_ref.training import DivergenceError
+
+QUICK = [method for method in METHODS if method != "sparse_training"]
+
+
+@pytest.fixture(scope="module")
+def data(blobs):
+    return blobs((15, 15, 15), "distances")
+
+
+@pytest.fixture(scope="module")
+def results(data):
+    return compare(data, k=[1, 3, 10], splits=2)
+
+
+def by_step(rows):
+    return {(row["method"], row["k"]): row for row in rows}
+
+
+def cells(results):
+    lines = [line for section in tables(results)[0].sections for line in section]
+    return {(line[0], line[1]): line[2:] for line in lines}
+
+
+def test_the_figures_are_those_of_a_pipeline_built_by_hand(data, results):
+    for record in results.splits:
+        found, test = by_step(record["figures"]), record["test"]
+        train = np.setdiff1d(np.arange(45), test)
+        front = make_pipeline(DistanceConversion(), SpectrumCorrection("clip"))
+        gram = front.fit_transform(data.matrix[np.ix_(train, train)])
+        rows = front.transform(data.matrix[np.ix_(test, train)])
+        y, truth = data.labels[train], data.labels[test]
+        dense = KernelRSLVQ(kernel="precomputed", random_state=record["model_seed"]).fit(gram, y)
+        assert found["dense", None]["test_error"] == pytest.approx(1 - dense.score(rows, truth))
+
+        greedy, figures = sparsify(dense, "omp", 3), found["omp", 3]
+        shifts = greedy.coef_ - dense.coef_
+        error = np.trace(shifts @ gram @ shifts.T) / 3 / (np.trace(gram) / 36)
+        assert figures["approximation_error"] == pytest.approx(error)
+        assert figures["test_error"] == pytest.approx(1 - greedy.score(rows, truth))
+        diagonal = np.vecdot(rows @ np.linalg.pinv(gram, 1e-10), rows)
+        assert figures["certified"] == sparse.certify(dense, greedy, rows, diagonal).mean()
+
+        svm = SVC(C=1, kernel="precomputed").fit(gram / gram.max(), y)
+        expected = 1 - svm.score(rows / gram.max(), truth)
+        assert found["svm", None]["test_error"] == pytest.approx(expected)
+        features = np.linalg.pinv(gram, 1e-10, hermitian=True)
+        values, vectors = np.linalg.eigh(features)
+        embedding = vectors * np.sqrt(values.clip(0))
+        knn = KNeighborsClassifier(found["knn", None]["tuned"]).fit(gram @ embedding, y)
+        expected = 1 - knn.score(rows @ embedding, truth)
+        assert found["knn", None]["test_error"] == pytest.approx(expected)
+
+        alone = sparse.sparse_training(dense.set_params(convex=True), gram, y, k=10)
+        assert found["sparse_training", 10]["tuned"] == alone.l1
+        assert found["sparse_training", 10]["nonzeros"] == np.count_nonzero(alone.coef_) / 3
+
+
+def test_a_row_is_the_mean_of_its_splits(results):
+    errors = [by_step(record["figures"])["omp", 1]["test_error"] for record in results.splits]
+    row = by_step(results)["omp", 1]
+    assert row["test_error"] == pytest.approx(np.mean(errors))
+    assert row["test_error_sd"] == pytest.approx(abs(errors[0] - errors[1]) / 2**0.5)
+    assert row["test_error_se"] == pytest.approx(abs(errors[0] - errors[1]) / 2)
+
+
+@pytest.mark.parametrize(
+    ("method", "optimum"),
+    [
+        ("truncated_hull", "exact_hull"),
+        ("greedy_hull", "exact_hull"),
+        ("omp", "best_subset"),
+        ("exact_l1", "best_subset"),
+        ("exact_l1_refit", "best_subset"),
+    ],
+)
+def test_a_ratio_is_to_the_optimum_of_the_same_family(results, method, optimum):
+    rows = by_step(results)
+    ratio = rows[method, 3]["approximation_error"] / rows[optimum, 3]["approximation_error"]
+    assert rows[method, 3]["ratio"] == ratio >= 1 - 1e-9
+    assert rows[method, 10]["ratio"] is None
+    assert rows[optimum, 10]["test_error"] is None
+    assert cells(results)[method, "10"][3] == cells(results)[optimum, "10"][0] == "not computed"
+
+
+def test_what_does_not_apply_stays_blank(results):
+    table = cells(results)
+    assert table["svm", ""][1:5] == table["knn", ""][1:5] == [""] * 4
+    assert table["dense", ""][2:5] == table["sparse_training", "3"][2:5] == [""] * 3
+    assert table["nearest_exemplars", "3"][1:4] == ["3.0", "", ""]
+    assert table["nearest_exemplars", "1"][3] == "1.00"
+
+
+def test_a_truncation_that_leaves_the_hull_has_no_ratio(blobs):
+    results = compare(blobs((5, 5)), methods=["truncated_hull", "exact_hull"], k=7, splits=1)
+    assert min(each["weight"] for each in results.exemplars) < 0
+    assert (results[0]["ratio"], results[0]["no_ratio"]) == (None, "outside the hull")
+
+
+def test_a_ratio_says_that_its_optimum_was_not_asked_for(blobs):
+    results = compare(blobs(), methods="omp", k=2, splits=1)
+    assert results[0]["ratio"] is None
+    assert "--methods" in tables(results)[0].notes[-1]
+
+
+def test_max_subsets_decides_what_is_out_of_reach(blobs):
+    def reason(limit):
+        return compare(blobs(), methods="best_subset", k=2, splits=1, max_subsets=limit)[0]
+
+    assert reason(24 * 23 // 2)["not_computed"] is None
+    assert reason(24 * 23 // 2 - 1)["not_computed"] == "search too large"
+
+
+def test_exemplars_name_training_points_of_the_whole_matrix(blobs):
+    names = [f"item {point}" for point in range(30)]
+    data = blobs(names=names, labels=np.repeat(["z", "a", "m"], 10))
+    results = compare(data, methods="truncated_hull", k=2, splits=1)
+    for label in "zam":
+        own = [each for each in results.exemplars if each["class"] == label]
+        assert sum(each["weight"] for each in own) == pytest.approx(1)
+        for each in own:
+            assert each["name"] == names[each["point"]]
+            assert each["label"] == data.labels[each["point"]] == label
+            assert each["point"] not in results.splits[0]["test"]
+
+
+def test_the_spelling_of_the_classes_changes_nothing(blobs, timeless):
+    options = {"methods": ["dense", "omp", "knn", "svm"], "k": 2, "splits": 2}
+    named = blobs(labels=np.repeat(["z", "a", "m"], 10))
+    assert timeless(compare(named, **options).rows) == timeless(compare(blobs(), **options).rows)
+
+
+@pytest.mark.parametrize("kind", ["similarities", "distances", "vectors"])
+def test_the_unit_of_the_input_changes_nothing(blobs, timeless, kind):
+    data, options = blobs(kind=kind), {"methods": ["omp", "svm"], "k": 2, "splits": 1}
+    expected = timeless(compare(data, **options).rows)
+    for unit in 2.0**-600, 2.0**600:
+        scaled = Dataset("blobs", data.matrix * unit, data.labels, kind)
+        assert timeless(compare(scaled, **options).rows) == expected
+
+
+def test_squared_distances_give_the_result_of_the_distances(blobs):
+    plain, squared = (
+        compare(blobs(kind=kind), methods="omp", k=2, splits=1)[0]["approximation_error"]
+        for kind in ("distances", "squared-distances")
+    )
+    assert plain == pytest.approx(squared)
+
+
+def test_only_an_indefinite_raw_matrix_stops_the_sparsifiers(blobs):
+    results = compare(blobs(), corrections=CORRECTIONS, methods=QUICK, k=2, splits=1, convex=True)
+    stopped = [row for row in results if row["not_computed"]]
+    assert {(row["correction"], row["not_computed"]) for row in stopped} == {
+        ("raw", "indefinite matrix")
+    }
+    assert len(stopped) == 6
+    assert any("--correction clip" in note for table in tables(results) for note in table.notes)
+    uncertified = {row["correction"] for row in results if row["k"] and row["certified"] is None}
+    assert uncertified == {"raw", "shift"}
+
+
+def test_divergence_on_one_split_leaves_no_mean_of_the_survivors(blobs, monkeypatch):
+    fits = []
+
+    class DivergesOnce(KernelRSLVQ):
+        def fit(self, X, y):
+            fits.append(self)
+            if len(fits) == 2:
+                raise DivergenceError
+            return super().fit(X, y)
+
+    monkeypatch.setattr(_measure, "KernelRSLVQ", DivergesOnce)
+    results = compare(blobs(), methods=["dense", "omp", "svm"], k=2, splits=3)
+    assert [row["not_computed"] for row in results] == ["training diverged"] * 2 + [None]
+    assert [row["test_error"] is None for row in results] == [True, True, False]
+    assert len(fits) == 3
+    assert "--convex" in tables(results)[0].notes[-1]
+
+
+@pytest.mark.filterwarnings("ignore:A class of one point")
+@pytest.mark.parametrize(
+    ("matrix", "labels"),
+    [
+        (np.eye(3) + 1, [0, 0, 1]),
+        (np.ones((6, 6)), [0, 0, 0, 1, 1, 1]),
+        (np.zeros((4, 4)), [0, 0, 1, 1]),
+        (np.kron(np.diag([1, 2, 0]), np.ones((3, 3))), np.repeat(["a", "b", "c"], 3)),
+        (np.eye(6) + 1, [0.5, 0.5, 0.5, 1.5, 1.5, 1.5]),
+    ],
+    ids=["three points", "one place", "all zero", "duplicates and zero rows", "fractional labels"],
+)
+def test_degenerate_data_with_k_above_n_is_ordinary(matrix, labels):
+    results = compare(Dataset("odd", matrix, labels), k=[1, 50], splits=2)
+    assert all(0 <= row["test_error"] <= 1 for row in results)
+    assert all(row["ratio"] >= 1 - 1e-6 for row in results if row["ratio"] is not None)
+    assert "NaN" not in results.to_json()
+
+
+def test_a_class_of_one_point_trains_and_is_named(blobs):
+    with pytest.warns(UserWarning, match="never tested: 2"):
+        results = compare(blobs((8, 8, 1)), methods="dense", splits=3)
+    assert all(16 not in record["test"] for record in results.splits)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 0}, "k must be a whole number"),
+        ({"k": [2.5]}, "k must be a whole number"),
+        ({"k": []}, "at least one k"),
+        ({"splits": 0}, "splits must be"),
+        ({"splits": 10**9}, "at most 10,000"),
+        ({"seed": -1}, "seed must be"),
+        ({"seed": 2**32}, "seed must be below"),
+        ({"jobs": 0}, "jobs must be"),
+        ({"methods": ["lasso"]}, "method must be one of"),
+        ({"corrections": "flop"}, "correction must be one of"),
+        ({"max_subsets": 0}, "max_subsets must be"),
+        ({"prototypes_per_class": 99}, "more than there are points"),
+        ({"dataset": np.eye(3)}, "must be a Dataset"),
+        ({"dataset": Dataset("names", np.eye(3), ["a", "b", "c"])}, "class of its own"),
+    ],
+)
+def test_bad_input_is_refused_before_the_folder_is_made(blobs, tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(**{"dataset": blobs(), "out": tmp_path / "out", **options})
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("errors", "words"),
+    [
+        ({1: 0.30, 3: 0.12, 10: 0.05}, "3 exemplars come within 2 points of that, best by omp (12"),
+        ({1: 0.09, 3: 0.05, 10: 0.05}, "1 exemplar comes within 2 points of that, best by omp (9."),
+        ({1: 0.30, 3: 0.20, 10: 0.13}, "the nearest is omp at k = 10 (13.0%)"),
+    ],
+)
+def test_the_closing_words_follow_the_table(results, errors, words):
+    rows = by_step(results)
+    changed = [rows["dense", None] | {"test_error": 0.1}]
+    changed += [rows["omp", k] | {"test_error": error} for k, error in errors.items()]
+    (text,) = closing_words(type(results)(**vars(results) | {"rows": changed}))
+    assert words in text
+    assert f"{rows['omp', 3]['ratio']:.2f} for omp" in text

@@ -1,0 +1,125 @@
+"""Parallel splits, the output folder and resuming."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from kvq_ref.experiments import _run, compare, load_results
+
+OPTIONS = {"methods": ["dense", "omp", "best_subset", "svm"], "k": 2, "splits": 4}
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def stop_after(count):
+    def progress(done, total):
+        if done == count:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Return the list of the splits that have been started."""
+    numbers, run_task = [], _run.run_task
+    monkeypatch.setattr(
+        _run, "run_task", lambda task: numbers.append(task.number) or run_task(task)
+    )
+    return numbers
+
+
+def test_the_numbers_are_the_same_for_any_jobs(blobs, timeless):
+    data = blobs((70, 70, 70))  # large enough for a BLAS to use threads
+    one, two = (timeless(vars(compare(data, jobs=jobs, **OPTIONS))) for jobs in (1, 2))
+    assert one == two
+
+
+def test_the_documented_dask_recipe_gives_the_same_numbers(blobs, timeless):
+    distributed = pytest.importorskip("distributed")
+    page = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text(encoding="utf-8")
+    (recipe,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "dask" in code]
+    names = {"__name__": "recipe"}
+    exec(recipe, names)
+    with (
+        distributed.LocalCluster(**names["LOCAL"]) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        results = names["compare_on"](client, blobs(), **OPTIONS)
+        ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(ran.values()) >= OPTIONS["splits"]
+    assert timeless(vars(results)) == timeless(vars(compare(blobs(), **OPTIONS)))
+
+
+def test_a_rerun_goes_on_from_the_finished_splits(blobs, timeless, tmp_path, started):
+    with pytest.raises(KeyboardInterrupt):
+        compare(blobs(), out=tmp_path, progress=stop_after(2), **OPTIONS)
+    assert not (tmp_path / "results.json").exists()
+    resumed = compare(blobs(), out=tmp_path, **OPTIONS)
+    assert started == [0, 1, 2, 3]
+    assert resumed == load_results(tmp_path)
+    assert timeless(vars(resumed)) == timeless(vars(compare(blobs(), **OPTIONS)))
+
+
+@pytest.mark.parametrize("damage", ["cut", "edited", "swapped"])
+def test_a_damaged_split_is_run_again(blobs, timeless, tmp_path, started, damage):
+    first = compare(blobs(), out=tmp_path, **OPTIONS)
+    file = tmp_path / "splits" / "0-clip-1.json"
+    texts = {
+        "cut": file.read_text()[:100],
+        "edited": file.read_text().replace('"nonzeros": 2.0', '"nonzeros": 1.0'),
+        "swapped": file.with_name("0-clip-2.json").read_text(),
+    }
+    file.write_text(texts[damage])
+    with pytest.warns(UserWarning, match="damaged"):
+        second = compare(blobs(), out=tmp_path, **OPTIONS)
+    assert started == [0, 1, 2, 3, 1]
+    assert timeless(vars(second)) == timeless(vars(first))
+
+
+def test_another_experiments_folder_is_refused_and_left_alone(blobs, tmp_path, started):
+    compare(blobs(), out=tmp_path, **OPTIONS)
+    before = files(tmp_path)
+    with pytest.raises(ValueError, match=r"another experiment, which differs in: k, seed\."):
+        compare(blobs(), out=tmp_path, **OPTIONS | {"k": 3, "seed": 1})
+    with pytest.raises(ValueError, match=r"differs in: the data\."):
+        compare(blobs(seed=1), out=tmp_path, **OPTIONS)
+    assert files(tmp_path) == before
+    assert len(started) == 4
+
+
+def test_a_folder_in_which_no_split_was_finished_is_free(blobs, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        compare(blobs(), out=tmp_path, progress=stop_after(0), **OPTIONS)
+    assert compare(blobs(), out=tmp_path, methods="svm", splits=1) == load_results(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["results.json", "results.csv", "errors.pdf", "experiment.json", "splits/mine.json"]
+)
+def test_a_users_file_is_never_overwritten(blobs, tmp_path, started, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ValueError, match=name.split("/")[0] + ".*another folder"):
+        compare(blobs(), out=tmp_path, **OPTIONS)
+    assert files(tmp_path) == {tmp_path / name: b"mine"}
+    assert not started
+
+
+def test_other_files_may_share_the_folder(blobs, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    compare(blobs(), out=tmp_path, methods="svm", splits=1)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"), [("file", "is a file"), ("file/in", "cannot be written")]
+)
+def test_an_unwritable_folder_is_refused_before_the_work(blobs, tmp_path, started, out, cause):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match=cause):
+        compare(blobs(), out=tmp_path / out, **OPTIONS)
+    assert not started

@@ -1,0 +1,106 @@
+"""results.json, CSV and LaTeX. The folder `sample` pins version 1 of the JSON files."""
+
+import csv
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kvq_ref.experiments import compare, load_results
+from kvq_ref.experiments._latex import escape
+from kvq_ref.experiments._report import tables
+
+SAMPLE = Path(__file__).with_name("sample")
+
+NAMES = [
+    *("=1+1", "@sum", "-2+3", "+x", "$x_1$", "[red]", "50% & #1", r"\input{x}", "a~b^c"),
+    *("<|>", 'say "a,b"', "*", "Größe", "α-globin", "蛋白", "þ`'", "two\nlines", "{", "}}", "a--b"),
+]
+
+
+def shape(value):
+    """Keep the keys, in their order, and the type of each value."""
+    if isinstance(value, dict):
+        return [(name, shape(each)) for name, each in value.items()]
+    return [shape(each) for each in value] if isinstance(value, list) else type(value)
+
+
+def test_the_sample_still_loads():
+    results = load_results(SAMPLE / "results.json")
+    assert [row["method"] for row in results] == ["dense", "omp", "best_subset", "svm"]
+    assert results.to_json() == (SAMPLE / "results.json").read_text()
+    assert tables(results)[0].title.startswith("blobs, clip")
+
+
+@pytest.mark.parametrize("name", ["results.json", "experiment.json", "splits/0-clip-0.json"])
+def test_a_new_run_has_the_format_of_the_sample(blobs, tmp_path, name):
+    methods = ["dense", "omp", "best_subset", "svm"]
+    compare(blobs((5, 5)), methods=methods, k=2, splits=2, out=tmp_path)
+    new, old = (json.loads((folder / name).read_text()) for folder in (tmp_path, SAMPLE))
+    assert shape(new) == shape(old)
+    assert new["version"] == 1
+    if name == "results.json":
+        assert new["datasets"][0]["sha256"] == old["datasets"][0]["sha256"]
+        assert [each["test"] for each in new["splits"]] == [each["test"] for each in old["splits"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{"version": 1, "rows": [', "not whole, valid JSON"),
+        (b"\xff\x00\x01", "not whole, valid JSON"),
+        (b"[]", "no version"),
+        (b'{"version": 2}', "Upgrade"),
+        (b'{"version": 1, "command": "compare", "settings": 3}', "no valid 'settings'"),
+        (None, "cannot be read"),
+    ],
+)
+def test_the_loader_names_what_is_wrong(tmp_path, content, message):
+    if content:
+        (tmp_path / "results.json").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        load_results(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def awkward(blobs, tmp_path_factory):
+    """Return the folder of a run in which every awkward name is an exemplar."""
+    folder = tmp_path_factory.mktemp("awkward")
+    labels = ["[a]"] * 2 + [f"=class_{place}" for place in range(2, 20)] + ["[a]"]
+    data = blobs((21,), names=[*NAMES, "last"], labels=labels)
+    with pytest.warns(UserWarning, match="one point"):
+        compare(data, methods="truncated_hull", k=20, splits=1, out=folder)
+    return folder
+
+
+def test_names_are_no_formulas_in_a_csv_and_numbers_stay_numbers(awkward):
+    with (awkward / "exemplars.csv").open(encoding="utf-8-sig", newline="") as file:
+        lines = list(csv.DictReader(file))
+    stored = load_results(awkward).exemplars
+    assert [line["name"].removeprefix("'") for line in lines] == [each["name"] for each in stored]
+    assert "'=1+1" in {line["name"] for line in lines} or "'@sum" in {
+        line["name"] for line in lines
+    }
+    assert not any(line[key][0] in "=+-@" for line in lines for key in ("name", "class", "label"))
+    assert [float(line["weight"]) for line in lines] == [each["weight"] for each in stored]
+    assert min(each["weight"] for each in stored) < 0
+
+
+def test_latex_escapes_what_it_would_interpret():
+    assert escape(r"\input{x}_1 ~5%") == r"\textbackslash{}input\{x\}\_1 \textasciitilde{}5\%"
+    assert escape("[1pt]") == "{[}1pt{]}"
+    assert escape("λ ± é") == r"$\lambda$ $\pm$ \'{e}"
+    assert escape("".join(map(chr, range(0x500)))).isascii()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_tables_compile_without_any_package(awkward):
+    every_sign = " ".join(escape(chr(point)) for point in range(0x400))
+    (awkward / "paper.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}\input{{results}}{every_sign}\end{{document}}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=awkward, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-1000:]
