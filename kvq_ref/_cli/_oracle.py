@@ -23,7 +23,12 @@ def add_commands(subparsers: Any) -> None:
         default="float64",
         help="the precision of your code (default: float64)",
     )
-    vectors.add_argument("--cases", type=int, metavar="N", help="for each adapter (default: 100)")
+    vectors.add_argument(
+        "--cases",
+        type=int,
+        metavar="N",
+        help="for each adapter (default: 500, or 50 without --adapters)",
+    )
     vectors.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     vectors.set_defaults(run=_vectors)
 
@@ -37,9 +42,13 @@ def add_commands(subparsers: Any) -> None:
 def _vectors(args: argparse.Namespace) -> int:
     from kvq_ref.conformance import write_vectors
 
-    length = {} if args.cases is None else {"cases": args.cases}
     count = write_vectors(
-        args.out, args.adapters, dtype=args.dtype, kernels=args.kernels, seed=args.seed, **length
+        args.out,
+        args.adapters,
+        dtype=args.dtype,
+        kernels=args.kernels,
+        seed=args.seed,
+        cases=args.cases,
     )
     print(f"Wrote {count} cases to {args.out}.", file=sys.stderr)
     return 0

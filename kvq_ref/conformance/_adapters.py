@@ -88,11 +88,16 @@ _MAPPABLE = (kernels.Linear, *_RADIAL, kernels.Polynomial, kernels.Exponential)
 
 
 def _measures() -> Iterator[Adapter]:
-    on_points = partial(Adapter, build=_cases.data_space, themes=(*themes.DATA, themes.POINTS))
-    yield on_points(
-        "squared_distance", "kernel, X, W", ("nm",), _DISTANCE, judge=_steps.squared_distance
-    )
-    yield on_points("winner", "kernel, X, W", ("n",), "argmin_j d(x,w_j)", judge=_steps.winner)
+    many = (*themes.DATA, themes.POINTS)
+    yield Adapter(
+        "squared_distance", "kernel, X, W", ("nm",), _DISTANCE,
+        _cases.data_space, many, _steps.squared_distance,
+    )  # fmt: skip
+    yield Adapter(
+        "winner", "kernel, X, W", ("n",), "argmin_j d(x,w_j)",
+        # In a kernel's tail all prototypes tie.
+        _cases.data_space, tuple(theme for theme in many if theme != themes.TAIL), _steps.winner,
+    )  # fmt: skip
     yield Adapter(
         "distance_gradient", "kernel, v, W", ("mf",), f"dd/dw, with {_DISTANCE}",
         _cases.data_space, themes.DATA, _steps.distance_gradient,
@@ -193,7 +198,7 @@ def _sparsifiers() -> Iterator[Adapter]:
     yield Adapter(
         "omp", "gram, gamma, k", ("n",),
         "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support",
-        free, (*wide, themes.FAINT), _greedy.omp,
+        partial(free, most=12), (*wide, themes.FAINT), _greedy.omp,
     )  # fmt: skip
     yield Adapter(
         "greedy_hull", "gram, gamma, k", ("n",),

@@ -50,7 +50,8 @@ def _read_document(content: bytes) -> dict[str, Any]:
     if kind == VECTORS:
         raise ValueError(f"This is a vectors file. Answers go in a file of their own: {_LAYOUT}")
     if kind != ANSWERS:
-        raise ValueError(f"This is no answers file, which looks like {_LAYOUT}")
+        found = "missing" if kind is None else json.dumps(kind)[:40]
+        raise ValueError(f'"format" is {found}, so this is no answers file. One is {_LAYOUT}')
     if (version := document.get("version")) != VERSION or isinstance(version, bool):
         raise ValueError(
             f'"version" is {json.dumps(version)}, but this release reads the number {VERSION}. '

@@ -79,12 +79,16 @@ class Bounded:
         return Bounded(value, self.error + dy + self.precision.unit * abs(value), self.precision)
 
     def __sub__(self, other: Any) -> "Bounded":
-        return self + -other
+        y, dy = _parts(other)
+        value = self.value - y
+        return Bounded(value, self.error + dy + self.precision.unit * abs(value), self.precision)
 
     def __rsub__(self, other: Any) -> "Bounded":
         return -self + other
 
     def __mul__(self, other: Any) -> "Bounded":
+        if isinstance(other, int) and other in (1, 2):  # exact in binary
+            return Bounded(other * self.value, other * self.error, self.precision)
         y, dy = _parts(other)
         return self._rounded(self.value * y, self.error * (abs(y) + dy) + abs(self.value) * dy)
 

@@ -94,17 +94,16 @@ def sparse_problem(
         gamma /= 2
         gamma[[len(gram) // 2, -1]] += 0.2, 0.3
     if not hull and not choices.recipe["scale"]:
-        gamma *= choices.twist("faint", (1.0, inputs.SCALES[order.dtype][1]))
-    most = min(most, len(gram)) if len(gram) < 9 or most > 4 else 2
+        gamma *= choices.twist("faint", (1.0, 1e-13))
+    most = min(most, len(gram)) if len(gram) < 9 or most > 4 else 2  # a search must stay short
     share = choices.pick("share", (0.5, 0.1, 0.8, 1.5))
+    length = float(max(gamma @ gram @ gamma, 0.01 * float(gram.max()) * gamma @ gamma))
     return {
         "gram": gram,
         "gamma": gamma.astype(order.dtype),
         "k": choices.number("k", 1, most),
         "budget": round_number(share * float(abs(gamma).sum())),
-        "max_error": round_number(
-            share * max(gamma @ gram @ gamma, 0.01 * gram.max() * gamma @ gamma)
-        ),
+        "max_error": round_number(share * length),
     }
 
 

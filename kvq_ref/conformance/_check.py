@@ -20,8 +20,8 @@ from kvq_ref.conformance._trials import (
     trials,
 )
 
-#: Enough for each kernel to meet each kind of input about three times.
-DEFAULT_CASES = 300
+#: Enough for each kernel to meet each kind of input about five times.
+DEFAULT_CASES = 500
 
 
 def check(

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kvq_ref._types import Indices, Mask
+from kvq_ref._types import Indices, Mask, Vector
 from kvq_ref.conformance._bounded import Bounded
 from kvq_ref.conformance._conventions import divisor
 from kvq_ref.conformance._judgement import Case
@@ -64,13 +64,19 @@ def possible_ranks(values: Bounded) -> tuple[Indices, Indices]:
 
 
 def _softmax(z: Bounded, among: Mask) -> Bounded:
-    """Return ``1 / Σ_l exp(z_l - z_j)``, in which the error of ``z_j`` cancels against itself."""
-    gaps = np.where(among, z.value - z.value[:, None], -np.inf)
-    slack = z.error + z.error[:, None]
-    np.fill_diagonal(slack, 0)
-    low, value, high = (
-        np.where(among, 1 / np.exp(gaps + shift).sum(axis=1), 0) for shift in (slack, 0, -slack)
-    )
-    # The second term covers exp(z - logsumexp(z)).
-    rounding = z.precision.unit * (len(among) + 4 + abs(z.value)) * high + z.precision.tiny
+    """An entry is least where its own exponent is least, and all the others are greatest."""
+    shifted = np.where(among, z.value - z.value[among].max(), -np.inf)
+    less, weights, more = np.exp([shifted - z.error, shifted, shifted + z.error])
+    value = weights / weights.sum()
+    low, high = less / (less + _others(more)), more / (more + _others(less))
+    # The last term covers exp(z - logsumexp(z)).
+    rounding = z.precision.tiny + z.precision.unit * (len(among) + 4 + abs(z.value)) * high
     return Bounded(value, np.maximum(high - value, value - low) + rounding, z.precision)
+
+
+def _others(weights: Vector) -> Vector:
+    """Sum all weights but one, for each one. Subtracting it from the total would cancel."""
+    sums = np.zeros_like(weights)
+    sums[1:] = weights[:-1].cumsum()
+    sums[:-1] += weights[:0:-1].cumsum()[::-1]
+    return sums

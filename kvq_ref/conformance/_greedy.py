@@ -74,7 +74,7 @@ def _omp_states(problem: SparseProblem, k: int, preferred: set[int]) -> Iterator
         seen.add(frozenset(atoms))
         S, alpha, noise = list(atoms), np.zeros(problem.n), np.zeros(problem.n)
         block = problem.gram[np.ix_(S, S)]
-        if S and np.linalg.eigvalsh(block)[0] <= 2 * problem.rounding * problem.largest:
+        if problem.dependent(S):
             yield State(atoms, alpha, True, np.inf)  # the refit may be singular
             continue
         inverse = np.linalg.inv(block)
@@ -103,7 +103,12 @@ def _judge_omp_end(
         slack = 2 * max(problem.error_noise(answer[0]), problem.error(state.alpha))
         if error <= slack:
             return problem.within(error / slack, slack, state.alpha)
-        text = f"Atoms {list(state.atoms)} leave no residual, but its error is {error:.6g}."
+        if problem.dependent(sorted(used)):  # it went on, and a singular refit may give anything
+            return Judgement(UNDECIDABLE, 0.0, (state.alpha,))
+        text = (
+            f"Atoms {list(state.atoms)} leave no residual, but its error is {error:.6g}. It should "
+            "stop when the residual vanishes, by a relative rule, and never add an atom twice."
+        )
         return refused(state.alpha, text, error / slack)
     if not used <= set(state.atoms):
         text = f"It uses atoms {sorted(used)}, but the greedy path is {list(state.atoms)}."

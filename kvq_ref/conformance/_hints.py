@@ -35,6 +35,11 @@ def hints(trials: Sequence[Trial], example: Trial) -> list[str]:
     if answered:
         others = [trial for trial in trials if not trial.failed]
         found += _explanation(answered, others) or _this_case(example)
+    if len(answered) > 2 and all(map(_few_digits, answered)):
+        found.append(
+            "The results look right but rounded. If they were printed on their way here, give "
+            "17 significant digits for float64, and 9 for float32."
+        )
     if (
         any("NaN" in trial.reply.fault for trial in failures)
         and "bandwidth" in example.case.arguments
@@ -79,6 +84,15 @@ def _declare(conventions: Conventions, declared: Conventions) -> str:
     if abs(factor - 1) > 0.05 or factor == 1:
         return f"{text} If that is what you meant, pass it as conventions."
     return f"{text} But a factor of {factor:g} is more likely a slip than a convention."
+
+
+def _few_digits(trial: Trial) -> bool:
+    """Say whether an answer looks like the right one, printed with too few digits."""
+    return bool(trial.judgement.expected) and all(
+        np.allclose(actual, expected, rtol=1e-5, atol=1e-6 * abs(expected).max())
+        and all(float(f"{x:.9g}") == x for x in actual.flat)
+        for actual, expected in zip(trial.reply.arrays, trial.judgement.expected, strict=True)
+    )
 
 
 def _this_case(trial: Trial) -> list[str]:
@@ -166,7 +180,7 @@ def _pattern(trials: Sequence[Trial], failures: Sequence[Trial]) -> list[str]:
     if failing != tried and len(failures) >= 4 * len(failing):
         found.append(
             f"It fails only with {', '.join(sorted(failing))}, and never with "
-            f"{', '.join(sorted(tried - failing))}. Limit the kernels to those that it supports."
+            f"{', '.join(sorted(tried - failing))}. If it is not meant for all, pass kernels."
         )
     themes = [trial.theme for trial in failures]
     commonest = max(sorted(set(themes)), key=themes.count)

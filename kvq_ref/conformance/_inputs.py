@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from kvq_ref import kernels
 from kvq_ref._types import Array, Indices, Matrix
 from kvq_ref.conformance._choices import Choices
+from kvq_ref.kernels._radial import RadialKernel
 
 #: The largest size that a theme may ask for.
 LIMIT = 257
@@ -16,6 +17,8 @@ LIMIT = 257
 SCALES = {"float64": (1.0, 1e-9, 1e9), "float32": (1.0, 1e-6, 1e6)}
 FAR = {"float64": (1, 6, 40, 3000), "float32": (1, 6, 20, 60)}
 OFFSETS = {"float64": (0, 1000), "float32": (0, 8)}
+#: In bandwidths, out to where a Gaussian is lost in the rounding of 1.
+TAILS = {"float64": (0, 3.5, 5, 6.3, 7.6), "float32": (0, 2.5, 3, 3.7, 4.4)}
 NUDGES = {"float64": 1e-4, "float32": 1 / 8}
 
 
@@ -62,7 +65,12 @@ def kernel_and_points(
 
     An instance among the `kinds` fixes the parameters that it has.
     """
-    chosen = choices.pick("kernel", kinds)
+    tail = choices.twist("tail", TAILS[dtype])
+    if tail:
+        X = X.copy()
+        X[-1, 0] = max(X[-1, 0], W[:, 0].max() + 6)
+        kinds = [kind for kind in kinds if issubclass(kind_of(kind), RadialKernel)] or kinds
+    chosen = kinds[choices.number("kernel", 0, len(kinds) - 1, LIMIT) % len(kinds)]
     kind, fixed = kind_of(chosen), {} if isinstance(chosen, type) else vars(chosen)
     points = np.vstack([X, W])
     scale = choices.twist("scale", SCALES[dtype])
@@ -75,6 +83,9 @@ def kernel_and_points(
         longest = max(np.linalg.norm(points, axis=1).max(), radius)
         scale = 2.0 ** -np.ceil(np.log2(longest / radius))
     parameters = _parameters(choices, kind, X.shape[1], scale)
+    if tail and issubclass(kind, RadialKernel):
+        nearest = np.linalg.norm(W - X[-1], axis=1).min()
+        parameters["bandwidth"] = float(f"{nearest * scale / tail:.2g}")
     parameters |= {name: value for name, value in fixed.items() if value is not None}
     if fixed.get("bandwidth"):
         scale = fixed["bandwidth"] / _parameters(choices, kind, X.shape[1], 1.0)["bandwidth"]
@@ -133,7 +144,7 @@ def lattice_distances(choices: Choices) -> Matrix:
 
 def gram_matrix(choices: Choices, dtype: str, sizes: tuple[int, int], far: bool = False) -> Matrix:
     """Choose a positive semi-definite matrix with no 0 on its diagonal."""
-    count = choices.number("points", *sizes, LIMIT)
+    count = choices.number("points", *sizes, max(LIMIT, *sizes))
     choices.number("rank", 1 if count < 9 else 3, 4)
     Z = grid(choices, "Z", ("points", "rank"), choices.twist("fine", (False, True)), reach=2)
     Z[np.linalg.norm(Z, axis=1) < 0.5, 0] = 1

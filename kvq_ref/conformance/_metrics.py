@@ -49,11 +49,15 @@ class Metric:
 
     def lambda_gradient(self) -> Bounded:
         """Return ∂d/∂Λ."""
+        slopes = self.slopes()
         a, b, c = (
             slope[..., None, None] * x[..., :, None] * x[..., None, :]
-            for slope, x in zip(self.slopes(), (self.v, self.v - self.w, self.w), strict=True)
+            for slope, x in zip(slopes, (self.v, self.v - self.w, self.w), strict=True)
         )
-        return a + b + c
+        # The parts that come from v and from w may each have a b of their own.
+        u, size = abs(self.v.value - self.w.value), abs(self.v.value) + abs(self.w.value)
+        parted = slopes[1].error[..., None, None] * u[..., :, None] * size[..., None, :]
+        return (a + b + c).widened(parted / 2)
 
     @cached_property
     def products(self) -> tuple[Bounded, Bounded, Bounded]:
@@ -143,8 +147,8 @@ class Radial(Metric):
         return own_v, self.profile(self.r), own_w
 
     def slopes(self) -> tuple[Bounded, Bounded, Bounded]:
-        # k may be recovered as k(w,w) - d/2, and the constant k(w,w) may be differentiated:
-        # both leave an error of the size of the peak, however far apart v and w are.
+        # The constant k(w,w) may be differentiated. That leaves an error of the size of the peak,
+        # however far apart v and w are.
         noise = 2 * self.unit * self.peak_fall
         b = (2 * self.fall(self.r) / self.divisor).widened(noise)
         zero = self.given(np.zeros_like(b.value)).widened(noise)
@@ -165,6 +169,12 @@ class Gaussian(Radial):
         return (-r).exp()
 
     fall = profile
+
+    def slopes(self) -> tuple[Bounded, Bounded, Bounded]:
+        # k may be recovered as 1 - d/2, which brings in the rounding of k(v,v) and k(w,w).
+        a, b, c = super().slopes()
+        vv, _, ww = self.products
+        return a, b.widened(self.peak_fall * (vv.error + ww.error) / 2 / self.divisor.value), c
 
 
 class StudentT(Radial):
@@ -228,4 +238,6 @@ def feature_distances(gram: Bounded, coef: Bounded, points: Any) -> Bounded:
     products = coef @ gram
     own = gram[points, points][..., None]
     distances = own - 2 * products.T[points] + (products * coef).sum()
-    return distances.widened(gram.precision.unit * abs(own.value))
+    # A candidate may factorise K, which spreads the rounding of its largest entry over all.
+    spread = (len(gram.value) + 8) * gram.precision.unit * abs(gram.value).max()
+    return distances.widened(spread * (1 + (coef.value**2).sum(axis=-1)))

@@ -51,6 +51,11 @@ class SparseProblem:
         """Return the atoms in use. An interior-point solver leaves no exact zeros."""
         return set(np.flatnonzero(abs(alpha) > self.tolerance * abs(alpha).sum()).tolist())
 
+    def dependent(self, atoms: list[int]) -> bool:
+        """Say whether rounding could make the Gram matrix of some atoms singular."""
+        values = np.linalg.eigvalsh(self.gram[np.ix_(atoms, atoms)])
+        return bool(values.min(initial=np.inf) <= 2 * self.rounding * self.largest)
+
     @cached_property
     def factor(self) -> Matrix:
         """Return F with FᵀF = K: a column for each mapped point."""

@@ -58,6 +58,7 @@ def winner(case: Case, answer: Answer) -> Judgement:
 def distance_gradient(case: Case, answer: Answer) -> Judgement:
     pairs = metric(case, case.given("v"), case.given("W"))
     length = max(abs(case["v"]).max(), abs(case["W"]).max())
+    length = getattr(case["kernel"], "bandwidth", length)
     return _compare_gradient(pairs, pairs.gradient(), length, answer)
 
 

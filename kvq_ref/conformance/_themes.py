@@ -28,6 +28,11 @@ LARGE = Theme("large scale", "Huge values show overflow and fixed sentinels.", (
 FAR = Theme(
     "far point", "Kernels saturate, and a plain softmax gives 0/0.", _each("far", (1, 2, 3))
 )
+TAIL = Theme(
+    "kernel's tail",
+    "The point is several bandwidths from all prototypes, to show a cut-off.",
+    _each("tail", (1, 2, 3, 4)),
+)
 OFFSET = Theme("offset", "Data away from the origin, where norms cancel.", ({"offset": 1},))
 TIES = Theme("duplicates", "Equal points or prototypes make exact ties.", ({"duplicate": 1},))
 LAST = Theme("last prototype", "The last prototype is the nearest.", ({"beside": 1},))
@@ -50,7 +55,7 @@ DEFINITE = Theme("definite", "A matrix that needs no correction.", ({"definite":
 ASYMMETRIC = Theme("asymmetric", "The matrix must be symmetrised first.", ({"asymmetric": 1},))
 
 _ALL = (PLAIN, FRACTIONS, SMALL, LARGE)
-_PAIR = (*_ALL, FAR, OFFSET, TOUCHING)
+_PAIR = (*_ALL, FAR, TAIL, OFFSET, TOUCHING)
 DATA = (*_PAIR, FEATURES, TIES, LAST, PROTOTYPES)
 MATRIX = (*_PAIR, SOME_FEATURES)
 GRAM = (*_ALL, TIES, DEFICIENT, UNEQUAL)

@@ -5,6 +5,7 @@ import traceback
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import lcm
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,8 +16,8 @@ from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._bounded import PRECISIONS
 from kvq_ref.conformance._cases import Order
 from kvq_ref.conformance._choices import Choices
-from kvq_ref.conformance._conventions import Conventions
-from kvq_ref.conformance._inputs import kind_of
+from kvq_ref.conformance._conventions import FORMS, Conventions
+from kvq_ref.conformance._inputs import kind_of, round_number
 from kvq_ref.conformance._judgement import FAILED, Answer, Arguments, Case, Judgement
 from kvq_ref.conformance._metrics import KERNELS, METRICS
 from kvq_ref.conformance._themes import Theme
@@ -86,7 +87,8 @@ def schedule(
     for index in range(count):
         lap, place = divmod(index, len(adapter.themes))
         theme = adapter.themes[place]
-        turn = lap + lap // kinds if kinds % len(theme.presets) == 0 else lap
+        # After each round of all pairs, the presets slip by one, or some would never meet.
+        turn = lap + lap // lcm(kinds, len(theme.presets))
         preset = theme.presets[turn % len(theme.presets)] | {"kernel": (lap + place) % kinds}
         yield theme, Choices(preset, generator)
 
@@ -97,9 +99,22 @@ def build(adapter: Adapter, terms: Terms, choices: Choices) -> Arguments:
         pool = adapter.build(
             choices, Order(adapter.names, terms.dtype, kernels_for(adapter, terms))
         )
-    for rate in {"rate", "metric_rate"} & set(pool):  # the step keeps its size on any convention
-        pool[rate] /= terms.conventions.rate_scale
-    return {name: pool[name] for name in adapter.names}
+    return _translated({name: pool[name] for name in adapter.names}, terms.conventions)
+
+
+def _translated(arguments: Arguments, conventions: Conventions) -> Arguments:
+    """Restate a case in the candidate's conventions, so that its step keeps a telling size."""
+    if "bandwidth" in arguments:
+        width = arguments["bandwidth"] ** 2
+        if FORMS[conventions.bandwidth_form][1] == 1:
+            arguments["bandwidth"] = round_number(width)
+        if conventions.rate_absorbs_bandwidth:
+            arguments["rate"] = round_number(arguments["rate"] / width)
+            if "l1" in arguments:
+                arguments["l1"] = round_number(arguments["l1"] * width)
+    for rate in {"rate", "metric_rate"} & set(arguments):
+        arguments[rate] /= conventions.rate_scale
+    return arguments
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from kvq_ref._validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
 from kvq_ref.conformance._bounded import PRECISIONS
+from kvq_ref.conformance._check import DEFAULT_CASES
 from kvq_ref.conformance._display import plain
 from kvq_ref.conformance._inputs import kind_of
 from kvq_ref.conformance._judgement import Case
@@ -29,6 +30,8 @@ VERSION = 1
 VECTORS, ANSWERS = "kvq-ref vectors", "kvq-ref answers"
 #: The most cases in a file, and the most that its key may unpack to.
 MOST_CASES, MOST_BYTES = 20_000, 2**30
+#: For each adapter, in a file that has them all. A check's number would make it huge.
+SURVEY_CASES = 50
 #: A rule is judged by calling it again and again, which a file cannot do.
 INTERACTIVE = ("rule", "supervised_rule")
 
@@ -42,14 +45,17 @@ def write_vectors(
     dtype: Any = "float64",
     kernels: Any = None,
     seed: int = 0,
-    cases: int = 100,
+    cases: int | None = None,
 ) -> int:
     """Write cases as versioned JSON, and return their number. This is ``kvq-ref vectors``.
 
-    `adapters` names those that get cases: by default all that suit the `kernels`. The rest is as
-    for :func:`check`. An earlier vectors file is replaced; any other file is left alone.
+    `adapters` names those that get cases: by default all that suit the `kernels`, which then get
+    only 50 `cases` each. The rest is as for :func:`check`. An earlier vectors file is replaced;
+    any other file is left alone.
     """
     terms = read_terms(dtype, None, kernels)
+    if cases is None:
+        cases = SURVEY_CASES if adapters is None else DEFAULT_CASES
     seed, cases = check_count("seed", seed, minimum=0), check_count("cases", cases)
     chosen = _choose(adapters, terms)
     if len(chosen) * cases > MOST_CASES:

@@ -378,6 +378,7 @@ def lasso_path(K, gamma):
         active = [a for a in active if a != atom] if atom in active else [*active, atom]
 
 
+@np.errstate(all="ignore")
 def along_path(K, gamma, reached):
     """Return the first point of the lasso's path that has `reached` a goal."""
     before = None

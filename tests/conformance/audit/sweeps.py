@@ -1,0 +1,34 @@
+"""The two measurements of the oracle itself: does it miss bugs, and does it raise false alarms?"""
+
+from collections import Counter
+
+import numpy as np
+from audit.rewritten import implementations
+
+from kvq_ref.conformance._adapters import ADAPTERS
+from kvq_ref.conformance._check import DEFAULT_CASES
+from kvq_ref.conformance._trials import Terms, attempt, build, schedule, trials
+
+
+def first_catch(bug, dtype, seed):
+    """Return the number of the first case of a default check that fails, or None."""
+    run = trials(ADAPTERS[bug.adapter], bug.candidate(), Terms(dtype), seed, DEFAULT_CASES)
+    return next((number for number, (trial, _) in enumerate(run, 1) if trial.failed), None)
+
+
+def false_alarms(name, dtype, seed, cases):
+    """Give each case to one of the correct implementations, chosen at random.
+
+    Return the count of each verdict, the worst error that passed, and the failures.
+    """
+    adapter, terms, candidates = ADAPTERS[name], Terms(dtype), implementations(name)
+    styles = np.random.default_rng(seed).choice(list(candidates), cases)
+    counts, worst, failures = Counter(), 0.0, []
+    for style, (theme, choices) in zip(styles, schedule(adapter, terms, seed, cases), strict=True):
+        trial = attempt(adapter, candidates[style], terms, build(adapter, terms, choices))
+        counts[trial.judgement.verdict] += 1
+        if trial.failed:
+            failures.append(f"{name}, {dtype}, {style}, {theme.name}: {trial.judgement.problem}")
+        elif trial.judgement.verdict == "passed":
+            worst = max(worst, trial.judgement.ratio)
+    return counts, worst, failures

@@ -1,0 +1,53 @@
+"""A quick, seeded part of the two sweeps."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from audit.ours import OURS
+from audit.planted import BUGS
+from audit.sweeps import false_alarms, first_catch
+
+from kvq_ref.conformance import check
+from kvq_ref.conformance._adapters import ADAPTERS
+
+DTYPES = ["float64", "float32"]
+
+
+def test_every_adapter_has_a_planted_bug():
+    assert {bug.adapter for bug in BUGS} == set(ADAPTERS)
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.adapter}: {bug.description}")
+def test_a_planted_bug_is_caught(bug):
+    assert first_catch(bug, "float64", seed=0)
+    assert bug.quiet or first_catch(bug, "float32", seed=0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ADAPTERS)
+def test_correct_implementations_raise_no_alarm(name, dtype):
+    counts, _, failures = false_alarms(name, dtype, seed=1, cases=100)
+    assert failures == []
+    assert counts["passed"] >= 90  # the limit of 5% needs the full sweep's sample
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ADAPTERS)
+def test_our_own_fast_paths_pass(name, dtype):
+    check(dtype=dtype, cases=45, **{name: OURS[name]}).raise_for_failures()
+
+
+def test_the_sweep_fills_in_a_page(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "A\n<!-- bugs -->\nold\n<!-- end of bugs -->\n<!-- alarms -->\n<!-- end of alarms -->"
+    )
+    options = ["--adapters", "truncated_hull", "--seeds", "2", "--cases", "20", "--into", page]
+    subprocess.run([sys.executable, Path(__file__).with_name("sweep.py"), *options], check=True)
+    text = page.read_text()
+    assert text.startswith("A\n")
+    assert "old" not in text
+    assert "| `truncated_hull` | no rescaling | 2/2" in text
+    assert "| `truncated_hull` | 20 | 0 / 0 |" in text

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import find, given, settings
+from hypothesis import strategies as st
+
+from kvq_ref import kernels
+from kvq_ref.conformance import check_isometry, check_metric, strategies
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_every_built_in_kernel_meets_the_identities(data):
+    kernel = data.draw(strategies.kernels())
+    X = data.draw(strategies.points(kernel))
+    check_metric(kernel, X)
+    check_isometry(kernel, X)
+
+
+@given(strategies.gram_matrices())
+def test_gram_matrices_are_positive_semi_definite(gram):
+    assert (gram == gram.T).all()
+    assert np.linalg.eigvalsh(gram)[0] >= -1e-10 * gram.max()
+
+
+@given(strategies.coefficients(4, m=2), strategies.coefficients(3, convex=True))
+def test_coefficients_sum_to_one(signed, convex):
+    assert signed.shape == (2, 4)
+    np.testing.assert_allclose(np.r_[signed.sum(axis=1), convex.sum(axis=1)], 1)
+    assert convex.min() >= 0
+
+
+def test_the_awkward_cases_are_drawn():
+    assert len(find(strategies.gram_matrices(), lambda K: np.linalg.matrix_rank(K) < len(K))) <= 3
+    assert find(strategies.coefficients(3), lambda coef: coef.min() < 0).shape == (1, 3)
+    assert len(find(strategies.lattices(), lambda lattice: lattice.kind == "hexagonal")) == 1
+
+
+class Tanh(kernels.Kernel):
+    def value(self, v, w):
+        return np.tanh(np.vecdot(v, w))
+
+
+class Quartic(kernels.Kernel):
+    def value(self, v, w):
+        return -(np.vecdot(v - w, v - w) ** 2)
+
+
+class Lopsided(kernels.Kernel):
+    def value(self, v, w):
+        return np.vecdot(v, w) + v.sum(axis=-1)
+
+
+class Boastful(kernels.Polynomial):
+    universal = True
+
+
+class Halved(kernels.Gaussian):
+    def _distances(self, X, W):
+        return super()._distances(X, W) / 2
+
+
+@pytest.mark.parametrize(
+    ("identity", "kernel", "message"),
+    [
+        (check_metric, Tanh(), r"d\(x, y\) >= 0"),
+        (check_metric, Quartic(), "sqrt d"),
+        (check_metric, Lopsided(), r"d\(x, y\)"),
+        (check_metric, Boastful(offset=0.0), "universal"),
+        (check_isometry, Tanh(), "no feature map"),
+        (check_isometry, Lopsided(), r"k\(y, x\)"),
+        (check_isometry, Halved(), "Φ"),
+    ],
+)
+def test_a_false_kernel_is_found_out(identity, kernel, message):
+    with pytest.raises(AssertionError, match=message):
+        identity(kernel, [[-1.0], [0.0], [1.0], [3.0]])
