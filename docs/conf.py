@@ -27,6 +27,7 @@ extensions = [
     "sphinx_exercise",
     "sphinx_togglebutton",
     "sphinx-mathjax-offline",
+    "notebooks",
 ]
 
 myst_enable_extensions = ["colon_fence", "dollarmath"]
