@@ -9,6 +9,9 @@ from kvq_ref._types import Matrix
 #: Medians over pairs are taken on at most this many points.
 SAMPLE_SIZE = 512
 
+#: A squared distance below this share of the terms that it came from is rounding noise.
+ROUNDING = 1e-14
+
 
 def sample(X: Matrix) -> Matrix:
     """Return evenly spaced rows of the sorted data, so that their order plays no part."""
@@ -35,7 +38,7 @@ def gram_spread(gram: Matrix) -> float:
     chosen = np.argsort(gram.sum(axis=1))[:: _stride(len(gram))]
     norms = np.add.outer(gram[chosen, chosen], gram[chosen, chosen])
     distances = norms - 2 * gram[np.ix_(chosen, chosen)]
-    distances[np.abs(distances) <= 1e-14 * np.abs(norms)] = 0  # duplicates, but for rounding
+    distances[np.abs(distances) <= ROUNDING * np.abs(norms)] = 0  # duplicates, but for rounding
     return median_distance(distances) / 2
 
 

@@ -96,7 +96,7 @@ def neighbourhood(distances: Matrix, reach: float, scale_rows: bool = False) -> 
     >>> neighbourhood(chain(3).distances, reach=1.0)[0].round(3)
     array([1.   , 0.607, 0.368])
     """
-    h = np.exp(-(distances / reach) / (2 * reach))  # two divisions, as a tiny reach² would be 0
+    h = np.exp(-distances / (2 * max(reach, 1e-100) ** 2))  # a smaller reach² would round to 0
     return h / h.sum(axis=1, keepdims=True) if scale_rows else h
 
 

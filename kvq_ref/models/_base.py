@@ -64,7 +64,11 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     # The space's hooks.
 
     def _prepare_space(self, X: Matrix, targets: Any) -> None:
-        """Set `kernel_`, the start, and the scales `_spread`, `_extent` and `_stiffness`."""
+        """Set `kernel_`, the start, and four scales.
+
+        `_spread` is a typical d, `_noise` a d that is only rounding, `_extent` a typical squared
+        length of the space that prototypes move in, and `_stiffness` the most d per such length.
+        """
         raise NotImplementedError
 
     def _space(self, X: Matrix) -> Any:

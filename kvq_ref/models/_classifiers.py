@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from kvq_ref import rules
-from kvq_ref._types import Indices, Labels, Matrix
+from kvq_ref._types import Array, Indices, Labels, Matrix
 from kvq_ref._validation import check_choice, check_count, check_positive
 from kvq_ref.models._base import Model, Rule, parameters
 
@@ -119,7 +119,12 @@ class GLVQModel(Classifier):
         own = self._own_prototypes()
         sigmoid = partial(rules.sigmoid, steepness=self.steepness)
         transfer = sigmoid if self.transfer == "sigmoid" else rules.identity
-        return lambda distances, point, _: rules.glvq(distances, own[targets[point]], transfer)
+
+        def respond(distances: Array, point: Any, epoch: int) -> rules.Response:
+            # μ is a ratio, so it would magnify the rounding noise of distances that are really 0.
+            return rules.glvq(distances * (distances > self._noise), own[targets[point]], transfer)
+
+        return respond
 
     def _rate_unit(self) -> float:
         return self._extent  # μ has no unit, so its gradient has that of 1 / length

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.utils.metaestimators import available_if
 
-from kvq_ref._scales import spread
+from kvq_ref._scales import ROUNDING, spread
 from kvq_ref._types import Indices, Matrix
 from kvq_ref.kernels import Kernel, Linear
 from kvq_ref.kernels._radial import squared_euclidean
@@ -62,6 +62,7 @@ class DataSpaceModel(Model):
         self._spread = spread(self._mapped(X), self.kernel_.squared_distance)
         self._stiffness = self.kernel_._stiffness(self._mapped(X))
         self._extent = spread(X, squared_euclidean)
+        self._noise = ROUNDING * self._spread
         self._centre, self._radius = X[0].copy(), 0.0
 
     def _start_on_points(self, X: Matrix, points: Indices) -> Matrix:
@@ -72,12 +73,13 @@ class DataSpaceModel(Model):
         points = X[members]
         radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
         points = points[radii <= (OUTLYING * np.median(radii) or np.inf)]
-        if count == 1:
-            return points.mean(axis=0, keepdims=True)
         distinct = np.unique(points, axis=0)
         if len(distinct) <= count:
             return distinct[np.arange(count) % len(distinct)]
-        centres = KMeans(count, random_state=self._generator).fit(points).cluster_centers_
+        if count == 1:
+            centres = points.mean(axis=0, keepdims=True)
+        else:
+            centres = KMeans(count, random_state=self._generator).fit(points).cluster_centers_
         return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
 
     def _space(self, X: Matrix) -> DataSpace:

@@ -1,16 +1,12 @@
 """The eight estimators. Each is one rule's class joined to one space's."""
 
-import numpy as np
-
-from kvq_ref._types import Indices, Vector
-from kvq_ref.models._base import Rule, parameters
+from kvq_ref.models._base import parameters
 from kvq_ref.models._classifiers import GLVQModel, RSLVQModel
 from kvq_ref.models._data_space import DataSpaceModel
 from kvq_ref.models._docs import documented
 from kvq_ref.models._feature_space import FeatureSpaceModel
 from kvq_ref.models._metric_learning import MetricLearningModel
 from kvq_ref.models._quantisers import NeuralGasModel, SOMModel
-from kvq_ref.rules import Response
 
 
 @documented("data", "classifier", "glvq", "metric", "training")
@@ -48,6 +44,7 @@ class SOM(SOMModel, DataSpaceModel):
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.linspace(0, 1, 100)[:, None]
     >>> SOM(shape=5, lattice="chain", random_state=0).fit(X).topographic_error(X)
     0.0
@@ -61,6 +58,7 @@ class NeuralGas(NeuralGasModel, DataSpaceModel):
 
     Examples
     --------
+    >>> import numpy as np
     >>> model = NeuralGas(n_prototypes=2, random_state=0).fit([[0], [2], [10], [12]] * 10)
     >>> np.sort(model.prototypes_.ravel()).round()
     array([ 1., 11.])
@@ -79,15 +77,6 @@ class KernelGLVQ(GLVQModel, FeatureSpaceModel):
     >>> KernelGLVQ(random_state=0).fit(X, y).score(X, y)
     1.0
     """
-
-    def _rule(self, targets: Indices) -> Rule:
-        # μ is a ratio, so it would magnify the rounding noise of a distance that is really 0.
-        rule, noise = super()._rule(targets), 1e-14 * np.abs(self._gram.diagonal())
-
-        def without_noise(distances: Vector, point: int, epoch: int) -> Response:
-            return rule(distances * (distances > noise[point]), point, epoch)
-
-        return without_noise
 
 
 @documented("feature", "classifier", "rslvq", "training")
@@ -116,6 +105,7 @@ class KernelSOM(SOMModel, FeatureSpaceModel):
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).uniform(size=(60, 2))
     >>> model = KernelSOM(shape=(3, 4), random_state=0).fit(X)
     >>> model.coef_.shape, model.u_matrix().shape
@@ -130,6 +120,7 @@ class KernelNeuralGas(NeuralGasModel, FeatureSpaceModel):
 
     Examples
     --------
+    >>> import numpy as np
     >>> model = KernelNeuralGas(n_prototypes=2, random_state=0).fit([[0], [1], [10], [11]] * 5)
     >>> np.bincount(model.labels_)
     array([10, 10])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from kvq_ref._scales import gram_spread
+from kvq_ref._scales import ROUNDING, gram_spread
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import (
     check_choice,
@@ -81,6 +81,7 @@ class FeatureSpaceModel(Model):
             require_kernel(gram, type(self).__name__)
         self._spread = self._extent = gram_spread(gram)
         self._stiffness = 1.0
+        self._noise = ROUNDING * (self._spread + np.median(np.abs(gram.diagonal())))
         self._gram = gram + gram.T  # our own copy, with the rounding's asymmetry gone
         self._gram /= 2
         if self.start is None:

@@ -21,7 +21,7 @@ class MetricLearningModel(DataSpaceModel):
     metric: str | None = None
     rank: int | None = None
     learn_bandwidth: bool = False
-    metric_rate: float = 0.1
+    metric_rate: float = 0.5
     solver: str = "sgd"
 
     @property

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from kernel_cases import (
+    KERNELS,
+    WITH_BANDWIDTH,
+    WITH_METRIC,
+    numeric_gradient,
+    over,
+    random_points,
+    seeds,
+)
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+from kvq_ref import kernels, rules
+from kvq_ref._full_batch import Objective
+from kvq_ref.spaces import AdaptiveSpace, DataSpace
+
+RATE = 1e-4
+
+
+def state(kernel, seed):
+    rng = np.random.default_rng(seed)
+    return random_points(kernel, rng, 1), random_points(kernel, rng, 4), rng.normal(size=4), rng
+
+
+@over(KERNELS)
+@given(seed=seeds)
+def test_prototypes_step_down_the_gradient(kernel, seed):
+    X, W, g, _ = state(kernel, seed)
+    g[seed % 5 :] = 0
+    space = DataSpace(X, W, kernel)
+    space.move(0, g, RATE)
+    gradient = numeric_gradient(lambda W: kernel.squared_distance(X[0], W) @ g, W)
+    assert_allclose((W - space.prototypes) / RATE, gradient, rtol=1e-6, atol=1e-6)
+
+
+@over(WITH_METRIC)
+@pytest.mark.parametrize("shape", [(3,), (2, 3), (3, 3)], ids=["relevance", "rank2", "matrix"])
+@settings(max_examples=15)
+@given(seed=seeds)
+def test_the_metric_steps_down_the_gradient(kernel, shape, seed):
+    X, W, g, rng = state(kernel, seed)
+    omega = rng.normal(size=shape)
+    omega /= np.linalg.norm(omega)
+
+    def cost(W, omega):
+        matrix = np.diag(omega) if omega.ndim == 1 else omega
+        return kernel.squared_distance(matrix @ X[0], W @ matrix.T) @ g
+
+    space = AdaptiveSpace(X, W, kernel, omega=omega, metric_rate=3.0)
+    assert_allclose(space.distances(0) @ g, cost(W, omega))
+    space.move(0, g, 0.01)
+    expected = omega - 0.03 * numeric_gradient(lambda omega: cost(W, omega), omega)
+    assert_allclose(space.omega, expected / np.linalg.norm(expected), atol=1e-8)
+    expected = W - 0.01 * numeric_gradient(lambda W: cost(W, omega), W)
+    assert_allclose(space.prototypes, expected, atol=1e-8)
+
+
+@over(WITH_BANDWIDTH)
+@given(seed=seeds)
+def test_the_bandwidth_steps_down_the_gradient(kernel, seed):
+    X, W, g, _ = state(kernel, seed)
+
+    def cost(log_s):
+        return clone(kernel).set_params(bandwidth=np.exp(log_s)).squared_distance(X[0], W) @ g
+
+    space, log_s = AdaptiveSpace(X, W, kernel, bandwidth_rate=1.0), np.log(kernel.bandwidth)
+    space.move(0, g, 0.01)
+    assert_allclose(np.log(space.kernel.bandwidth), log_s - 0.01 * numeric_gradient(cost, log_s))
+
+
+@over([kernels.InfinitePolynomial(), kernels.JensenShannon(1.0), kernels.Exponential()])
+def test_a_hard_push_stays_inside_the_domain(kernel):
+    X, W, _, _ = state(kernel, 0)
+    space = DataSpace(X, W, kernel)
+    for _ in range(5):
+        space.move(0, -np.ones(4), rate=1e3)
+        assert kernel.domain.contains(space.prototypes).all()
+
+
+@over(KERNELS)
+@pytest.mark.parametrize("shape", [(3,), (2, 3)])
+def test_the_full_batch_gradient_is_that_of_its_cost(kernel, shape):
+    rng = np.random.default_rng(0)
+    X, W = random_points(kernel, rng, 12), random_points(kernel, rng, 4)
+    own = rng.integers(2, size=(12, 1)) == np.arange(4) % 2
+    omega = rng.normal(size=shape) if kernel in WITH_METRIC else None
+    space = AdaptiveSpace(X, W, kernel, omega=omega, bandwidth_rate=int(kernel in WITH_BANDWIDTH))
+    objective = Objective(space, lambda d: rules.rslvq(d, own, 2.0))
+    x = objective.start + 0.1
+    x[0] = -3  # outside the two bounded domains
+    assert_allclose(objective(x)[1], numeric_gradient(lambda x: objective(x)[0], x), 1e-6, 1e-7)

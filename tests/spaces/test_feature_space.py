@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from kernel_cases import grid_points, seeds
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kvq_ref.spaces import FeatureSpace
+
+
+def literal_step(coef, i, g, rate, convex, l1):
+    a = 2 * rate * g[:, None]
+    coef = (1 - a) * coef + a * np.eye(coef.shape[1])[i]
+    if convex:
+        coef = coef.clip(min=0) / coef.clip(min=0).sum(axis=1, keepdims=True)
+    coef = np.sign(coef) * (np.abs(coef) - rate * l1).clip(min=0)
+    return coef / coef.sum(axis=1, keepdims=True) if convex else coef
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize("l1", [0.0, 0.05])
+@given(features=grid_points(7), seed=seeds)
+def test_cached_steps_equal_literal_ones_on_explicit_features(convex, l1, features, seed):
+    rng = np.random.default_rng(seed)
+    coef = rng.dirichlet(np.ones(7), size=5)
+    space = FeatureSpace(features @ features.T, coef, convex=convex, l1=l1)
+    for i in rng.integers(7, size=12):
+        g = rng.normal(size=5) * (rng.uniform(size=5) < 0.6)
+        rate = 0.4 if convex else 0.1  # convex steps then also overshoot, with a > 1
+        space.move(i, g, rate)
+        coef = literal_step(coef, i, g, rate, convex, l1)
+        assert_allclose(space.coef, coef, atol=1e-11)
+        assert_array_equal(space.coef == 0, coef == 0)
+        for point, x in enumerate(features):
+            assert_allclose(space.distances(point), ((x - coef @ features) ** 2).sum(1), atol=1e-10)
+
+
+@pytest.mark.parametrize("convex", [False, True])
+def test_shrinking_never_empties_a_row(convex):
+    space = FeatureSpace(np.eye(3), [[0.2, 0.5, 0.3]], convex=convex, l1=100.0)
+    space.move(0, np.zeros(1), rate=1.0)
+    assert_array_equal(space.coef, [[0, 1 if convex else 0.5, 0]])
+
+
+def test_a_convex_start_must_be_convex():
+    with pytest.raises(ValueError, match="sum to 1"):
+        FeatureSpace(np.eye(2), [[1.5, -0.5]], convex=True)

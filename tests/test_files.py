@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from kvq_ref._files import write_whole
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    path = tmp_path / "results.json"
+    write_whole(path, "öld")
+
+    def interrupt(descriptor):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        write_whole(path, b"new")
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_text(encoding="utf-8") == "öld"
+
+
+def test_an_error_names_the_users_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"results\.json'$"):
+        write_whole(tmp_path / "missing" / "results.json", "")
