@@ -1,6 +1,7 @@
 """The estimators' side of the feature space."""
 
 from copy import copy
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -90,6 +91,7 @@ class FeatureSpaceModel(Model):
             start = self._read_start(len(X))
             self.coef_ = self._part(start, lambda points: self._start_on_points(X, points), len(X))
         self._units = np.arange(len(self.coef_))
+        self._diameter = _diameter(self._gram, self.coef_)
         self._parent_coef: Matrix | None = None
 
     def _start_on_points(self, X: Matrix, points: Indices) -> Matrix:
@@ -107,7 +109,10 @@ class FeatureSpaceModel(Model):
         return FeatureSpace(self._gram, self.coef_, convex=self.convex, l1=weight)
 
     def _keep(self, space: FeatureSpace) -> None:
-        if not np.abs(space._q).max() <= RUNAWAY**2 * largest_entry(self._gram):
+        # With an indefinite matrix, prototypes can also run towards ever more negative distances.
+        distances = feature_distances(self._gram.diagonal(), space._H.T, space._q)
+        lowest = -2 * self._diameter - self._noise
+        if distances.min() < lowest or distances.max() > RUNAWAY**2 * self._diameter + self._noise:
             raise DivergenceError
         self.coef_, self._norms = space.coef.copy(), space._q.copy()
 
@@ -180,6 +185,14 @@ class FeatureSpaceModel(Model):
         coef = share @ self.coef_ / share.sum(axis=1, keepdims=True)
         products = coef @ self._gram @ coef.T
         return feature_distances(products.diagonal(), products, products.diagonal()).clip(min=0)
+
+
+def _diameter(gram: Matrix, start: Matrix) -> float:
+    """Return the largest squared distance, in size, from a point to a point, a start or 0."""
+    norms, products = gram.diagonal(), start @ gram
+    to_points = (feature_distances(norms[i], row, norms) for i, row in enumerate(gram))
+    to_starts = feature_distances(norms, products.T, np.vecdot(products, start))
+    return max(map(largest_entry, chain(to_points, [to_starts, norms])))
 
 
 def _same_matrix(X: Matrix, gram: Matrix) -> bool:

@@ -101,6 +101,17 @@ def test_divergence_names_the_cure_and_loses_nothing(model):
     assert_array_equal(fitted.transform(X), before)
 
 
+def test_a_slow_drift_to_negative_distances_is_stopped_early():
+    lowest = []
+    model = kvq.KernelRSLVQ(kernel="precomputed", epochs=999, learning_rate=2e-3, rate_decay=1)
+    model.set_params(
+        random_state=0, callback=lambda m: lowest.append(m.transform(INDEFINITE).min())
+    )
+    with pytest.raises(DivergenceError):
+        model.fit(INDEFINITE, y)
+    assert -8 * np.abs(INDEFINITE).max() < min(lowest) < 0
+
+
 def test_divergence_on_an_indefinite_matrix_names_its_own_cures():
     model = kvq.KernelRSLVQ(kernel="precomputed", epochs=100, rate_decay=1, random_state=0)
     with pytest.raises(DivergenceError, match=r"SpectrumCorrection.*convex=True"):
