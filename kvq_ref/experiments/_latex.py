@@ -61,7 +61,7 @@ def latex(table: Table) -> str:
         columns[-1] = r"p{0.7\linewidth}"
     lines = [
         r"\begin{table}[htp]",
-        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{2.5pt}",
         rf"\caption{{{escape(' '.join([f'{table.title}.', *table.notes]))}}}",
         rf"\begin{{tabular}}{{{''.join(columns)}}}",
     ]

@@ -60,7 +60,9 @@ def _spectra(results: Results) -> Table:
         ]
         for data in results.datasets
     ]
-    return Table("Figure 1 in numbers: the eigenvalues of each whole matrix", header, [lines])
+    return Table(
+        "The paper's Figure 1, in numbers: the eigenvalues of each whole matrix", header, [lines]
+    )
 
 
 def _table_1(results: Results) -> Table:
@@ -71,7 +73,8 @@ def _table_1(results: Results) -> Table:
         [[name, label, *_cells(results, name, step, figure)] for label, step, figure in lines]
         for name in distinct(results.rows, "dataset")
     ]
-    title = f"Table 1: test error in % over {counted(results.settings['splits'], 'split')}"
+    splits = counted(results.settings["splits"], "split")
+    title = f"The paper's Table 1: test error in % over {splits}"
     return Table(title, ("data", "method", *_SIDE_BY_SIDE), _once(sections, 1), [_MARKS], labels=2)
 
 
@@ -90,7 +93,7 @@ def _table_2(results: Results) -> Table:
             used = [cell for row in omp for cell in (with_spread(row["nonzeros"], None, 1, 1), "")]
             heading = [f"{name}, {source.partition('_')[0]}", *[""] * 7]
             sections.append([heading, *lines, ["  its non-zeros", "", *used]])
-    title = "Table 2: test error in % after approximating the dense and the sparse-trained model"
+    title = "The paper's Table 2: test error in % after approximating the dense and sparse models"
     return Table(title, ("method", "k", *_SIDE_BY_SIDE), sections, [_MARKS])
 
 

@@ -3,6 +3,7 @@
 import io
 import warnings
 from pathlib import Path
+from statistics import mode
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -58,7 +59,7 @@ def _exemplars(results: Results, images: Array | None) -> Figure | None:
     """Set the printed prototypes beside the paper's truncation and the free optimum."""
     if not results.exemplars:
         return None
-    correction = results.exemplars[0]["correction"]
+    correction = mode(each["correction"] for each in results.exemplars)  # where most was computed
     printed = shown_exemplars(select(results.exemplars, correction=correction))
     k = printed[0]["k"]
     at_k = select(results.exemplars, correction=correction, k=k)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from kvq_ref._types import Array
 from kvq_ref._validation import check_choice
 from kvq_ref.experiments import METHODS, Results
-from kvq_ref.experiments._plan import SINGLE
+from kvq_ref.experiments._plan import OPTIMUM, SINGLE
 from kvq_ref.experiments._rows import Row, distinct, select
 from kvq_ref.experiments._tables import equal_k_rows, shown_exemplars, weight
 from kvq_ref.plotting._style import PALETTE, axes, colour, literal, marker
@@ -67,7 +67,9 @@ def error_against_k(
     ax.set_xscale("log")
     ax.set_xticks(ks, labels=map(str, ks))
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.set_ylim(bottom=0)
+    places = [*ks, *(row["nonzeros"] for row in select(rows, method="sparse_training"))] or [1]
+    ax.set_xlim(min(places) / 1.2, max(places) * 1.2)
+    ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])  # so that a line at 0 is not lost in the frame
     ax.set(xlabel="exemplars a prototype, k", ylabel="test error %", title=title)
     if rows:
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small", frameon=False)
@@ -129,14 +131,15 @@ def _group(rows: list[Row], dataset: str | None, correction: str | None) -> tupl
 
 def _curve(ax: Axes, rows: list[Row], index: int) -> None:
     method = rows[0]["method"]
+    optimal = method in OPTIMUM.values()  # drawn as a frame, since a greedy method often meets it
     ax.errorbar(
         [row["nonzeros" if method == "sparse_training" else "k"] for row in rows],
         [100 * row["test_error"] for row in rows],
         [100 * (row["test_error_se"] or 0) for row in rows],
         color=colour(index - 1),
         marker=marker(index),
-        markerfacecolor="none" if method.startswith(("exact_hull", "best")) else None,
-        markersize=9 if method.startswith(("exact_hull", "best")) else 5,
+        markerfacecolor="none" if optimal else None,
+        markersize=9 if optimal else 5,
         elinewidth=0.7,
         label=method,
     )
