@@ -11,6 +11,7 @@ from sklvq import GLVQ
 
 def main() -> None:
     arrays, options, repeats = np.load(sys.argv[1]), json.loads(sys.argv[2]), int(sys.argv[3])
+    np.int = int  # noqa: NPY001 (sklvq's two-class predict needs this alias, which NumPy dropped)
     model = GLVQ(random_state=0, **options)
     seconds = best_time(lambda: model.fit(arrays["X"], arrays["y"]), repeats)
     accuracy = model.score(arrays["X_test"], arrays["y_test"])

@@ -100,7 +100,7 @@ def scaling() -> Iterator[bool]:
     X, y = datasets.load_digits(return_X_y=True)
     many = np.tile(X, (10, 1)) + np.random.default_rng(0).normal(size=(10 * len(X), 64))
     for model in GLVQ(epochs=2), SOM(epochs=2), NeuralGas(epochs=2):
-        small = best_time(lambda m=model: m.fit(X, y))
+        small = best_time(lambda m=model: m.fit(many[: len(X)], y))
         ratio = best_time(lambda m=model: m.fit(many, np.tile(y, 10))) / small
         claim = f"{type(model).__name__}: {ratio:.1f} times the time for 10 times the points"
         yield verdict(f"{claim} (at most 12)", ratio <= 12)

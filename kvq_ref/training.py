@@ -73,19 +73,19 @@ def train(
     generator = check_random_state(random_state)
     costs = []
     for epoch, rate in enumerate(rates):
-        cost = 0.0
+        total = 0.0
         with np.errstate(all="ignore"):  # an overflow is reported below, with its cure
-            for point in generator.permutation(len(space)):
+            for point in generator.permutation(len(space)).tolist():
                 response = rule(space.distances(point), point, epoch)
                 space.move(point, response.gradient, rate)
-                cost += response.cost / len(space)
+                total += response.cost
             space.refresh()
-            finite = np.isfinite(cost) and np.isfinite(space.distances(0)).all()
+            finite = np.isfinite(total) and np.isfinite(space.distances(0)).all()
         if not finite:
             raise DivergenceError("Training diverged: the cost is not finite. Lower the rate.")
-        costs.append(cost)
+        costs.append(total / len(space))
         if after_epoch is not None:
-            after_epoch(cost)
+            after_epoch(costs[-1])
     return np.array(costs)
 
 

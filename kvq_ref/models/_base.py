@@ -118,7 +118,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rates = anneal(self.learning_rate, self.learning_rate * self.rate_decay, self.epochs)
         rule = self._rule(targets)
         self.rates_ = rates * self._rate_unit()
-        stages = np.minimum(len(self.cost_history_) + np.arange(epochs), self.epochs - 1)
+        stages = [min(len(self.cost_history_) + t, self.epochs - 1) for t in range(epochs)]
         space = self._space(X)
         try:
             train(

@@ -73,11 +73,10 @@ class DataSpaceModel(Model):
         points = X[members]
         radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
         points = points[radii <= (OUTLYING * np.median(radii) or np.inf)]
-        distinct = np.unique(points, axis=0)
-        if len(distinct) <= count:
-            return distinct[np.arange(count) % len(distinct)]
         if count == 1:
             centres = points.mean(axis=0, keepdims=True)
+        elif len(distinct := np.unique(points, axis=0)) <= count:
+            centres = distinct[np.arange(count) % len(distinct)]
         else:
             centres = KMeans(count, random_state=self._generator).fit(points).cluster_centers_
         return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain

@@ -143,7 +143,7 @@ class SOMModel(Quantiser):
         distances = self.lattice_.distances
         apart = distances[np.isfinite(distances) & (distances > 0)]
         width, edge = (apart.max(), apart.min()) if apart.size else (1, 1)
-        reaches = self._anneal_reach(first=np.sqrt(width / 8), last=np.sqrt(edge / 6))
+        reaches = self._anneal_reach(first=np.sqrt(width / 8), last=np.sqrt(edge / 6)).tolist()
         rule = rules.heskes_som if self.winner == "heskes" else rules.kohonen_som
         neighbourhood = lru_cache(maxsize=1)(self._neighbourhood)
         return lambda distances, _, epoch: rule(distances, neighbourhood(reaches[epoch]))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._types import Indices, Matrix
+from kvq_ref._types import Indices, Mask, Matrix
 from kvq_ref._validation import check_rows
 from kvq_ref.plotting._style import axes, colour, dots, literal, marker
 
@@ -24,7 +24,8 @@ def decision_regions(
     """Draw a model on two features: its regions, the data and the prototypes.
 
     Points take the colour of `y`, or else of the model's prediction. A feature-space prototype is
-    no point of the plane, so a sparse model shows its exemplars, and a dense one regions alone.
+    no point of the plane, so a dense model shows regions alone, and a sparse one its exemplars,
+    hollow where the weight is negative.
     Any other fitted scikit-learn classifier works too, such as an SVM to compare with.
     """
     check_is_fitted(model)
@@ -37,7 +38,7 @@ def decision_regions(
     labels = _predict(model, points) if y is None else np.asarray(y)
     if labels.shape != (len(points),):
         raise ValueError(f"y must hold one label for each of the {len(points)} points.")
-    prototypes, owners = _visible_prototypes(model)
+    prototypes, owners, negative = _visible_prototypes(model)
     # Without classes, regions and labels have nothing to do with each other.
     shared = y is None or is_classifier(model)
     regions = model.classes_ if is_classifier(model) else np.arange(model._n_features_out)
@@ -49,7 +50,10 @@ def decision_regions(
         look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
         dots(ax, points[labels == name], s=14, linewidths=0, label=f" {literal(name)}", **look)
         if shared:
-            dots(ax, prototypes[owners == name], s=130, edgecolors="black", zorder=3, **look)
+            own = owners == name
+            hollow = {**look, "color": "white", "edgecolors": colour(index), "linewidths": 2}
+            dots(ax, prototypes[own & negative], s=110, zorder=3, **hollow)
+            dots(ax, prototypes[own & ~negative], s=130, edgecolors="black", zorder=3, **look)
     if not shared:
         dots(ax, prototypes, s=130, color="white", edgecolors="black", zorder=3)
     if len(names) <= _MOST_IN_LEGEND and (y is not None or is_classifier(model)):
@@ -88,15 +92,16 @@ def _predict(model: Any, points: Matrix) -> Any:
         return model.predict(points)
 
 
-def _visible_prototypes(model: Any) -> tuple[Matrix, Indices]:
-    """Return the points that stand for the prototypes, and the label of each."""
+def _visible_prototypes(model: Any) -> tuple[Matrix, Indices, Mask]:
+    """Return the points that stand for the prototypes, each one's label, and if it repels."""
     if hasattr(model, "prototypes_"):
         points, rows = model.prototypes_, np.arange(len(model.prototypes_))
+        negative = np.zeros(len(points), bool)
     elif hasattr(model, "approximations_") or getattr(model, "l1", 0) > 0:
         rows, exemplars = model.coef_.nonzero()
-        points = model._points[exemplars]
+        points, negative = model._points[exemplars], model.coef_[rows, exemplars] < 0
     else:
-        return np.empty((0, 2)), np.empty(0, int)
+        return np.empty((0, 2)), np.empty(0, int), np.empty(0, bool)
     if is_classifier(model):
-        return points, model.prototype_labels_[rows]
-    return points, model._units[rows] if hasattr(model, "_units") else rows
+        return points, model.prototype_labels_[rows], negative
+    return points, model._units[rows] if hasattr(model, "_units") else rows, negative

@@ -52,8 +52,8 @@ class DataSpace:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         j = moving(gradient)
         w = self.prototypes[j]
-        step = (rate * gradient[j, None]) * self.kernel._gradient(self.X[point], w)
-        self.prototypes[j] = self._region._project(w - step)
+        w -= (rate * gradient[j, None]) * self.kernel._gradient(self.X[point], w)
+        self.prototypes[j] = self._region._project(w)
 
     def refresh(self) -> None:
         """Do nothing, since nothing is cached."""

@@ -41,7 +41,8 @@ def test_regions_show_prototypes_or_exemplars_and_stop_at_the_domain(ax):
     assert_array_equal(ax.collections[-1].get_offsets(), gas.prototypes_)
     sparse = kvq.sparsify(kvq.KernelGLVQ(epochs=2).fit(X, y), "omp", k=2)
     plotting.decision_regions(sparse, X, ax=ax)
-    assert_array_equal(ax.collections[-1].get_offsets(), X[sparse.coef_[2] != 0])
+    assert_array_equal(ax.collections[-2].get_offsets(), X[sparse.coef_[2] < 0])
+    assert_array_equal(ax.collections[-1].get_offsets(), X[sparse.coef_[2] > 0])
 
 
 @pytest.mark.parametrize(
