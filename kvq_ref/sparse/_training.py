@@ -22,7 +22,8 @@ def sparse_training(
     Parameters
     ----------
     model : KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas
-        Gives every other setting. It need not be fitted, and stays as it was.
+        Gives every other setting. It need not be fitted, and stays as it was. Prefer
+        ``convex=True``, as the paper does: without it the shrink also drags prototypes towards 0.
     X, y
         As for ``model.fit``.
     k : float
