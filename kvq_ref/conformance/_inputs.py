@@ -158,13 +158,15 @@ def gram_matrix(choices: Choices, dtype: str, sizes: tuple[int, int], far: bool 
     lengths = np.ones(count)
     if choices.twist("unequal", (False, True)):
         lengths += choices.table("lengths", ("points",), 0, 3)
-    if far:
-        lengths[-1] *= choices.twist("far", FAR[dtype])
     order = np.arange(count)
     if choices.twist("duplicate", (False, True)) and count > 2:
         order[1] = 0
     gram = (gram * np.outer(lengths, lengths))[np.ix_(order, order)]
-    return _decimal((gram + gram.T) / 2 * choices.twist("scale", SCALES[dtype]) ** 2).astype(dtype)
+    gram = _decimal((gram + gram.T) / 2 * choices.twist("scale", SCALES[dtype]) ** 2)
+    if far:  # last of all, or dropping digits would leave a singular matrix indefinite
+        stretch = np.where(np.arange(count) == count - 1, choices.twist("far", FAR[dtype]), 1)
+        gram *= np.outer(stretch, stretch)
+    return gram.astype(dtype)
 
 
 def coefficients(choices: Choices, axes: tuple[str, ...], convex: bool) -> Array:

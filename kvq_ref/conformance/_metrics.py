@@ -57,7 +57,10 @@ class Metric:
         # The parts that come from v and from w may each have a b of their own.
         u, size = abs(self.v.value - self.w.value), abs(self.v.value) + abs(self.w.value)
         parted = slopes[1].error[..., None, None] * u[..., :, None] * size[..., None, :]
-        return (a + b + c).widened(parted / 2)
+        # And v may be written as w + u.
+        own = self.unit * (abs(slopes[0].value) + abs(slopes[2].value))
+        mixed = own[..., None, None] * size[..., :, None] * size[..., None, :]
+        return (a + b + c).widened(parted / 2 + mixed)
 
     @cached_property
     def products(self) -> tuple[Bounded, Bounded, Bounded]:

@@ -102,8 +102,11 @@ def explicit_distance(K, coef):
 
 def pursuit(K, gamma, k, refit):
     alpha, support = np.zeros_like(gamma), []
-    enough = max(1e-10, np.finfo(K.dtype).eps) * (gamma @ K @ gamma)
-    while len(support) < k and textbook.error(K, gamma, alpha) > enough:
+    while len(support) < k:
+        # A limit below the error's own rounding would lead on to a singular refit.
+        terms = abs(alpha - gamma) @ abs(K) @ abs(alpha - gamma)
+        if textbook.error(K, gamma, alpha) <= 2 * np.finfo(K.dtype).eps * terms:
+            break
         scores = (K @ (gamma - alpha)) ** 2 / K.diagonal()
         scores[support] = -1
         support.append(scores.argmax())
