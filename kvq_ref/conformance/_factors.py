@@ -25,7 +25,10 @@ def glvq(case: Case, d: Bounded, label: Any) -> Bounded:
     units = np.arange(len(own))
     pull = d_minus.widened(noise) * (units == plus[:, None])
     push = d_plus.widened(noise) * (units == minus[:, None])
-    return 2 * (pull - push) / (total * total)
+    # The division may come last, when the numerator is about total² times a coordinate.
+    length = max(abs(case.arguments.get(name, np.ones(1))).max() for name in ("W", "X", "v"))
+    overflows = total.value**2 * length > d.precision.huge
+    return (2 * (pull - push) / (total * total)).widened(np.where(overflows, np.inf, 0))
 
 
 def rslvq(case: Case, d: Bounded, label: Any) -> Bounded:

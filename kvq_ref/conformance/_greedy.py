@@ -103,7 +103,7 @@ def _judge_omp_end(
         slack = 2 * max(problem.error_noise(answer[0]), problem.error(state.alpha))
         if error <= slack:
             return problem.within(error / slack, slack, state.alpha)
-        if problem.dependent(sorted(used)):  # it went on, and a singular refit may give anything
+        if problem.dependent(list(range(problem.n))):  # one more refit may have been singular
             return Judgement(UNDECIDABLE, 0.0, (state.alpha,))
         text = (
             f"Atoms {list(state.atoms)} leave no residual, but its error is {error:.6g}. It should "

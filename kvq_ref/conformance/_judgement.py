@@ -117,8 +117,14 @@ def _nearest_option(options: Sequence[Bounded], bounds: list[Array], answer: Ans
 
 
 def _bound(result: Bounded) -> Array:
-    undefined = np.isnan(result.error) | ~np.isfinite(result.value)
-    return np.where(undefined, np.inf, result.error + result.precision.tiny)
+    """Return the bounds of some legal results, infinite where the formula is undefined."""
+    defined = np.isfinite(result.error) & np.isfinite(result.value)
+    # In another order of its factors, a product may underflow on the way. So no entry is held to
+    # more than the precision of the result's widest bound, which is about eps² of its size.
+    entries = tuple(range(1, defined.ndim))
+    widest = np.where(defined, result.error, 0).max(axis=entries, keepdims=True)
+    floor = result.precision.unit * widest + result.precision.tiny
+    return np.where(defined, result.error + floor, np.inf)
 
 
 def _ratios(actual: Array, expected: Array, bound: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from audit import textbook
 from audit.planted import BUGS, DESCEND, HESKES, Bug
+from audit.rewritten import STYLES
 
 from kvq_ref import kernels
 from kvq_ref.conformance import Conventions, check, check_case
@@ -241,13 +242,22 @@ def test_a_step_that_nears_the_edge_may_be_projected_or_not():
 
 
 def test_omp_may_stop_or_crash_once_the_residual_vanishes_but_not_go_wrong():
-    def verdict(candidate):
-        case = {"gram": np.ones((2, 2)), "gamma": [0.5, 0.5], "k": 2}
+    def verdict(candidate, gram=((1, 1), (1, 1))):
+        case = {"gram": gram, "gamma": [1.0, 0.0], "k": 2}
         return check_case("omp", candidate, case)["omp"].verdict
 
     assert verdict(lambda *_: [0.0, 1.0]) == verdict(lambda *_: [0.25, 0.75]) == "passed"
     assert verdict(lambda gram, gamma, k: np.linalg.solve(gram, gamma)) == "undecidable"
-    assert verdict(lambda *_: [0.5, 0.0]) == "failed"
+    assert verdict(lambda *_: [0.5, 0.0]) == "undecidable"
+    assert verdict(lambda *_: [0.5, 0.0], gram=np.eye(2)) == "failed"
+
+
+def test_a_product_may_underflow_on_the_way():
+    case = {"gram": 1e-12 * np.eye(2), "coef": np.eye(2), "prototype_labels": [0, 1], "index": 0}
+    case |= {"label": 0, "rate": 1e-15, "bandwidth": 1.6e-7}
+    late = STYLES["other algorithms"]["kernel_rslvq_step"]
+    report = check_case("kernel_rslvq_step", late, case, dtype="float32")
+    assert report.passed
 
 
 def test_as_tests_makes_a_pytest_case_for_each_adapter(tmp_path):

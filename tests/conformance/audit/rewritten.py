@@ -90,6 +90,33 @@ def mix_by_difference(K, coef, index, rate, g):
     return coef - (2 * rate * g)[:, None] * (coef - (np.arange(len(K)) == index))
 
 
+def glvq_fraction(d, own):
+    plus, minus = np.where(own, d, np.inf).argmin(), np.where(own, np.inf, d).argmin()
+    numerators = np.zeros_like(d)
+    numerators[plus], numerators[minus] = 2 * d[minus], -2 * d[plus]
+    return numerators, (d[plus] + d[minus]) ** 2
+
+
+def rslvq_fraction(d, own, bandwidth):
+    z = -d / bandwidth**2
+    return textbook.softmax(np.where(own, z, -np.inf)) - textbook.softmax(z), bandwidth**2
+
+
+def dividing_last(fraction):
+    """Return a rule's two steps, with the rate multiplied in first and the division put last."""
+
+    def in_data(kernel, W, prototype_labels, v, label, rate, *rest):
+        above, below = fraction(textbook.to(kernel, v, W), prototype_labels == label, *rest)
+        return W - rate * above[:, None] * textbook.distance_gradient(kernel, v, W) / below
+
+    def in_features(K, coef, prototype_labels, index, label, rate, *rest):
+        above, below = fraction(explicit_distance(K, coef)[index], prototype_labels == label, *rest)
+        return textbook.mix(K, coef, index, 0.5, 2 * rate * above / below)
+
+    rule = fraction.__name__.removesuffix("_fraction")
+    return {f"{rule}_step": in_data, f"kernel_{rule}_step": in_features}
+
+
 def factor(K):
     values, vectors = np.linalg.eigh(K)
     return vectors * np.sqrt(values.clip(min=0))
@@ -188,6 +215,8 @@ STYLES = {
         greedy_hull=greedy_hull_by_solver,
         flip_spectrum=flip_by_svd,
         square_spectrum=square_by_eigenvalues,
+        **dividing_last(glvq_fraction),
+        **dividing_last(rslvq_fraction),
     ),
 }
 
