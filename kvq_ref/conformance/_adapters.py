@@ -198,7 +198,7 @@ def _sparsifiers() -> Iterator[Adapter]:
     yield Adapter(
         "omp", "gram, gamma, k", ("n",),
         "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support",
-        partial(free, most=12), (*wide, themes.FAINT), _greedy.omp,
+        _cases.pursuit, (*wide, themes.FAINT, themes.ATOMS, themes.GRADED), _greedy.omp,
     )  # fmt: skip
     yield Adapter(
         "greedy_hull", "gram, gamma, k", ("n",),

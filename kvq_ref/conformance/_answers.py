@@ -17,7 +17,7 @@ from kvq_ref.conformance._conventions import Conventions
 from kvq_ref.conformance._judgement import Arguments, Case
 from kvq_ref.conformance._metrics import KERNELS
 from kvq_ref.conformance._report import Report, Result, decided, summarise
-from kvq_ref.conformance._trials import Trial, judge, read_result
+from kvq_ref.conformance._trials import Trial, clear_enough, judge, read_result
 from kvq_ref.conformance._vectors import ANSWERS, VECTORS, VERSION, unseal
 
 _LAYOUT = (
@@ -169,6 +169,8 @@ def _result(adapter: str, trials: dict[str, Trial], missing: tuple[str, ...]) ->
         return sum(map(np.size, arguments)), trials[name].theme != "plain"
 
     # The candidate cannot be asked again, so the smallest failure stands in for a shrunk one.
-    where = min((name for name, trial in trials.items() if trial.failed), key=size, default=None)
+    clarity = clear_enough(trials.values())
+    clear = (name for name, trial in trials.items() if trial.failed and trial.clarity >= clarity)
+    where = min(clear, key=size, default=None)
     example = None if where is None else trials[where]
     return summarise(list(trials.values()), example, where=where, missing=missing)

@@ -107,6 +107,16 @@ def sparse_problem(
     }
 
 
+def pursuit(choices: Choices, order: Order) -> Arguments:
+    """Build a problem for OMP, whose paths may be long and whose residuals may be tiny."""
+    arguments = sparse_problem(choices, order)
+    gamma = arguments["gamma"]
+    arguments["k"] = choices.number("k", 1, min(len(gamma), 12), len(gamma))
+    if choices.twist("graded", (False, True)):
+        gamma *= 0.1 ** (np.arange(len(gamma)) % 6)
+    return arguments
+
+
 def similarities(choices: Choices, order: Order) -> Arguments:
     """Build an indefinite training matrix, and test rows for it."""
     count = choices.number("points", 2, 6, inputs.LIMIT)

@@ -15,6 +15,7 @@ from kvq_ref.conformance._trials import (
     Trial,
     attempt,
     build,
+    clear_enough,
     kernels_for,
     read_terms,
     trials,
@@ -156,19 +157,22 @@ def _check_one(
     adapter: Adapter, candidate: Candidate, terms: Terms, seed: int, cases: int
 ) -> Result:
     run = list(trials(adapter, candidate, terms, seed, cases))
-    example = None
-    if failures := [pair for pair in run if pair[0].failed]:
-        example = _shrunk(candidate, terms, *min(failures, key=lambda pair: complexity(pair[1])))
+    example, clarity = None, clear_enough(trial for trial, _ in run)
+    if failures := [pair for pair in run if pair[0].failed and pair[0].clarity >= clarity]:
+        simplest = min(failures, key=lambda pair: complexity(pair[1]))
+        example = _shrunk(candidate, terms, *simplest, clarity)
     return summarise([trial for trial, _ in run], example, candidate)
 
 
-def _shrunk(candidate: Candidate, terms: Terms, failure: Trial, choices: Choices) -> Trial:
-    """Return the simplest failure that edits of this one lead to."""
+def _shrunk(
+    candidate: Candidate, terms: Terms, failure: Trial, choices: Choices, clarity: float
+) -> Trial:
+    """Return the simplest clear failure that edits of this one lead to."""
     found = {choices: failure}
 
     def fails(edited: Choices) -> bool:
         trial = attempt(failure.adapter, candidate, terms, build(failure.adapter, terms, edited))
         found[edited] = trial
-        return trial.failed
+        return trial.failed and trial.clarity >= clarity
 
     return found[shrink(choices, fails)]

@@ -11,7 +11,7 @@ from kvq_ref import kernels
 from kvq_ref.conformance._bounded import PRECISIONS
 from kvq_ref.conformance._conventions import OPTIONS, Conventions
 from kvq_ref.conformance._judgement import PASSED
-from kvq_ref.conformance._trials import Trial, judge
+from kvq_ref.conformance._trials import Trial, clear_enough, judge
 
 #: The argument that makes each convention matter.
 _NEEDS = {
@@ -160,7 +160,7 @@ def _factors(trials: Sequence[Trial]) -> list[float]:
         return []
     middle = finite[len(finite) // 2]
     roundings = (float(f"{middle:.{digits}g}") for digits in (2, 4, 7, 16))
-    return [factor for factor in dict.fromkeys(roundings) if factor != 1]
+    return [factor for factor in dict.fromkeys(roundings) if f"{factor:g}" != "1"]
 
 
 def _divided(trial: Trial, factor: float) -> Trial:
@@ -182,12 +182,15 @@ def _pattern(trials: Sequence[Trial], failures: Sequence[Trial]) -> list[str]:
             f"It fails only with {', '.join(sorted(failing))}, and never with "
             f"{', '.join(sorted(tried - failing))}. If it is not meant for all, pass kernels."
         )
-    themes = [trial.theme for trial in failures]
+    clarity = clear_enough(failures)
+    themes = [trial.theme for trial in failures if trial.clarity >= clarity]
     commonest = max(sorted(set(themes)), key=themes.count)
     for theme in failures[0].adapter.themes:
         share = sum(trial.theme == theme.name for trial in trials) / len(trials)
         if theme.name == commonest and share < 0.25 and themes.count(commonest) >= len(themes) / 2:
-            found.append(f"Most failures are cases of the kind {theme.name!r}. {theme.why}")
+            found.append(
+                f"The clearest failures are mostly of the kind {theme.name!r}. {theme.why}"
+            )
     return found
 
 

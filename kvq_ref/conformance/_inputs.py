@@ -120,7 +120,7 @@ def labels(choices: Choices, points: int) -> tuple[Indices, Indices]:
     of_prototypes = choices.table("classes", ("prototypes",), 0, 2).astype(np.int64)
     if len(set(of_prototypes)) == 1:
         of_prototypes[-1] = (of_prototypes[-1] + 1) % 3
-    names = np.array(choices.twist("gaps", ((0, 1, 2), (7, 2, 40))))
+    names = np.array(choices.twist("gaps", ((0, 1, 2), (7, 2, 263))))
     of_prototypes = names[np.unique(of_prototypes, return_inverse=True)[1]]
     if points == 1:
         return of_prototypes, of_prototypes[[choices.number("like", 0, count - 1)]]

@@ -133,8 +133,9 @@ def _ratios(actual: Array, expected: Array, bound: Array) -> Array:
 
 def _worst_entry(actual: Array, expected: Array, bound: Array, ratios: Array) -> str:
     index = np.unravel_index(ratios.argmax(), ratios.shape)
+    digits = 17 if np.isclose(actual[index], expected[index], rtol=1e-8, atol=0) else 10
     return (
-        f"Entry {[int(i) for i in index]} is {actual[index]:.10g} and should be "
-        f"{expected[index]:.10g}. It is off by {abs(actual - expected)[index]:.2g}, where rounding "
-        f"explains {bound[index]:.2g}."
+        f"Entry {[int(i) for i in index]} is {actual[index]:.{digits}g} and should be "
+        f"{expected[index]:.{digits}g}. It is off by {abs(actual - expected)[index]:.2g}, "
+        f"where rounding explains {bound[index]:.2g}."
     )

@@ -68,6 +68,21 @@ class Metric:
         v, w = self._weighted(self.v), self._weighted(self.w)
         return (v * self.v).sum(), (v * self.w).sum(), (w * self.w).sum()
 
+    @cached_property
+    def offsets(self) -> tuple[Any, Any]:
+        """Return how far v and w are, at most, from the mean of the points or of the prototypes."""
+        if self.omega is not None:
+            return 0.0, 0.0
+        both = self.v.value, self.w.value
+        centres = np.array([x.reshape(-1, x.shape[-1]).mean(axis=0) for x in both])
+        v, w = (np.linalg.norm(x[..., None, :] - centres, axis=-1).max(axis=-1) for x in both)
+        return v, w
+
+    def or_centred(self, squared: Bounded, offset: Any) -> Bounded:
+        """Let a squared distance also be expanded around a mean. `offset` sums its two ends'."""
+        centred = (self.v.value.shape[-1] + 4) * self.unit / 2 * offset**2
+        return Bounded(squared.value, np.maximum(squared.error, centred), squared.precision)
+
     def _weighted(self, x: Bounded) -> Bounded:
         if self.omega is None:
             return x
@@ -81,10 +96,10 @@ class InnerProduct(Metric):
     """A kernel k = f(vᵀw)."""
 
     def f(self, t: Bounded) -> Bounded:
-        return t
+        raise NotImplementedError
 
     def slope(self, t: Bounded) -> Bounded:
-        return self.given(np.ones_like(t.value))
+        raise NotImplementedError
 
     def values(self) -> tuple[Bounded, Bounded, Bounded]:
         vv, vw, ww = map(self.f, self.products)
@@ -93,6 +108,17 @@ class InnerProduct(Metric):
     def slopes(self) -> tuple[Bounded, Bounded, Bounded]:
         vv, vw, ww = map(self.slope, self.products)
         return vv - vw, vw, ww - vw
+
+
+class Linear(InnerProduct):
+    def f(self, t: Bounded) -> Bounded:
+        return t
+
+    def slope(self, t: Bounded) -> Bounded:
+        return self.given(np.ones_like(t.value))
+
+    def distance(self) -> Bounded:
+        return self.or_centred(super().distance(), sum(self.offsets))
 
 
 class Polynomial(InnerProduct):
@@ -137,7 +163,7 @@ class Radial(Metric):
     @cached_property
     def r(self) -> Bounded:
         vv, vw, ww = self.products
-        return (vv - 2 * vw + ww) / self.divisor
+        return self.or_centred(vv - 2 * vw + ww, sum(self.offsets)) / self.divisor
 
     @cached_property
     def peak_fall(self) -> Any:
@@ -146,7 +172,10 @@ class Radial(Metric):
     def values(self) -> tuple[Bounded, Bounded, Bounded]:
         vv, _, ww = self.products
         # An expanded ‖v - v‖² is 0 only up to rounding.
-        own_v, own_w = (self.profile(2 * (x - x) / self.divisor) for x in (vv, ww))
+        own_v, own_w = (
+            self.profile(self.or_centred(2 * (x - x), 2 * offset) / self.divisor)
+            for x, offset in zip((vv, ww), self.offsets, strict=True)
+        )
         return own_v, self.profile(self.r), own_w
 
     def slopes(self) -> tuple[Bounded, Bounded, Bounded]:
@@ -220,7 +249,7 @@ class JensenShannon(Metric):
 
 
 METRICS: dict[type[kernels.Kernel], Callable[..., Metric]] = {
-    kernels.Linear: InnerProduct,
+    kernels.Linear: Linear,
     kernels.Gaussian: Gaussian,
     kernels.StudentT: StudentT,
     kernels.Polynomial: Polynomial,

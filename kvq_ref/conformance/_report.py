@@ -45,7 +45,11 @@ class Failure:
         where = f"step {self.where}" if isinstance(self.where, int) else self.where
         body = [fill(self.problem, 96), *(fill(f"Hint: {hint}", 96) for hint in self.hints), ""]
         body.append(assignment("equation", self.equation, ": "))
-        with np.printoptions(precision=10, threshold=80, edgeitems=2, linewidth=88):
+        pairs = zip(self.actual, self.expected, strict=False)
+        alike = all(a.shape == e.shape and np.allclose(a, e, 1e-8, 1e-9) for a, e in pairs)
+        with np.printoptions(
+            precision=17 if alike else 10, threshold=80, edgeitems=2, linewidth=88
+        ):
             for name, value in self.inputs.items():
                 body.append(assignment(name, _shown(value)))
             for name, parts in ("expected", self.expected), ("returned", self.actual):

@@ -51,6 +51,16 @@ PROTOTYPES = Theme(
 DEFICIENT = Theme("low rank", "A singular matrix.", ({"deficient": 1},))
 UNEQUAL = Theme("unequal diagonal", "Points of very different norms.", ({"unequal": 1},))
 FAINT = Theme("faint prototype", "Tiny coefficients show absolute stop rules.", ({"faint": 1},))
+ATOMS = Theme(
+    "many atoms",
+    "A long path, to show a buffer of fixed size.",
+    ({"points": 24, "k": 17, "fine": 1}, {"points": 40, "k": 33, "fine": 1}),
+)
+GRADED = Theme(
+    "graded",
+    "Each atom leaves a far smaller residual, to show a stop that comes too early.",
+    ({"graded": 1, "points": 5, "k": 5},),
+)
 DEFINITE = Theme("definite", "A matrix that needs no correction.", ({"definite": 1},))
 ASYMMETRIC = Theme("asymmetric", "The matrix must be symmetrised first.", ({"asymmetric": 1},))
 

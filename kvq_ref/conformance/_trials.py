@@ -3,7 +3,7 @@
 import copy
 import traceback
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import lcm
 from pathlib import Path
@@ -144,6 +144,26 @@ class Trial:
     @property
     def failed(self) -> bool:
         return self.judgement.verdict == FAILED
+
+    @property
+    def clarity(self) -> float:
+        """Return a failure's error as a share of the result, or of the step: at most 1."""
+        actual, expected = self.reply.answer, self.judgement.expected
+        if self.reply.fault or actual is None or not expected:
+            return 1.0
+        starts = self.judgement.start or [np.zeros(())] * len(expected)
+        with np.errstate(all="ignore"):
+            shares = [
+                abs(got - new).max() / max(abs(new - old).max(), 1e-3 * abs(old).max())
+                for got, new, old in zip(actual, expected, starts, strict=True)
+                if (got != new).any()
+            ]
+        return float(np.fmin(shares, 1).max(initial=0))
+
+
+def clear_enough(trials: Iterable[Trial]) -> float:
+    """Return the `clarity` that a counterexample needs, or it would read like a false alarm."""
+    return min(max((trial.clarity for trial in trials if trial.failed), default=0) / 10, 1e-3)
 
 
 def call(adapter: Adapter, candidate: Candidate, arguments: Arguments) -> Reply:

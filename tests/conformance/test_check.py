@@ -252,6 +252,23 @@ def test_omp_may_stop_or_crash_once_the_residual_vanishes_but_not_go_wrong():
     assert verdict(lambda *_: [0.5, 0.0], gram=np.eye(2)) == "failed"
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("around", [0, 1])
+def test_distances_may_be_centred_first(dtype, around):
+    def centred(kernel, *points):
+        centre = points[around].mean(axis=0)
+        return textbook.squared_distance(kernel, *(part - centre for part in points))
+
+    invariant = [kernels.Linear, kernels.Gaussian, kernels.StudentT]
+    check(squared_distance=centred, kernels=invariant, dtype=dtype).raise_for_failures()
+
+
+def test_an_absolute_threshold_is_shown_where_it_matters():
+    failure = failure_of(planted("1e-12 is added to the denominator"), cases=200)
+    assert "absolute thresholds" in " ".join(failure.hints)
+    assert not np.allclose(failure.actual[0], failure.expected[0], rtol=1e-6, atol=0)
+
+
 def test_a_product_may_underflow_on_the_way():
     case = {"gram": 1e-12 * np.eye(2), "coef": np.eye(2), "prototype_labels": [0, 1], "index": 0}
     case |= {"label": 0, "rate": 1e-15, "bandwidth": 1.6e-7}
