@@ -23,6 +23,9 @@ from kvq_ref._validation import (
 
 __all__ = ["DistanceConversion", "Spectrum", "SpectrumCorrection", "spectrum"]
 
+#: A distance within this share of the largest may be a 0, rounded in float32.
+_ROUNDING = 1e-6
+
 
 class _BlockTransformer(TransformerMixin, BaseEstimator):
     """Fitted on a square training block, and applied to rows against the training points."""
@@ -60,7 +63,7 @@ class SpectrumCorrection(_BlockTransformer):
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (n,)
-        Those of the training block before the correction, ascending.
+        Those of the training block before the correction, descending.
 
     Examples
     --------
@@ -100,20 +103,21 @@ class SpectrumCorrection(_BlockTransformer):
         models take as ``diagonal=``. The raw k(x, x) would give negative distances.
         """
         coordinates = self._read_rows(X) @ self._vectors * self._factors
-        corrected = self.eigenvalues_ * self._factors + self._shift
+        corrected = self._values * self._factors + self._shift
         if self.method in ("raw", "shift") and _is_indefinite(self.eigenvalues_):
             raise ValueError(
                 f"After {self.method!r}, the test rows of an indefinite matrix are not those of a "
                 'kernel, so no k(x, x) fits them. Use SpectrumCorrection("clip") or ("flip").'
             )
-        kept = (corrected > 0) & (self.eigenvalues_ != 0)
+        kept = (corrected > 0) & (self._values != 0)
         return (coordinates[:, kept] ** 2 / corrected[kept]).sum(axis=1)
 
     def _fit(self, X: ArrayLike) -> Matrix:
         check_choice("method", self.method, ("clip", "flip", "shift", "square", "raw"))
         block = self._read_block(X)
         values, self._vectors = np.linalg.eigh(block)
-        values = self.eigenvalues_ = _without_noise(values)
+        values = self._values = _without_noise(values)
+        self.eigenvalues_ = values[::-1]
         factors = {"clip": 1.0 * (values > 0), "flip": np.sign(values), "square": values}
         self._factors = factors.get(self.method, np.ones_like(values))
         self._shift = -min(values[0], 0) if self.method == "shift" else 0.0
@@ -179,7 +183,7 @@ class DistanceConversion(_BlockTransformer):
 
     def _fit(self, X: ArrayLike) -> Matrix:
         squares = self._squares(self._read_block(X))
-        if squares.diagonal().max() > ASYMMETRY_TOLERANCE * squares.max():
+        if squares.diagonal().max() > _ROUNDING * squares.max():
             raise ValueError(
                 "A point's distance to itself must be 0, but the diagonal is not. If these are "
                 "similarities, leave DistanceConversion out."
@@ -191,7 +195,7 @@ class DistanceConversion(_BlockTransformer):
         return np.asarray(self.centerer_.transform(-squares / 2, copy=False))
 
     def _squares(self, distances: Matrix) -> Matrix:
-        if distances.min() < -ASYMMETRY_TOLERANCE * distances.max():
+        if distances.min() < -_ROUNDING * distances.max():
             raise ValueError(
                 "Negative values in data: distances are never below 0. If these are similarities, "
                 "leave DistanceConversion out."

@@ -47,7 +47,7 @@ def train(
         Holds the data and the prototypes, which it moves.
     rule : callable
         ``rule(distances, point, epoch)`` gives a :class:`~kvq_ref.rules.Response`. The point's
-        index serves to look up its label, the epoch's to anneal a range.
+        index serves to look up its label, the epoch's to anneal a reach.
     rates : iterable of float
         The formulas' :math:`\varepsilon` for each epoch.
     random_state : int or numpy.random.RandomState, optional

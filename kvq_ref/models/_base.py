@@ -33,6 +33,12 @@ def parameters(cls: type[Any]) -> Any:
     return dataclass(cls, eq=False, repr=False, kw_only=True)
 
 
+def refuse_diagonal(diagonal: ArrayLike | None) -> None:
+    """Refuse a k(x, x) that a model with a kernel of its own would ignore."""
+    if diagonal is not None:
+        raise ValueError('diagonal is only for kernel="precomputed"; leave it out.')
+
+
 @parameters
 class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A rule in a space."""
@@ -41,7 +47,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     callback: Callable[[Any], object] | None = None
     random_state: Any = None
 
-    # The rule's hooks.
+    # The rule's hooks. Its class also has the fields epochs, learning_rate and rate_decay.
 
     def _read_targets(self, X: Matrix, y: Any, classes: Any, first: bool) -> Any:
         """Return the targets that the rule needs. The `first` time, set `_n_features_out`."""
@@ -61,7 +67,24 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Return the ε, for one epoch or each, that a `learning_rate` of 1 stands for."""
         raise NotImplementedError
 
-    # The space's hooks.
+    def _part(self, start: Matrix, place: Callable[[Indices], Matrix], n: int) -> Matrix:
+        """Return a given start, with equal rows parted if the rule could never part them."""
+        return start
+
+    def _adopt(self, parents: Indices) -> None:
+        """Note that after sparsifying, row i stands for what was prototype ``parents[i]``."""
+
+    def _by_unit(self, distances: Matrix, units: Indices) -> Matrix:
+        """Merge the columns of exemplars that stand for one unit, if the rule counts in units."""
+        return distances
+
+    # The space's hooks. Its class also has the field kernel.
+
+    def _start_on_points(self, X: Matrix, points: Indices) -> Matrix:
+        raise NotImplementedError
+
+    def _start_in_class(self, X: Matrix, members: Indices, count: int) -> Matrix:
+        raise NotImplementedError
 
     def _prepare_space(self, X: Matrix, targets: Any) -> None:
         """Set `kernel_`, the start, and four scales.
@@ -84,6 +107,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _relative_distances(self, X: Matrix) -> Matrix:
         """Return squared distances, up to a constant for each point."""
+        raise NotImplementedError
+
+    def _own_distances(self, X: ArrayLike, diagonal: ArrayLike | None) -> Matrix:
+        """Return the squared distances of unchecked input."""
+        raise NotImplementedError
+
+    def _between_prototypes(self) -> Matrix:
         raise NotImplementedError
 
     # What they add up to.
@@ -170,10 +200,6 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 f"prototype, but it has {start.shape}."
             )
         return start.copy()
-
-    def _part(self, start: Matrix, place: Callable[[Indices], Matrix], n: int) -> Matrix:
-        """Return a given start, with equal rows parted if the rule could never part them."""
-        return start
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

@@ -96,9 +96,6 @@ class Classifier(ClassifierMixin, Model):
     def _adopt(self, parents: Indices) -> None:
         self._set_prototype_classes(self._prototype_classes[parents])
 
-    def _by_unit(self, distances: Matrix) -> Matrix:
-        return distances
-
 
 @parameters
 class GLVQModel(Classifier):
@@ -143,8 +140,7 @@ class RSLVQModel(Classifier):
 
     def predict(self, X: ArrayLike) -> Labels:
         """Return the most probable class or, with ``decision="nearest"``, the nearest one's."""
-        check_choice("decision", self.decision, ("posterior", "nearest"))
-        if self.decision == "nearest":
+        if self._nearest_decides():
             return super().predict(X)
         points = self._read(X)
         posterior = self._posterior(points)
@@ -152,13 +148,17 @@ class RSLVQModel(Classifier):
         best = (posterior == posterior.max(axis=1, keepdims=True))[:, self._prototype_classes]
         return self.prototype_labels_[np.where(best, self._ranking(points), np.inf).argmin(axis=1)]
 
+    def _nearest_decides(self) -> bool:
+        check_choice("decision", self.decision, ("posterior", "nearest"))  # it may change after fit
+        return self.decision == "nearest"
+
     def _posterior(self, X: Matrix) -> Matrix:
         assignment, _ = rules.soft_assignment(self._relative_distances(X), self.bandwidth_)
         return assignment @ self._own_prototypes().T
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("decision", self.decision, ("posterior", "nearest"))
+        self._nearest_decides()
         if self.bandwidth is not None:
             check_positive("bandwidth", self.bandwidth)
 

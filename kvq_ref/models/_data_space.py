@@ -12,7 +12,7 @@ from kvq_ref._scales import ROUNDING, spread
 from kvq_ref._types import Indices, Matrix
 from kvq_ref.kernels import Kernel, Linear
 from kvq_ref.kernels._radial import squared_euclidean
-from kvq_ref.models._base import RUNAWAY, Model, parameters
+from kvq_ref.models._base import RUNAWAY, Model, parameters, refuse_diagonal
 from kvq_ref.spaces import DataSpace
 from kvq_ref.training import DivergenceError
 
@@ -38,7 +38,7 @@ class DataSpaceModel(Model):
         """Train one epoch on a batch, as the next of the `epochs` in the annealing schedule.
 
         The first batch gives the start and every inferred scale, so it should be typical. After
-        `epochs` calls, the last rate and range hold. A classifier needs all `classes` in the first
+        `epochs` calls, the last rate and reach hold. A classifier needs all `classes` in the first
         call if that batch lacks some; their prototypes start when they first appear.
         """
         with self._all_or_nothing():
@@ -111,8 +111,7 @@ class DataSpaceModel(Model):
         return kernel._checked(kernel._ranking, self._mapped(X), self._mapped(self.prototypes_))
 
     def _own_distances(self, X: ArrayLike, diagonal: ArrayLike | None) -> Matrix:
-        if diagonal is not None:
-            raise ValueError('diagonal is only for kernel="precomputed"; leave it out.')
+        refuse_diagonal(diagonal)
         return self._distances(self._read(X))
 
     def _between_prototypes(self) -> Matrix:

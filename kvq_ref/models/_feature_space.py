@@ -21,7 +21,7 @@ from kvq_ref._validation import (
     require_kernel,
 )
 from kvq_ref.kernels import Gaussian, Kernel
-from kvq_ref.models._base import RUNAWAY, Model, parameters
+from kvq_ref.models._base import RUNAWAY, Model, parameters, refuse_diagonal
 from kvq_ref.spaces import FeatureSpace, feature_distances
 from kvq_ref.training import DivergenceError
 
@@ -53,7 +53,7 @@ class FeatureSpaceModel(Model):
         return self._own_distances(X, diagonal)
 
     def _own_distances(self, X: ArrayLike, diagonal: ArrayLike | None) -> Matrix:
-        return self._by_unit(self._distances(self._read(X), diagonal))
+        return self._by_unit(self._distances(self._read(X), diagonal), self._units)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -155,8 +155,7 @@ class FeatureSpaceModel(Model):
 
     def _diagonal(self, X: Matrix, diagonal: ArrayLike | None) -> Vector:
         if not self._precomputed:
-            if diagonal is not None:
-                raise ValueError('diagonal is only for kernel="precomputed"; leave it out.')
+            refuse_diagonal(diagonal)
             return self.kernel_.value(X, X)
         if diagonal is None:
             if X.shape == self._gram.shape and _same_matrix(X, self._gram):
@@ -177,7 +176,7 @@ class FeatureSpaceModel(Model):
         return feature_distances(0.0, self._products(X), self._norms)
 
     def _ranking(self, X: Matrix) -> Matrix:
-        return self._by_unit(self._relative_distances(X))
+        return self._by_unit(self._relative_distances(X), self._units)
 
     def _between_prototypes(self) -> Matrix:
         """Return the distances of the units; one that has several exemplars is their mean."""

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from kvq_ref._full_batch import minimise
 from kvq_ref._types import Array, Matrix, Vector
 from kvq_ref._validation import check_choice, check_count, check_positive
+from kvq_ref.kernels import Kernel
 from kvq_ref.models._base import parameters
 from kvq_ref.models._data_space import DataSpaceModel
 from kvq_ref.spaces import AdaptiveSpace, DataSpace
-from kvq_ref.spaces._adaptive import mapped, unit_trace
+from kvq_ref.spaces._adaptive import check_learnable, mapped, unit_trace
 
 
 @parameters
@@ -69,8 +70,8 @@ class MetricLearningModel(DataSpaceModel):
 
     def _prepare_space(self, X: Matrix, targets: Any) -> None:
         self._omega: Any = None if self.metric is None else unit_trace(self._first_omega(X))
-        if self._omega is not None:  # before Ω is applied, so that the error names the cause
-            AdaptiveSpace(X, X[:1], self._check_kernel(), omega=self._omega)
+        if isinstance(self.kernel, Kernel):  # before Ω is applied, so that an error names the cause
+            check_learnable(self.kernel, self._omega is not None, self.learn_bandwidth)
         super()._prepare_space(X, targets)
 
     def _first_omega(self, X: Matrix) -> Array:
@@ -87,8 +88,8 @@ class MetricLearningModel(DataSpaceModel):
         if self._omega is None and not self.learn_bandwidth and self._trains_online():
             return super()._space(X)
         self._widen(X)
-        # E and Ω have no unit, so Ω's step is learning_rate × metric_rate × the gradient. That
-        # gradient is √features times longer at the start than for one relevant feature.
+        # Ω and log s have no unit, so their rates must not carry the unit of the prototypes' ε.
+        # Ω starts at I / √features, which lengthens its gradient by √features: we undo that.
         relative = self.metric_rate / self._rate_unit()
         return AdaptiveSpace(
             X,

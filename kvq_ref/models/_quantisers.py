@@ -21,7 +21,7 @@ MAX_UNITS = 10_000
 
 @parameters
 class Quantiser(Model):
-    """Prototypes without classes, which pull their neighbours within an annealed range."""
+    """Prototypes without classes, which pull their neighbours within an annealed reach."""
 
     reach: float | None = None
     final_reach: float | None = None
@@ -55,17 +55,13 @@ class Quantiser(Model):
         pass
 
     def _anneal_reach(self, first: float, last: float) -> Vector:
-        """Set `reaches_`. The defaults `first` and `last` never make a given range grow."""
+        """Set `reaches_`. The defaults `first` and `last` never make a given reach grow."""
         final = self.final_reach or min(last, self.reach or last)
         self.reaches_ = anneal(self.reach or max(first, final), final, self.epochs)
         return self.reaches_
 
-    def _adopt(self, parents: Indices) -> None:
-        pass
-
-    def _by_unit(self, distances: Matrix) -> Matrix:
-        """Merge the columns of exemplars that stand for one prototype: the nearest counts."""
-        firsts = np.searchsorted(self._units, np.arange(self._n_features_out))
+    def _by_unit(self, distances: Matrix, units: Indices) -> Matrix:
+        firsts = np.searchsorted(units, np.arange(self._n_features_out))
         return np.minimum.reduceat(distances, firsts, axis=1)
 
 
@@ -95,7 +91,7 @@ class NeuralGasModel(ClusterMixin, Quantiser):
 
     def _with_coef(self, coef: Matrix, parents: Indices) -> Self:
         model = super()._with_coef(coef, parents)
-        model.labels_ = model._by_unit(model._norms - 2 * model._gram @ coef.T).argmin(axis=1)
+        model.labels_ = model._units[(model._norms - 2 * model._gram @ coef.T).argmin(axis=1)]
         return model
 
 
@@ -168,6 +164,8 @@ def _build_lattice(lattice: Any, shape: Any) -> lattices.Lattice:
             f"shape must be (rows, columns) or a chain's length, with at most {MAX_UNITS:,} "
             f"units in all, not {shape!r}."
         )
+    if lattice == "hexagonal" and len(sides) == 1:
+        raise ValueError(f"A hexagonal lattice needs shape=(rows, columns), not {shape!r}.")
     if lattice == "chain" or len(sides) == 1:
         return lattices.chain(prod(sides))
     return lattices.hexagonal(*sides) if lattice == "hexagonal" else lattices.rectangular(*sides)

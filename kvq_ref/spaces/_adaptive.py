@@ -56,7 +56,7 @@ class AdaptiveSpace(DataSpace):
         super().__init__(X, prototypes, kernel)
         self.metric_rate = check_positive("metric_rate", metric_rate, or_zero=True)
         self.bandwidth_rate = check_positive("bandwidth_rate", bandwidth_rate, or_zero=True)
-        _check_learnable(kernel, metric=omega is not None, bandwidth=bandwidth_rate > 0)
+        check_learnable(kernel, metric=omega is not None, bandwidth=bandwidth_rate > 0)
         self.omega: Array | None = None
         if omega is not None:
             check_rows("omega", np.atleast_2d(omega), self.X.shape[1])
@@ -112,7 +112,8 @@ def _outer(A: Matrix, B: Matrix, omega: Array) -> Array:
     return A.T @ B if omega.ndim == 2 else (A * B).sum(axis=0)
 
 
-def _check_learnable(kernel: Kernel, metric: bool, bandwidth: bool) -> None:
+def check_learnable(kernel: Kernel, metric: bool, bandwidth: bool) -> None:
+    """Refuse to learn what this kernel does not have."""
     name = type(kernel).__name__
     # The exponential kernel's ball is float64's, not its own, and Ω lengthens no vector.
     if metric and not (isinstance(kernel.domain, Everywhere) or isinstance(kernel, Exponential)):

@@ -13,7 +13,7 @@ class DataSpace:
 
     .. math:: w_j \leftarrow w_j - \varepsilon\, g_j \frac{\partial d(v, w_j)}{\partial w_j}
 
-    A prototype that would leave the kernel's domain stops halfway between the data and its edge.
+    If the kernel's domain has an edge, a step ends no farther out than halfway from the data to it.
 
     Parameters
     ----------
@@ -60,6 +60,6 @@ class DataSpace:
 
 
 def moving(gradient: Vector) -> Indices | slice:
-    """Select the prototypes that a step moves: GLVQ's two, or else all without a copy."""
+    """Select the prototypes that a step moves or, if that is most of them, all without a copy."""
     (chosen,) = gradient.nonzero()
     return chosen if 2 * len(chosen) < len(gradient) else slice(None)

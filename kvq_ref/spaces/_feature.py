@@ -77,7 +77,7 @@ class FeatureSpace:
         i, j = point, moving(gradient)
         K, gamma, H, q = self.gram, self.coef, self._H, self._q
         a = 2 * rate * gradient[j]
-        entry = (1 - a) * gamma[j, i] + a
+        entry = (1 - a) * gamma[j, i] + a  # set on its own, so that a clipped one is exactly 0
         if self.convex:
             a, entry = _within_hull(a, gamma[j, i], entry)
         q[j] = (1 - a) ** 2 * q[j] + 2 * a * (1 - a) * H[j, i] + a**2 * K[i, i]

@@ -54,6 +54,7 @@ def test_bad_training_data(matrix, labels, message):
         (kvq.KernelRSLVQ(l1=-1), "l1"),
         (kvq.SOM(shape=(0, 3)), "shape"),
         (kvq.SOM(shape=(1000, 1000)), "at most 10,000"),
+        (kvq.SOM(shape=5, lattice="hexagonal"), "rows, columns"),
         (kvq.SOM(lattice="hex"), "'hexagonal'"),
         (kvq.NeuralGas(n_prototypes=0), "n_prototypes"),
         (kvq.NeuralGas(reach=0), "reach"),
