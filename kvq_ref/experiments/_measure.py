@@ -20,6 +20,7 @@ from kvq_ref.experiments._plan import (
 )
 from kvq_ref.experiments._shared_fits import SharedFits
 from kvq_ref.experiments._splits import Split
+from kvq_ref.experiments._tuning import tune_bandwidth
 from kvq_ref.models._estimators import KernelRSLVQ
 from kvq_ref.sparse import SearchTooLarge, certify, omp, sparse_training, sparsify
 from kvq_ref.training import DivergenceError
@@ -60,6 +61,8 @@ class Trial:
     _seconds: dict[Step, float] = field(default_factory=dict)
     _fits: dict[float, tuple[Any, float]] = field(default_factory=dict)
     _saved: list[float] = field(default_factory=list)
+    _factor: float | None = None
+    _bandwidth: float | None = None
 
     def measure(self, step: Step) -> Figures:
         """Return the figures of one step, or the reason why it has none."""
@@ -99,9 +102,19 @@ class Trial:
         seconds = time.thread_time() - start
         return {"test_error": self.blocks.test_error(predicted), "tuned": tuned, "seconds": seconds}
 
+    def _settings(self, step: Step) -> dict[str, Any]:
+        """The dense and the sparse-trained model share one bandwidth, which is tuned once."""
+        model = model_settings() if step.method == SINGLE else self.plan.model
+        settings: dict[str, Any] = {**model, "random_state": self.split.seed}
+        if self.plan.bandwidth_factors and step.method != SINGLE:
+            if self._factor is None:
+                factors = self.plan.bandwidth_factors
+                self._factor, self._bandwidth = tune_bandwidth(self.blocks, settings, factors)
+            settings["bandwidth"] = self._bandwidth
+        return settings
+
     def _train(self, step: Step) -> Any:
-        model_of_step = model_settings() if step.method == SINGLE else self.plan.model
-        settings: dict[str, Any] = {**model_of_step, "random_state": self.split.seed}
+        settings = self._settings(step)
         gram, classes = self.blocks.gram, self.blocks.classes
         if step.method != "sparse_training":
             return KernelRSLVQ(**settings).fit(gram, classes)
@@ -141,7 +154,7 @@ class Trial:
             "test_error": self.blocks.test_error(model.predict(self.blocks.test_rows)),
             "nonzeros": np.count_nonzero(model.coef_) / len(source.coef_),
             "least_weight": float(model.coef_.min()),
-            "tuned": model.l1 if step.method == "sparse_training" else None,
+            "tuned": {"dense": self._factor, "sparse_training": model.l1}.get(step.method),
             "seconds": self._seconds[step],
         }
         if step.k is not None:

@@ -49,6 +49,8 @@ class Plan:
     model: dict[str, Any]
     max_subsets: int | None = None
     svm_costs: tuple[float, ...] = (1.0,)
+    #: The multiples of the default σ² to choose from. Without any, `model` is not tuned.
+    bandwidth_factors: tuple[float, ...] = ()
     knn_by_similarity: bool = False
     from_zero: bool = False
     #: The non-zeros that sparse training aims at, in a step without k.

@@ -16,6 +16,7 @@ from kvq_ref.experiments._tables import (
     exemplar_tables,
     with_spread,
 )
+from kvq_ref.experiments._tuning import BANDWIDTH_SPLITS
 
 _SIDE_BY_SIDE = tuple(name for each in _paper.CORRECTIONS for name in (each, "paper"))
 
@@ -126,9 +127,11 @@ def _choices(settings: dict[str, Any]) -> Table:
         "scaling": "The training block is mapped onto [0, 1]. It alone fixes that map and the "
         "correction, which are then applied to the test rows.",
         "prototypes": f"For each class: {counts}.",
-        "training": f"Convex coefficients, {model['epochs']} epochs, a first rate of "
-        f"{model['learning_rate']:g}, and the default bandwidth. Nothing is tuned. The nearest "
-        "prototype decides.",
+        "training": f"Convex coefficients, {model['epochs']} epochs and a first rate of "
+        f"{model['learning_rate']:g}. The nearest prototype decides.",
+        "bandwidth": "The factor on the default squared bandwidth, out of "
+        f"{_listed(settings['bandwidth_factors'])}, is chosen on {BANDWIDTH_SPLITS} splits of the "
+        "training part. Sparse training takes the dense model's.",
         "sparse_training": "The bisection aims at the non-zeros that the paper prints, to within "
         "10%, so that line is no independent check. The loss of density is relative to the dense "
         "model's non-zeros.",

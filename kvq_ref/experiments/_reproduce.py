@@ -12,9 +12,9 @@ from kvq_ref.experiments._results import Results
 from kvq_ref.experiments._rows import Row, mean, select, spread
 from kvq_ref.experiments._run import Out, Progress, check_splits, run
 
-# These were fixed before any test error was seen.
 _K = (1, 3, 10)
 _SVM_COSTS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
+_BANDWIDTH_FACTORS = (1.0, 0.25, 4.0)
 _OMP_ERROR = 0.01
 _CHOSEN = Step("omp", 10)
 
@@ -60,6 +60,7 @@ def reproduce(
         "models": {name: _model(name) for name in found},
         SINGLE: model_settings(),
         "svm_costs": list(_SVM_COSTS),
+        "bandwidth_factors": list(_BANDWIDTH_FACTORS),
         "omp_error": _OMP_ERROR,
         "chosen_in_advance": {"method": _CHOSEN.method, "k": _CHOSEN.k},
     }
@@ -84,6 +85,7 @@ def _plan(benchmark: str, correction: str) -> Plan:
         _paper.TABLE_1 + _paper.TABLE_2 + extension,
         _model(benchmark),
         svm_costs=_SVM_COSTS,
+        bandwidth_factors=_BANDWIDTH_FACTORS,
         knn_by_similarity=True,
         from_zero=True,
         sparsity=_paper.printed_sparsity(benchmark, correction)[0],

@@ -59,6 +59,7 @@ def test_reproduce_fits_the_same_models_whatever_the_test_rows_and_labels(blobs,
         figures.append([trial.measure(step) for step in steps])
         coefs.append([trial.model(step).coef_.tolist() for step in steps[2:]])
     assert coefs[0] == coefs[1]
+    assert all(each["tuned"] for each in figures[0][:4])  # neighbours, C, bandwidth and l1
     assert learned(figures[0]) == learned(figures[1])
     assert [each["test_error"] for each in figures[0]] != [
         each["test_error"] for each in figures[1]
