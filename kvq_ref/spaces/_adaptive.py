@@ -70,7 +70,7 @@ class AdaptiveSpace(DataSpace):
 
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
-        j = moving(gradient)
+        j = moving(gradient, self.prototypes)
         w = self.prototypes[j]
         in_w, in_omega, in_log_s = self._gradients(self.X[point, None], w, gradient[j])
         self.prototypes[j] = self._region._project(w - rate * in_w)

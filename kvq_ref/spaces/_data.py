@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Indices, Vector
+from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_rows
 from kvq_ref.kernels import Kernel, Linear
 
@@ -50,7 +50,7 @@ class DataSpace:
 
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
-        j = moving(gradient)
+        j = moving(gradient, self.prototypes)
         w = self.prototypes[j]
         w -= (rate * gradient[j, None]) * self.kernel._gradient(self.X[point], w)
         self.prototypes[j] = self._region._project(w)
@@ -59,7 +59,8 @@ class DataSpace:
         """Do nothing, since nothing is cached."""
 
 
-def moving(gradient: Vector) -> Indices | slice:
-    """Select the prototypes that a step moves or, if that is most of them, all without a copy."""
-    (chosen,) = gradient.nonzero()
-    return chosen if 2 * len(chosen) < len(gradient) else slice(None)
+def moving(gradient: Vector, prototypes: Matrix) -> Indices | slice:
+    """Select the prototypes that a step moves, or all if picking them would cost more."""
+    if prototypes.size < 1000 or 2 * np.count_nonzero(gradient) >= len(gradient):
+        return slice(None)
+    return np.flatnonzero(gradient)

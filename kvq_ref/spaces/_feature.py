@@ -74,7 +74,7 @@ class FeatureSpace:
 
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
-        i, j = point, moving(gradient)
+        i, j = point, moving(gradient, self.coef)
         K, gamma, H, q = self.gram, self.coef, self._H, self._q
         a = 2 * rate * gradient[j]
         entry = (1 - a) * gamma[j, i] + a  # set on its own, so that a clipped one is exactly 0

@@ -4,7 +4,7 @@ from hypothesis import given
 from kernel_cases import grid_points, seeds
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kvq_ref.spaces import FeatureSpace
+from kvq_ref.spaces import AdaptiveSpace, DataSpace, FeatureSpace
 
 
 def literal_step(coef, i, g, rate, convex, l1):
@@ -44,3 +44,18 @@ def test_shrinking_never_empties_a_row(convex):
 def test_a_convex_start_must_be_convex():
     with pytest.raises(ValueError, match="sum to 1"):
         FeatureSpace(np.eye(2), [[1.5, -0.5]], convex=True)
+
+
+@pytest.mark.parametrize("convex", [False, True])
+def test_a_large_model_moves_only_its_few_active_rows(convex):
+    rng = np.random.default_rng(0)
+    X, coef = rng.normal(size=(60, 40)), rng.dirichlet(np.ones(60), size=30)
+    g = np.zeros(30)
+    g[[4, 29]] = 1, -1
+    space = FeatureSpace(X @ X.T, coef, convex=convex)
+    space.move(7, g, 0.1)
+    assert_allclose(space.coef, literal_step(coef, 7, g, 0.1, convex, 0), atol=1e-15)
+    assert_allclose(space.distances(3), ((X[3] - space.coef @ X) ** 2).sum(axis=1))
+    for vectors in DataSpace(X, coef @ X), AdaptiveSpace(X, coef @ X, omega=np.ones(40)):
+        vectors.move(7, g, 0.1)
+        assert_allclose(vectors.prototypes, literal_step(coef, 7, g, 0.1, False, 0) @ X)
