@@ -72,14 +72,15 @@ def glvq(
     >>> print(cost, gradient)
     -0.5 [ 0.375 -0.125  0.   ]
     """
-    d_plus, plus = _nearest(distances, own)
-    d_minus, minus = _nearest(distances, ~own)
+    plus, minus = _nearest(distances, own), _nearest(distances, ~own)
+    d_plus, d_minus = distances[plus], distances[minus]
     total = d_plus + d_minus
     total = total + (total == 0)  # makes 0/0 into 0/1
     cost, slope = transfer((d_plus - d_minus) / total)
-    g_plus = 2 * slope * (d_minus / total) / total
-    g_minus = -2 * slope * (d_plus / total) / total
-    return Response(cost, g_plus[..., None] * plus + g_minus[..., None] * minus)
+    gradient = np.zeros(distances.shape)
+    gradient[plus] = 2 * slope * (d_minus / total) / total
+    gradient[minus] = -2 * slope * (d_plus / total) / total
+    return Response(cost, gradient)
 
 
 def rslvq(distances: Array, own: Mask, bandwidth: float) -> Response:
@@ -170,8 +171,7 @@ def soft_assignment(distances: Array, bandwidth: float) -> tuple[Array, Array]:
     return weights / total[..., None], np.log(total) - least / bandwidth**2
 
 
-def _nearest(distances: Array, among: Mask) -> tuple[Array, Mask]:
-    """Return the least distance `among` some prototypes, and a mask of the first that has it."""
-    candidates = np.where(among, distances, np.inf)
-    winner = candidates.argmin(axis=-1)
-    return candidates.min(axis=-1), np.arange(distances.shape[-1]) == winner[..., None]
+def _nearest(distances: Array, among: Mask) -> tuple[Indices, ...]:
+    """Return the index into `distances` of each point's nearest prototype `among` some."""
+    points = map(np.arange, distances.shape[:-1])  # nothing, for one point
+    return *points, np.where(among, distances, np.inf).argmin(axis=-1)

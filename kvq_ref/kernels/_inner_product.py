@@ -69,7 +69,9 @@ class Linear(Kernel):
         return np.vecdot(u, u)
 
     def _gradient(self, v: Array, w: Array) -> Array:
-        return -2 * (v - w)
+        gradient = v - w
+        gradient *= -2  # in place, since training spends its time here
+        return gradient
 
     def _gram(self, X: Matrix, Y: Matrix) -> Matrix:
         return X @ Y.T

@@ -61,6 +61,5 @@ class DataSpace:
 
 def moving(gradient: Vector, prototypes: Matrix) -> Indices | slice:
     """Select the prototypes that a step moves, or all if picking them would cost more."""
-    if prototypes.size < 1000 or 2 * np.count_nonzero(gradient) >= len(gradient):
-        return slice(None)
-    return np.flatnonzero(gradient)
+    (chosen,) = gradient.nonzero()
+    return chosen if 2 * len(chosen) < len(gradient) and prototypes.size > 1000 else slice(None)
