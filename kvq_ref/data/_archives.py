@@ -124,9 +124,11 @@ def _mat_variables(path: Path) -> dict[str, Variable]:
 
 
 def _mat_entry(name: str, part: IO[bytes]) -> tuple[str, tuple[int, ...], str]:
-    if name == "None":  # SciPy finds no name for these
-        return "an object", (), "string, table or category: convert it with cellstr or table2array"
-    return whosmat(part)[0]
+    try:
+        return whosmat(part)[0]
+    except TypeError:
+        known = "an object" if name == "None" else name  # SciPy before 1.18 finds no name for these
+        return known, (), "string, table or category: convert it with cellstr or table2array"
 
 
 def _mat_holds(matlab_class: str) -> str:
@@ -137,4 +139,4 @@ def _mat_holds(matlab_class: str) -> str:
 
 def _read_mat(path: Path, name: str) -> Any:
     with _damage_reported(), path.open("rb") as file:
-        return loadmat(file, variable_names=[name])[name]
+        return loadmat(file, variable_names=[name], spmatrix=False)[name]
