@@ -5,9 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from kvq_ref._scales import spread
 from kvq_ref._types import Matrix, Vector
-from kvq_ref.kernels._radial import squared_euclidean
 from kvq_ref.rules import Response
 from kvq_ref.spaces._adaptive import AdaptiveSpace, mapped, unit_trace
 
@@ -21,7 +19,7 @@ class Objective:
 
     def __init__(self, space: AdaptiveSpace, rule: Callable[[Matrix], Response]) -> None:
         self.space, self.rule = space, rule
-        self.length = np.sqrt(spread(space.X, squared_euclidean))
+        self.length = np.sqrt(space.kernel._extent(space.X))
         self.bandwidth = space.kernel.bandwidth if space.bandwidth_rate else None
         omega = np.empty(0) if space.omega is None else space.omega
         self.shapes = space.prototypes.shape, omega.shape

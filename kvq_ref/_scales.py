@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from kvq_ref._types import Matrix
 
@@ -11,6 +12,11 @@ SAMPLE_SIZE = 512
 
 #: A squared distance below this share of the terms that it came from is rounding noise.
 ROUNDING = 1e-14
+
+
+def squared_euclidean(X: Matrix, W: Matrix) -> Matrix:
+    """Sum squared differences; the expanded ``|x|² - 2x·w + |w|²`` cancels for near points."""
+    return cdist(X, W, "sqeuclidean")
 
 
 def sample(X: Matrix) -> Matrix:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvq_ref._scales import spread
+from kvq_ref._scales import median_distance, sample, spread
 from kvq_ref._types import Array, Matrix
 from kvq_ref.kernels._base import BandwidthKernel, all_pairs
 from kvq_ref.kernels._domains import Positive
@@ -49,11 +49,25 @@ class JensenShannon(BandwidthKernel):
         return all_pairs(_divergence, X, W)
 
     def _stiffness(self, X: Matrix) -> float:
-        # Near v, d = Σ (v - w)² / 4sv. The largest 1/v would let one empty bin stall all learning.
-        return float(1 / (4 * self.bandwidth * np.median(X.mean(axis=1))))
+        return 2 / self.bandwidth * _divergence_stiffness(X)  # near v, d is 2 JS / s
+
+    def _extent(self, X: Matrix) -> float:
+        return spread(X, self._ranking) / _divergence_stiffness(X)
 
     def _infer_bandwidth(self, X: Matrix) -> float:
         return spread(X, self._ranking)
+
+
+def _divergence_stiffness(X: Matrix) -> float:
+    """Return the typical ``|∂JS/∂w|² / 4 JS``, the curvature of JS along its own gradient.
+
+    JS is far steeper in small entries than in large ones. The steepest direction would let one
+    empty bin stall all learning, and the mean one makes the small entries overshoot.
+    """
+    points = sample(X)
+    squares = all_pairs(lambda v, w: (_log_share(w, v) ** 2).sum(axis=-1) / 4, points, points)
+    divergences = all_pairs(_divergence, points, points)
+    return median_distance(squares / (4 * np.where(divergences > 0, divergences, np.inf)))
 
 
 def _log_share(v: Array, w: Array) -> Array:

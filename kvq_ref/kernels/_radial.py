@@ -1,17 +1,11 @@
 """Kernels that depend on the Euclidean distance alone."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from kvq_ref._scales import spread
+from kvq_ref._scales import spread, squared_euclidean
 from kvq_ref._types import Array, Matrix
 from kvq_ref._validation import check_positive
 from kvq_ref.kernels._base import BandwidthKernel
-
-
-def squared_euclidean(X: Matrix, W: Matrix) -> Matrix:
-    """Sum squared differences; the expanded ``|x|² - 2x·w + |w|²`` cancels for near points."""
-    return cdist(X, W, "sqeuclidean")
 
 
 class RadialKernel(BandwidthKernel):

@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from kvq_ref._scales import ROUNDING, spread
 from kvq_ref._types import Indices, Matrix
 from kvq_ref.kernels import Kernel, Linear
-from kvq_ref.kernels._radial import squared_euclidean
 from kvq_ref.models._base import RUNAWAY, Model, parameters, refuse_diagonal
 from kvq_ref.spaces import DataSpace
 from kvq_ref.training import DivergenceError
@@ -61,7 +60,7 @@ class DataSpaceModel(Model):
         self.kernel_ = kernel._for_data(self._mapped(X))
         self._spread = spread(self._mapped(X), self.kernel_.squared_distance)
         self._stiffness = self.kernel_._stiffness(self._mapped(X))
-        self._extent = spread(X, squared_euclidean)
+        self._extent = self.kernel_._extent(X)
         self._noise = ROUNDING * self._spread
         self._centre, self._radius = X[0].copy(), 0.0
 

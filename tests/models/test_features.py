@@ -143,3 +143,10 @@ def test_default_quantisers_on_the_digits():
     gas = kvq.NeuralGas(n_prototypes=10, random_state=0).fit(digits)
     k_means = KMeans(10, n_init=10, random_state=0).fit(digits).inertia_ / len(digits)
     assert gas.quantisation_error(digits) < 1.03 * k_means
+
+
+def test_jensen_shannon_glvq_improves_on_its_start_with_features_of_unequal_size():
+    points, labels = load_wine(return_X_y=True)
+    model = kvq.GLVQ(kernel=kernels.JensenShannon(), epochs=8, random_state=0)
+    trained = model.fit(points, labels).score(points, labels)
+    assert trained > model.set_params(learning_rate=1e-12).fit(points, labels).score(points, labels)
