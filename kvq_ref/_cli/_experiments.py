@@ -8,7 +8,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from kvq_ref import data
+from kvq_ref._cli._reading import add_reading_options, read_dataset
 from kvq_ref._cli._terminal import print_paragraph, print_table, showing_progress, tell
 from kvq_ref._types import Array
 from kvq_ref.experiments import CORRECTIONS, METHODS, Results, compare, reproduce
@@ -36,10 +36,7 @@ def add_commands(commands: Any) -> None:
 def _add_input(group: Any) -> None:
     add = group.add_argument
     add("matrix", nargs="?", metavar="MATRIX", help=".npy, .npz, .mat or text (default: digits)")
-    add("--labels", metavar="FILE", help="the labels, unless MATRIX holds them")
-    add("--kind", choices=data.KINDS, metavar="KIND", help=_among(data.KINDS, "similarities"))
-    add("--variable", metavar="NAME", help="the matrix, in a .mat or .npz that holds several")
-    add("--label-column", metavar="COLUMN", help="the labels' header, number from 1, or variable")
+    add_reading_options(group)
 
 
 def _add_methods(group: Any) -> None:
@@ -68,7 +65,7 @@ def _among(choices: tuple[str, ...], default: str) -> str:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    dataset = _dataset(args)
+    dataset = read_dataset(args)
     options = {
         "corrections": args.correction,
         "methods": args.methods,
@@ -79,17 +76,6 @@ def _compare(args: argparse.Namespace) -> int:
     }
     given = {name: value for name, value in options.items() if value is not None}
     return _present(partial(compare, dataset, **given), args, dataset.images)
-
-
-def _dataset(args: argparse.Namespace) -> data.Dataset:
-    options = {name: getattr(args, name) for name in ("labels", "kind", "variable", "label_column")}
-    given = {name: value for name, value in options.items() if value is not None}
-    if args.matrix is not None:
-        return data.load(args.matrix, **given)
-    if given:
-        flag = next(iter(given)).replace("_", "-")
-        raise ValueError(f"--{flag} describes a MATRIX, but none was given. Name its file first.")
-    return data.digits()
 
 
 def _present(
