@@ -7,13 +7,13 @@
 """
 
 from kvq_ref.conformance import strategies
-from kvq_ref.conformance._answers import verify
 from kvq_ref.conformance._check import as_tests, check, check_case
-from kvq_ref.conformance._conventions import Conventions
 from kvq_ref.conformance._identities import check_isometry, check_metric
+from kvq_ref.conformance._json.answers import verify
+from kvq_ref.conformance._json.vectors import write_vectors
+from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._replay import replay
-from kvq_ref.conformance._report import Failure, Report, Result
-from kvq_ref.conformance._vectors import write_vectors
+from kvq_ref.conformance._reporting.report import Failure, Report, Result
 
 __all__ = [
     "Conventions",

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref.conformance import _cases, _exact, _factors, _greedy, _spectra, _steps
-from kvq_ref.conformance import _themes as themes
-from kvq_ref.conformance._choices import Choices
-from kvq_ref.conformance._judgement import Answer, Arguments, Case, Judgement
-from kvq_ref.conformance._metrics import METRICS
-from kvq_ref.conformance._own_rule import own_rule
+from kvq_ref.conformance._cases import builders, themes
+from kvq_ref.conformance._cases.choices import Choices
+from kvq_ref.conformance._judges import exact, factors, greedy, spectra, steps
+from kvq_ref.conformance._judges.judgement import Answer, Arguments, Case, Judgement
+from kvq_ref.conformance._judges.metrics import METRICS
+from kvq_ref.conformance._judges.own_rule import own_rule
 
 #: The axes of every argument. Those that are not listed are single numbers.
 AXES = {
@@ -37,7 +37,7 @@ class Adapter:
     #: The axes of each array that it returns.
     returns: tuple[str, ...]
     equation: str
-    build: Callable[[Choices, _cases.Order], Arguments]
+    build: Callable[[Choices, builders.Order], Arguments]
     themes: tuple[themes.Theme, ...]
     judge: Callable[[Case, Answer], Judgement]
     kernels: tuple[type, ...] = tuple(METRICS)
@@ -64,21 +64,21 @@ _ERROR = "e(alpha) = (alpha - gamma)' K (alpha - gamma)"
 #: For each rule: its factors, the arguments before and after the point, and its equation.
 _RULES = {
     "glvq": (
-        _factors.glvq, "prototype_labels, {}, label, rate",
+        factors.glvq, "prototype_labels, {}, label, rate",
         "g = 2 d- / (d+ + d-)^2 for the nearest right prototype,\n"
         "g = -2 d+ / (d+ + d-)^2 for the nearest wrong one",
     ),
     "rslvq": (
-        _factors.rslvq, "prototype_labels, {}, label, rate, bandwidth",
+        factors.rslvq, "prototype_labels, {}, label, rate, bandwidth",
         "g_j = (Py_j - P_j) / bandwidth^2,\n"
         "where P = softmax(-d / bandwidth^2), and Py is that within the point's class",
     ),
     "som": (
-        _factors.som, "lattice_distances, {}, rate, reach",
+        factors.som, "lattice_distances, {}, rate, reach",
         "g_j = h(s,j) = exp(-lattice(s,j) / (2 reach^2)), where s minimises sum_j h(s,j) d_j",
     ),
     "neural_gas": (
-        _factors.neural_gas, "{}, rate, reach",
+        factors.neural_gas, "{}, rate, reach",
         "g_j = exp(-rank_j / reach), where the nearest prototype has rank 0",
     ),
 }  # fmt: skip
@@ -91,73 +91,73 @@ def _measures() -> Iterator[Adapter]:
     many = (*themes.DATA, themes.POINTS)
     yield Adapter(
         "squared_distance", "kernel, X, W", ("nm",), _DISTANCE,
-        _cases.data_space, many, _steps.squared_distance,
+        builders.data_space, many, steps.squared_distance,
     )  # fmt: skip
     yield Adapter(
         "winner", "kernel, X, W", ("n",), "argmin_j d(x,w_j)",
         # In a kernel's tail all prototypes tie.
-        _cases.data_space, tuple(theme for theme in many if theme != themes.TAIL), _steps.winner,
+        builders.data_space, tuple(theme for theme in many if theme != themes.TAIL), steps.winner,
     )  # fmt: skip
     yield Adapter(
         "distance_gradient", "kernel, v, W", ("mf",), f"dd/dw, with {_DISTANCE}",
-        _cases.data_space, themes.DATA, _steps.distance_gradient,
+        builders.data_space, themes.DATA, steps.distance_gradient,
     )  # fmt: skip
     yield Adapter(
         "feature_distance", "gram, coef", ("nm",), _IN_FEATURES,
-        _cases.feature_space, themes.FEATURE, _steps.feature_distance,
+        builders.feature_space, themes.FEATURE, steps.feature_distance,
     )  # fmt: skip
 
 
 def _training_steps() -> Iterator[Adapter]:
-    for name, (rule, signature, factors) in _RULES.items():
+    for name, (rule, signature, equation) in _RULES.items():
         extra = (themes.GAPS,) * ("label" in signature) + (themes.SHARP,) * (name != "glvq")
         yield Adapter(
             f"{name}_step", f"kernel, W, {signature.format('v')}", ("mf",),
-            f"{_DATA_STEP}\n{factors}",
-            _cases.data_space, themes.DATA + extra, partial(_steps.data_step, rule),
+            f"{_DATA_STEP}\n{equation}",
+            builders.data_space, themes.DATA + extra, partial(steps.data_step, rule),
         )  # fmt: skip
         on_gram = f"gram, coef, {signature.format('index')}"
         yield Adapter(
-            f"kernel_{name}_step", on_gram, ("mn",), f"{_FEATURE_STEP}\n{factors}",
-            _cases.feature_space, themes.FEATURE + extra, partial(_steps.feature_step, rule),
+            f"kernel_{name}_step", on_gram, ("mn",), f"{_FEATURE_STEP}\n{equation}",
+            builders.feature_space, themes.FEATURE + extra, partial(steps.feature_step, rule),
         )  # fmt: skip
         if "label" not in signature:
             continue  # without repulsion, a step never leaves the hull
         yield Adapter(
             f"convex_{name}_step", on_gram, ("mn",),
-            f"{_FEATURE_STEP}; then clip at 0 and scale to sum 1\n{factors}",
-            partial(_cases.feature_space, convex=True), themes.FEATURE + extra,
-            partial(_steps.feature_step, rule, convex=True),
+            f"{_FEATURE_STEP}; then clip at 0 and scale to sum 1\n{equation}",
+            partial(builders.feature_space, convex=True), themes.FEATURE + extra,
+            partial(steps.feature_step, rule, convex=True),
         )  # fmt: skip
         on_batch = signature.replace("{}, label", "X, labels")
         yield Adapter(
             f"batch_{name}_step", f"kernel, W, {on_batch}",
-            ("mf",), f"w_j <- w_j - rate sum_x g_j(x) dd(x,w_j)/dw_j\n{factors}",
-            _cases.data_space, (*themes.DATA, *extra, themes.SOME_POINTS),
-            partial(_steps.batch_step, rule),
+            ("mf",), f"w_j <- w_j - rate sum_x g_j(x) dd(x,w_j)/dw_j\n{equation}",
+            builders.data_space, (*themes.DATA, *extra, themes.SOME_POINTS),
+            partial(steps.batch_step, rule),
         )  # fmt: skip
-    rule, signature, factors = _RULES["rslvq"]
+    rule, signature, equation = _RULES["rslvq"]
     yield Adapter(
         "sparse_rslvq_step", f"gram, coef, {signature.format('index')}, l1", ("mn",),
-        f"{_FEATURE_STEP}; then move each entry towards 0 by rate l1\n{factors}",
-        _cases.feature_space, (*themes.FEATURE, themes.SHARP), partial(_steps.feature_step, rule),
+        f"{_FEATURE_STEP}; then move each entry towards 0 by rate l1\n{equation}",
+        builders.feature_space, (*themes.FEATURE, themes.SHARP), partial(steps.feature_step, rule),
     )  # fmt: skip
 
 
 def _metric_learning() -> Iterator[Adapter]:
     yield Adapter(
         "bandwidth_gradient", "kernel, v, W", ("m",), "dd/ds, where s is the kernel's bandwidth",
-        _cases.data_space, themes.DATA, _steps.bandwidth_gradient,
+        builders.data_space, themes.DATA, steps.bandwidth_gradient,
         (*_RADIAL, kernels.JensenShannon),
     )  # fmt: skip
     yield Adapter(
         "relevance_gradient", "kernel, relevances, v, w", ("f",),
         "dd/dlambda_i, where v'w is replaced by sum_i lambda_i v_i w_i",
-        _cases.data_space, themes.MATRIX, _steps.relevance_gradient, _MAPPABLE,
+        builders.data_space, themes.MATRIX, steps.relevance_gradient, _MAPPABLE,
     )  # fmt: skip
     yield Adapter(
         "matrix_gradient", "kernel, omega, v, w", ("rf",), "dd(omega v, omega w)/domega",
-        _cases.data_space, themes.MATRIX, _steps.matrix_gradient, _MAPPABLE,
+        builders.data_space, themes.MATRIX, steps.matrix_gradient, _MAPPABLE,
     )  # fmt: skip
     yield Adapter(
         "matrix_glvq_step", "kernel, W, omega, prototype_labels, v, label, rate, metric_rate",
@@ -165,8 +165,8 @@ def _metric_learning() -> Iterator[Adapter]:
         f"{_DATA_STEP}, with d taken at omega v and omega w\n"
         "omega <- omega - metric_rate sum_j g_j dd_j/domega, scaled to trace(omega' omega) = 1\n"
         f"{_RULES['glvq'][2]}",
-        _cases.data_space, (*themes.MATRIX, themes.TIES, themes.LAST, themes.GAPS),
-        _steps.matrix_glvq_step, _MAPPABLE,
+        builders.data_space, (*themes.MATRIX, themes.TIES, themes.LAST, themes.GAPS),
+        steps.matrix_glvq_step, _MAPPABLE,
     )  # fmt: skip
 
 
@@ -174,65 +174,65 @@ def _own_rules() -> Iterator[Adapter]:
     for name, signature in ("rule", "distances"), ("supervised_rule", "distances, own"):
         yield Adapter(
             name, signature, ("", "m"), "gradient_j = d cost / d distances_j",
-            _cases.rule_input, themes.RULE, own_rule,
+            builders.rule_input, themes.RULE, own_rule,
         )  # fmt: skip
 
 
 def _corrections() -> Iterator[Adapter]:
     for name, judge, equation in (
-        ("clip", partial(_spectra.reweighted, 0), "U max(L, 0) U' and t U [L > 0] U'"),
-        ("flip", partial(_spectra.reweighted, -1), "U abs(L) U' and t U sign(L) U'"),
-        ("shift", _spectra.shift, "S - min(L, 0) I and t"),
-        ("square", _spectra.square, "S S and t S"),
+        ("clip", partial(spectra.reweighted, 0), "U max(L, 0) U' and t U [L > 0] U'"),
+        ("flip", partial(spectra.reweighted, -1), "U abs(L) U' and t U sign(L) U'"),
+        ("shift", spectra.shift, "S - min(L, 0) I and t"),
+        ("square", spectra.square, "S S and t S"),
     ):
         yield Adapter(
             f"{name}_spectrum", "train, test", ("nn", "tn"),
             f"{equation}, where S = (train + train') / 2 = U L U'",
-            _cases.similarities, themes.SPECTRUM, judge,
+            builders.similarities, themes.SPECTRUM, judge,
         )  # fmt: skip
 
 
 def _sparsifiers() -> Iterator[Adapter]:
-    free, hull = _cases.sparse_problem, partial(_cases.sparse_problem, hull=True)
+    free, hull = builders.sparse_problem, partial(builders.sparse_problem, hull=True)
     wide, narrow = (*themes.GRAM, themes.POINTS), (*themes.GRAM, themes.SOME_POINTS)
     yield Adapter(
         "omp", "gram, gamma, k", ("n",),
         "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support",
-        _cases.pursuit, (*wide, themes.FAINT, themes.ATOMS, themes.GRADED), _greedy.omp,
+        builders.pursuit, (*wide, themes.FAINT, themes.ATOMS, themes.GRADED), greedy.omp,
     )  # fmt: skip
     yield Adapter(
         "greedy_hull", "gram, gamma, k", ("n",),
         "start at the nearest point; add argmin_i (K (alpha - gamma))_i, and refit on the simplex",
-        hull, narrow, _greedy.greedy_hull,
+        hull, narrow, greedy.greedy_hull,
     )  # fmt: skip
     yield Adapter(
         "nearest_exemplars", "gram, gamma, k", ("k",),
         "the k least K_ii - 2 (K gamma)_i + gamma' K gamma, nearest first",
-        hull, wide, _greedy.nearest_exemplars,
+        hull, wide, greedy.nearest_exemplars,
     )  # fmt: skip
     yield Adapter(
         "truncated_hull", "gram, gamma, k", ("n",),
         "keep the k largest entries of gamma, and scale them to sum 1",
-        partial(hull, convex=True), wide, _greedy.truncated_hull,
+        partial(hull, convex=True), wide, greedy.truncated_hull,
     )  # fmt: skip
     yield Adapter(
         "best_subset", "gram, gamma, k", ("n",), f"least {_ERROR} with k atoms",
-        partial(free, most=4), (*narrow, themes.FAINT), _exact.best_subset,
+        partial(free, most=4), (*narrow, themes.FAINT), exact.best_subset,
     )  # fmt: skip
     yield Adapter(
         "exact_hull", "gram, gamma, k", ("n",),
         f"least {_ERROR} with k atoms, alpha >= 0 and sum(alpha) = 1",
-        partial(hull, most=4), narrow, _exact.exact_hull,
+        partial(hull, most=4), narrow, exact.exact_hull,
     )  # fmt: skip
     yield Adapter(
         "exact_l1_budget", "gram, gamma, budget", ("n",),
         f"least {_ERROR} with sum |alpha_i| <= budget",
-        free, (*narrow, themes.FAINT), _exact.exact_l1_budget,
+        free, (*narrow, themes.FAINT), exact.exact_l1_budget,
     )  # fmt: skip
     yield Adapter(
         "exact_l1_error", "gram, gamma, max_error", ("n",),
         f"least sum |alpha_i| with {_ERROR} <= max_error",
-        free, (*narrow, themes.FAINT), _exact.exact_l1_error,
+        free, (*narrow, themes.FAINT), exact.exact_l1_error,
     )  # fmt: skip
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kvq_ref._validation import check_count, check_finite, check_positive
 from kvq_ref.conformance._adapters import AXES, Adapter
-from kvq_ref.conformance._judgement import Arguments
+from kvq_ref.conformance._judges.judgement import Arguments
 
 _LABELS = ("prototype_labels", "labels", "own")
 

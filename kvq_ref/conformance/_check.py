@@ -6,9 +6,9 @@ from typing import Any
 from kvq_ref._validation import check_count
 from kvq_ref.conformance._adapters import Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
-from kvq_ref.conformance._choices import Choices, complexity, shrink
-from kvq_ref.conformance._conventions import Conventions
-from kvq_ref.conformance._report import Report, Result, decided, summarise
+from kvq_ref.conformance._cases.choices import Choices, complexity, shrink
+from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._reporting.report import Report, Result, decided, summarise
 from kvq_ref.conformance._trials import (
     Candidate,
     Terms,

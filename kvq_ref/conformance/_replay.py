@@ -8,10 +8,10 @@ from typing import Any
 
 from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
-from kvq_ref.conformance._bounded import PRECISIONS
-from kvq_ref.conformance._conventions import Conventions
-from kvq_ref.conformance._judgement import PASSED, UNDECIDABLE, Case
-from kvq_ref.conformance._report import Report, decided, summarise
+from kvq_ref.conformance._judges.bounded import PRECISIONS
+from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._judges.judgement import PASSED, UNDECIDABLE, Case
+from kvq_ref.conformance._reporting.report import Report, decided, summarise
 from kvq_ref.conformance._trials import Terms, Trial, judge, read_result, read_terms
 from kvq_ref.kernels import Everywhere
 

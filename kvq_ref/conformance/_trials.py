@@ -13,14 +13,14 @@ import numpy as np
 
 from kvq_ref._validation import check_choice
 from kvq_ref.conformance._adapters import Adapter
-from kvq_ref.conformance._bounded import PRECISIONS
-from kvq_ref.conformance._cases import Order
-from kvq_ref.conformance._choices import Choices
-from kvq_ref.conformance._conventions import FORMS, Conventions
-from kvq_ref.conformance._inputs import kind_of, round_number
-from kvq_ref.conformance._judgement import FAILED, Answer, Arguments, Case, Judgement
-from kvq_ref.conformance._metrics import KERNELS, METRICS
-from kvq_ref.conformance._themes import Theme
+from kvq_ref.conformance._cases.builders import Order
+from kvq_ref.conformance._cases.choices import Choices
+from kvq_ref.conformance._cases.inputs import kind_of, round_number
+from kvq_ref.conformance._cases.themes import Theme
+from kvq_ref.conformance._judges.bounded import PRECISIONS
+from kvq_ref.conformance._judges.conventions import FORMS, Conventions
+from kvq_ref.conformance._judges.judgement import FAILED, Answer, Arguments, Case, Judgement
+from kvq_ref.conformance._judges.metrics import KERNELS, METRICS
 
 Candidate: TypeAlias = Callable[..., Any]
 

@@ -23,8 +23,8 @@ from hypothesis.extra.numpy import arrays
 from kvq_ref import lattices as _lattices
 from kvq_ref._types import Matrix
 from kvq_ref._validation import check_count
-from kvq_ref.conformance import _inputs
-from kvq_ref.conformance._choices import Choices
+from kvq_ref.conformance._cases import inputs
+from kvq_ref.conformance._cases.choices import Choices
 from kvq_ref.conformance._trials import read_terms
 from kvq_ref.kernels import Ball, Exponential, Kernel, Positive
 
@@ -61,7 +61,7 @@ def points(
     choices = _Drawn(draw)
     choices.number("points", *_range("n", n))
     choices.number("features", *_range("features", features))
-    X = _inputs.grid(choices, "X", ("points", "features"), choices.twist("fine", (False, True)))
+    X = inputs.grid(choices, "X", ("points", "features"), choices.twist("fine", (False, True)))
     scale = choices.twist("scale", (1.0, 0.1, 10.0, 1e-3, 1e3))
     domain = getattr(kernel, "domain", None)
     if isinstance(domain, Positive):
@@ -79,13 +79,13 @@ def kernels(draw: st.DrawFn, kinds: Sequence[type[Kernel]] | None = None) -> Ker
     known = read_terms("float64", None, kinds).kernels
     choices = _Drawn(draw)
     choices.preset["scale"] = 0  # which suits `points`
-    return _inputs.kernel_and_points(choices, "float64", known, one, one)[0]
+    return inputs.kernel_and_points(choices, "float64", known, one, one)[0]
 
 
 @st.composite
 def gram_matrices(draw: st.DrawFn, n: Size = (1, 6)) -> Matrix:
     """Draw a positive semi-definite matrix: singular at times, with duplicates, at any scale."""
-    return _inputs.gram_matrix(_Drawn(draw), "float64", _range("n", n))
+    return inputs.gram_matrix(_Drawn(draw), "float64", _range("n", n))
 
 
 @st.composite
@@ -94,7 +94,7 @@ def coefficients(draw: st.DrawFn, n: int, m: Size = (1, 4), convex: bool = False
     choices = _Drawn(draw)
     choices.number("prototypes", *_range("m", m))
     choices.number("points", *_range("n", n))
-    return _inputs.coefficients(choices, ("prototypes", "points"), convex)
+    return inputs.coefficients(choices, ("prototypes", "points"), convex)
 
 
 def lattices(side: Size = (1, 4)) -> st.SearchStrategy[_lattices.Lattice]:

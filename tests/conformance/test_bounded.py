@@ -3,7 +3,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from kvq_ref.conformance._bounded import PRECISIONS
+from kvq_ref.conformance._judges.bounded import PRECISIONS
 
 # Each formula takes x, y and the functions exp, log and sqrt of its arithmetic.
 FORMULAS = {

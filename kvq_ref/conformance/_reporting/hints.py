@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref.conformance._bounded import PRECISIONS
-from kvq_ref.conformance._conventions import OPTIONS, Conventions
-from kvq_ref.conformance._judgement import PASSED
+from kvq_ref.conformance._judges.bounded import PRECISIONS
+from kvq_ref.conformance._judges.conventions import OPTIONS, Conventions
+from kvq_ref.conformance._judges.judgement import PASSED
 from kvq_ref.conformance._trials import Trial, clear_enough, judge
 
 #: The argument that makes each convention matter.

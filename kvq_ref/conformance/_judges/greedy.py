@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kvq_ref._types import Vector
-from kvq_ref.conformance._bounded import Bounded
-from kvq_ref.conformance._factors import possible_ranks
-from kvq_ref.conformance._judgement import (
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.factors import possible_ranks
+from kvq_ref.conformance._judges.judgement import (
     FAILED,
     PASSED,
     UNDECIDABLE,
@@ -21,8 +21,8 @@ from kvq_ref.conformance._judgement import (
     Judgement,
     compare,
 )
-from kvq_ref.conformance._metrics import feature_distances
-from kvq_ref.conformance._sparse_problem import SparseProblem, refused, too_many
+from kvq_ref.conformance._judges.metrics import feature_distances
+from kvq_ref.conformance._judges.sparse_problem import SparseProblem, refused, too_many
 
 #: An answer that matches none of this many states, while ties offer more, is undecidable.
 MOST_STATES = 300

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kvq_ref.conformance._bounded import Bounded
-from kvq_ref.conformance._judgement import FAILED, Answer, Case, Judgement, compare
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.judgement import FAILED, Answer, Case, Judgement, compare
 
 #: The probes' distance, relative to the entry that they change.
 STEPS = {"float64": 1e-5, "float32": 1 / 64}

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from kvq_ref.conformance._adapters import ADAPTERS, adapter_named
-from kvq_ref.conformance._conventions import Conventions
-from kvq_ref.conformance._display import assignment, plain, snippet, source
-from kvq_ref.conformance._hints import hints
-from kvq_ref.conformance._judgement import FAILED, NOT_PROVIDED, PASSED, UNDECIDABLE
+from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._judges.judgement import FAILED, NOT_PROVIDED, PASSED, UNDECIDABLE
+from kvq_ref.conformance._reporting.display import assignment, plain, snippet, source
+from kvq_ref.conformance._reporting.hints import hints
 from kvq_ref.conformance._trials import Candidate, Trial
 
 REPORT_VERSION = 1

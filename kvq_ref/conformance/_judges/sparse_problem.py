@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from kvq_ref._types import Matrix, Vector
-from kvq_ref.conformance._judgement import (
+from kvq_ref.conformance._judges.judgement import (
     FAILED,
     PASSED,
     SHARE_OF_SIGNAL,

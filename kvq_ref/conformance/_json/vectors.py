@@ -19,11 +19,11 @@ from kvq_ref._files import write_whole
 from kvq_ref._validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
-from kvq_ref.conformance._bounded import PRECISIONS
+from kvq_ref.conformance._cases.inputs import kind_of
 from kvq_ref.conformance._check import DEFAULT_CASES
-from kvq_ref.conformance._display import plain
-from kvq_ref.conformance._inputs import kind_of
-from kvq_ref.conformance._judgement import Case
+from kvq_ref.conformance._judges.bounded import PRECISIONS
+from kvq_ref.conformance._judges.judgement import Case
+from kvq_ref.conformance._reporting.display import plain
 from kvq_ref.conformance._trials import Reply, Terms, build, judge, read_terms, schedule
 
 VERSION = 1

@@ -12,13 +12,13 @@ import numpy as np
 
 from kvq_ref.conformance._adapters import Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
-from kvq_ref.conformance._bounded import PRECISIONS
-from kvq_ref.conformance._conventions import Conventions
-from kvq_ref.conformance._judgement import Arguments, Case
-from kvq_ref.conformance._metrics import KERNELS
-from kvq_ref.conformance._report import Report, Result, decided, summarise
+from kvq_ref.conformance._json.vectors import ANSWERS, VECTORS, VERSION, unseal
+from kvq_ref.conformance._judges.bounded import PRECISIONS
+from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._judges.judgement import Arguments, Case
+from kvq_ref.conformance._judges.metrics import KERNELS
+from kvq_ref.conformance._reporting.report import Report, Result, decided, summarise
 from kvq_ref.conformance._trials import Trial, clear_enough, judge, read_result
-from kvq_ref.conformance._vectors import ANSWERS, VECTORS, VERSION, unseal
 
 _LAYOUT = (
     f'{{"format": "{ANSWERS}", "version": {VERSION}, "key": "...", "answers": {{id: result}}}}'

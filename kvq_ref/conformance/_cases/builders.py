@@ -8,10 +8,10 @@ import numpy as np
 
 from kvq_ref import kernels
 from kvq_ref._types import Matrix, Vector
-from kvq_ref.conformance import _inputs as inputs
-from kvq_ref.conformance._choices import Choices
-from kvq_ref.conformance._inputs import round_number
-from kvq_ref.conformance._judgement import Arguments
+from kvq_ref.conformance._cases import inputs
+from kvq_ref.conformance._cases.choices import Choices
+from kvq_ref.conformance._cases.inputs import round_number
+from kvq_ref.conformance._judges.judgement import Arguments
 from kvq_ref.kernels._radial import RadialKernel
 
 

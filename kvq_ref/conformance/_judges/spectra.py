@@ -7,8 +7,8 @@ the positive and the negative eigenvalues.
 
 import numpy as np
 
-from kvq_ref.conformance._bounded import Bounded
-from kvq_ref.conformance._judgement import Answer, Case, Judgement, compare
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.judgement import Answer, Case, Judgement, compare
 
 
 def reweighted(negative: float, case: Case, answer: Answer) -> Judgement:

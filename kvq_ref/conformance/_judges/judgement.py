@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kvq_ref._types import Array
-from kvq_ref.conformance._bounded import Bounded, Precision
-from kvq_ref.conformance._conventions import Conventions
+from kvq_ref.conformance._judges.bounded import Bounded, Precision
+from kvq_ref.conformance._judges.conventions import Conventions
 
 PASSED, FAILED, UNDECIDABLE, NOT_PROVIDED = "passed", "failed", "undecidable", "not provided"
 

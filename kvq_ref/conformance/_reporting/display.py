@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref.conformance._conventions import Conventions
+from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._trials import Trial
 from kvq_ref.kernels import Kernel
 

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kvq_ref._types import Indices, Mask, Vector
-from kvq_ref.conformance._bounded import Bounded
-from kvq_ref.conformance._conventions import divisor
-from kvq_ref.conformance._judgement import Case
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.conventions import divisor
+from kvq_ref.conformance._judges.judgement import Case
 
 #: Takes the case, one point's distances and its label, if it has one.
 Rule: TypeAlias = Callable[[Case, Bounded, Any], Bounded]

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from kvq_ref._types import Matrix, Vector
-from kvq_ref.conformance._judgement import PASSED, Answer, Case, Judgement
-from kvq_ref.conformance._sparse_problem import SparseProblem, refused, too_many
+from kvq_ref.conformance._judges.judgement import PASSED, Answer, Case, Judgement
+from kvq_ref.conformance._judges.sparse_problem import SparseProblem, refused, too_many
 
 
 def best_subset(case: Case, answer: Answer) -> Judgement:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kvq_ref.conformance._choices import Recipe
+from kvq_ref.conformance._cases.choices import Recipe
 
 
 @dataclass(frozen=True)

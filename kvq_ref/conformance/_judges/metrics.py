@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref.conformance._bounded import Bounded
-from kvq_ref.conformance._conventions import FORMS, divisor
-from kvq_ref.conformance._judgement import Case
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.conventions import FORMS, divisor
+from kvq_ref.conformance._judges.judgement import Case
 
 
 class Metric:

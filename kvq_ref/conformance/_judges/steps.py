@@ -6,10 +6,10 @@ from math import prod
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref.conformance import _factors
-from kvq_ref.conformance._bounded import Bounded
-from kvq_ref.conformance._factors import Rule
-from kvq_ref.conformance._judgement import (
+from kvq_ref.conformance._judges import factors
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.factors import Rule
+from kvq_ref.conformance._judges.judgement import (
     FAILED,
     PASSED,
     UNDECIDABLE,
@@ -19,7 +19,7 @@ from kvq_ref.conformance._judgement import (
     compare,
     nearest_rows,
 )
-from kvq_ref.conformance._metrics import Metric, feature_distances, metric
+from kvq_ref.conformance._judges.metrics import Metric, feature_distances, metric
 
 #: A mini-batch whose ties can be broken in more ways than this is undecidable.
 MOST_TIE_BREAKS = 256
@@ -111,7 +111,7 @@ def matrix_glvq_step(case: Case, answer: Answer) -> Judgement:
     """Judge a step on the prototypes and on Ω, both from the old state, and Ω's rescaling."""
     W, omega = case.given("W"), case.given("omega")
     pairs = metric(case, case.given("v"), W, omega)
-    g = _factors.glvq(case, pairs.distance(), case["label"])
+    g = factors.glvq(case, pairs.distance(), case["label"])
     new = W - _rate(case) * g[..., None] * pairs.gradient()
     in_omega = (g[..., None, None] * (2 * (omega @ pairs.lambda_gradient()))).sum(axis=1)
     moved = omega - _rate(case, "metric_rate") * in_omega
@@ -141,7 +141,7 @@ def feature_step(rule: Rule, case: Case, answer: Answer, convex: bool = False) -
 
 
 def _compare_step(rule: Rule, new: Bounded, answer: Answer, old: Bounded) -> Judgement:
-    if rule is _factors.neural_gas:
+    if rule is factors.neural_gas:
         new = nearest_rows(new, answer)
     return compare([new], answer, start=(old.value,))
 

@@ -1,0 +1,1 @@
+"""Cases and answers as JSON files, for implementations in other languages."""

@@ -1,0 +1,1 @@
+"""The verdict on one answer, from the literal formulas: no rule, space or sparsifier is used."""

@@ -1,0 +1,1 @@
+"""What a check found, and what may be the cause."""
