@@ -6,6 +6,7 @@ from kvq_ref.sparse._exact import best_subset, exact_hull
 from kvq_ref.sparse._greedy import greedy_hull, omp
 from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
 from kvq_ref.sparse._l1 import exact_l1
+from kvq_ref.sparse._methods import METHODS as METHODS
 from kvq_ref.sparse._search import SearchTooLarge
 from kvq_ref.sparse._sparsify import sparsify
 from kvq_ref.sparse._training import sparse_training

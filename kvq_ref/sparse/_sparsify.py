@@ -1,6 +1,5 @@
 """From a fitted model to one with sparse prototypes."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from inspect import signature
 from typing import Any
@@ -13,20 +12,7 @@ from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_choice
 from kvq_ref.models._feature_space import FeatureSpaceModel
 from kvq_ref.sparse._approximation import Approximation, approximation_error
-from kvq_ref.sparse._exact import best_subset, exact_hull
-from kvq_ref.sparse._greedy import greedy_hull, omp
-from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
-from kvq_ref.sparse._l1 import exact_l1
-
-_METHODS: dict[str, Callable[..., Any]] = {
-    "nearest_exemplars": nearest_exemplars,
-    "truncated_hull": truncated_hull,
-    "omp": omp,
-    "greedy_hull": greedy_hull,
-    "exact_l1": exact_l1,
-    "exact_hull": exact_hull,
-    "best_subset": best_subset,
-}
+from kvq_ref.sparse._methods import METHODS
 
 
 def sparsify(model: Any, method: str, k: int | None = None, **options: Any) -> Any:
@@ -66,14 +52,14 @@ def sparsify(model: Any, method: str, k: int | None = None, **options: Any) -> A
         return Pipeline(**{**model.get_params(deep=False), "steps": steps})
     check_feature_space_model(model)
     check_is_fitted(model)
-    check_choice("method", method, _METHODS)
+    check_choice("method", method, METHODS)
     if k is not None:
         options["k"] = k
     _check_options(method, options)
 
     gram, approximations, parents = model._gram, [], []
     for j, gamma in enumerate(model.coef_):
-        result = _METHODS[method](gram, gamma, **options)
+        result = METHODS[method].function(gram, gamma, **options)
         rows = [result] if isinstance(result, Approximation) else _exemplars(gram, gamma, result)
         approximations += rows
         parents += [j] * len(rows)
@@ -92,7 +78,7 @@ def check_feature_space_model(model: Any) -> None:
 
 
 def _check_options(method: str, options: dict[str, Any]) -> None:
-    accepted = signature(_METHODS[method])
+    accepted = signature(METHODS[method].function)
     try:
         accepted.bind("gram", "gamma", **options)
     except TypeError as error:

@@ -1,0 +1,62 @@
+"""The table of sparsifiers. `sparsify`, `compare`, the plots and the manual all read it."""
+
+from collections.abc import Callable
+from functools import partial
+from inspect import signature
+from typing import Any, NamedTuple
+
+from kvq_ref.sparse._exact import best_subset, exact_hull
+from kvq_ref.sparse._greedy import greedy_hull, omp
+from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
+from kvq_ref.sparse._l1 import exact_l1
+
+
+class Family(NamedTuple):
+    """The methods that allow the same weights, and so share an optimum."""
+
+    name: str
+    #: The method that finds the least error of k points with such weights.
+    optimum: str
+
+
+class Method(NamedTuple):
+    """One way to approximate a prototype."""
+
+    #: Called as ``function(gram, gamma, **options)``.
+    function: Callable[..., Any]
+    family: Family
+    #: What it gives, as the manual's table says it.
+    summary: str
+    #: Whether it refuses an indefinite matrix.
+    needs_kernel: bool = True
+
+    @property
+    def optimum(self) -> str:
+        """The name of the method that no other of this family beats with as many points."""
+        return self.family.optimum
+
+    def takes(self, option: str) -> bool:
+        """Say whether the function has an argument of this name, such as `k` or `max_subsets`."""
+        return option in signature(self.function).parameters
+
+
+HULL = Family("hull", optimum="exact_hull")
+FREE = Family("free", optimum="best_subset")
+
+#: Each method by its name, in the order of the tables.
+METHODS = {
+    "nearest_exemplars": Method(
+        nearest_exemplars, HULL, "the k nearest points, each as a prototype", needs_kernel=False
+    ),
+    "truncated_hull": Method(
+        truncated_hull, HULL, "the k largest weights, scaled to sum to 1", needs_kernel=False
+    ),
+    "greedy_hull": Method(greedy_hull, HULL, "adds the point of steepest descent, and refits"),
+    "exact_hull": Method(exact_hull, HULL, "the best k points, by trying all"),
+    "omp": Method(omp, FREE, "adds the point best aligned with the residual, and refits"),
+    "exact_l1": Method(exact_l1, FREE, "the least error for a budget of absolute weight"),
+    "exact_l1_refit": Method(
+        partial(exact_l1, refit=True), FREE, "the points of `exact_l1`, with their best weights"
+    ),
+    "best_subset": Method(best_subset, FREE, "the best k points, by trying all"),
+}
