@@ -4,50 +4,10 @@ A model is a rule (:mod:`kvq_ref.rules`) in a space (:mod:`kvq_ref.spaces`), and
 (:mod:`kvq_ref.training`) trains them all.
 """
 
-from importlib import import_module
-from types import ModuleType
+import lazy_loader
 
-from kvq_ref import correction, kernels, lattices, rules, spaces, sparse, training
-from kvq_ref._version import __version__
-from kvq_ref.correction import DistanceConversion, SpectrumCorrection
-from kvq_ref.models._estimators import (
-    GLVQ,
-    RSLVQ,
-    SOM,
-    KernelGLVQ,
-    KernelNeuralGas,
-    KernelRSLVQ,
-    KernelSOM,
-    NeuralGas,
-)
-from kvq_ref.sparse import sparsify
+# The names stand in __init__.pyi, and each is imported on first use. So the command line is ready
+# for Ctrl-C before the seconds that scikit-learn takes to load.
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 
-__all__ = [
-    "GLVQ",
-    "RSLVQ",
-    "SOM",
-    "DistanceConversion",
-    "KernelGLVQ",
-    "KernelNeuralGas",
-    "KernelRSLVQ",
-    "KernelSOM",
-    "NeuralGas",
-    "SpectrumCorrection",
-    "__version__",
-    "correction",
-    "kernels",
-    "lattices",
-    "rules",
-    "spaces",
-    "sparse",
-    "sparsify",
-    "training",
-]
-
-_ON_DEMAND = ("conformance", "data", "experiments", "plotting")
-
-
-def __getattr__(name: str) -> ModuleType:
-    if name in _ON_DEMAND:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__all__ = sorted(set(_names) - {"conformance", "data", "experiments", "plotting"})

@@ -9,7 +9,7 @@ import kvq_ref
 
 PACKAGE = Path(kvq_ref.__file__).parent
 LAYERS = [
-    {"_types", "_version", "_validation", "_scales", "_files"},
+    {"_types", "_version", "_validation", "_scales", "_files", "_signals"},
     {"kernels", "rules", "lattices"},
     {"spaces", "training", "_full_batch"},
     {"models", "correction"},

@@ -1,58 +1,36 @@
-"""The ``kvq-ref`` command."""
+"""The ``kvq-ref`` command. This file imports nothing slow, so that it can be stopped at once."""
 
-import argparse
-import io
 import os
 import sys
-import warnings
 from collections.abc import Sequence
+from signal import SIGINT, SIGTERM
 
-from kvq_ref._cli._experiments import add_commands as add_experiments
-from kvq_ref._cli._oracle import add_commands as add_oracle
-from kvq_ref._cli._terminal import tell
-from kvq_ref._version import __version__
-
-BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+from kvq_ref._signals import handling
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
+    """Run a command, and return its exit status: after a signal, 128 and its number."""
+    with handling(_leave, SIGINT, SIGTERM):
+        from kvq_ref._cli._commands import run
+
+    received = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
-            status = _run(argv)
-        if sys.stdout is not None:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has left. Without this, Python's own last flush would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
-    except KeyboardInterrupt as interrupt:
-        tell(f"interrupted. {interrupt}".strip())
-        return INTERRUPTED
-    except MemoryError:
-        tell("error: There is not enough memory. Use fewer --jobs, or fewer points.")
-        return BAD_INPUT
-    except (ValueError, OSError) as error:
-        tell(f"error: {error}")
-        return BAD_INPUT
-    return status
+        with handling(interrupt, SIGINT, SIGTERM):
+            return run(argv)
+    except KeyboardInterrupt as advice:
+        print(f"kvq-ref: interrupted. {advice}".strip(), file=sys.stderr)
+    except Exception:  # a compiled library that is loading turns Ctrl-C into an ImportError
+        if not received:
+            raise
+    return 128 + max(received, default=SIGINT)
 
 
-def _run(argv: Sequence[str] | None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="kvq-ref",
-        description="The reference implementation of kernelised vector quantisation.",
-        epilog="Start with: kvq-ref compare",
-    )
-    parser.add_argument("--version", action="version", version=f"kvq-ref {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    add_experiments(commands)
-    add_oracle(commands)
-    try:
-        args = parser.parse_args(argv)
-    except SystemExit as stop:  # argparse has printed the help, or what was wrong
-        return int(stop.code or 0)
-    return args.run(args)
+def _leave(number: int, frame: object) -> None:
+    """Nothing needs tidying yet, and an import might swallow an exception or print it."""
+    print("kvq-ref: interrupted.", file=sys.stderr, flush=True)
+    os._exit(128 + number)
