@@ -11,8 +11,15 @@ from typing import Any
 from kvq_ref._cli._reading import add_reading_options, read_dataset
 from kvq_ref._cli._terminal import print_paragraph, print_table, showing_progress, tell
 from kvq_ref._types import Array
-from kvq_ref.experiments import CORRECTIONS, METHODS, Results, compare, reproduce
-from kvq_ref.experiments._report import closing_words, tables
+from kvq_ref.experiments import (
+    CORRECTIONS,
+    METHODS,
+    Results,
+    closing_words,
+    compare,
+    reproduce,
+    tables,
+)
 
 
 def add_commands(commands: Any) -> None:

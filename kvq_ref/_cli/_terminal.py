@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from kvq_ref.experiments._tables import Table
+from kvq_ref.experiments import Table
 
 #: The same on every terminal and in a pipe, so that no cell is ever cut short.
 WIDTH = 100

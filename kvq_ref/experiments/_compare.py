@@ -8,10 +8,10 @@ import numpy as np
 
 from kvq_ref._validation import check_choice, check_count
 from kvq_ref.data import Dataset, digits
-from kvq_ref.experiments._export import export
 from kvq_ref.experiments._plan import CORRECTIONS, METHODS, SPARSIFIERS, Plan, Step, model_settings
-from kvq_ref.experiments._results import Results
-from kvq_ref.experiments._run import Out, Progress, check_splits, run
+from kvq_ref.experiments._report.export import export
+from kvq_ref.experiments._results.stored import Results
+from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
 
 #: Sparse training's cost grows with the cube of the points, and here passes minutes a split.
 _SLOW_TO_TRAIN_SPARSELY = 800

@@ -4,29 +4,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kvq_ref.models._estimators import KernelRSLVQ
-
-#: The methods that approximate a trained prototype, in the order of the tables.
-SPARSIFIERS = (
-    "nearest_exemplars",
-    "truncated_hull",
-    "greedy_hull",
-    "exact_hull",
-    "omp",
-    "exact_l1",
-    "exact_l1_refit",
-    "best_subset",
-)
+from kvq_ref.sparse import METHODS as SPARSIFIERS
 
 #: Every method that `compare` knows.
 METHODS = ("dense", "sparse_training", *SPARSIFIERS, "knn", "svm")
 
 #: Every correction that `compare` knows.
 CORRECTIONS = ("clip", "flip", "shift", "square", "raw")
-
-#: The optimum of each method's family. The hull's weights are convex, and the others' are free.
-OPTIMUM = dict.fromkeys(SPARSIFIERS[:4], "exact_hull") | dict.fromkeys(
-    SPARSIFIERS[4:], "best_subset"
-)
 
 #: In `reproduce`, the model with every default: one unconstrained prototype a class.
 SINGLE = "dense_single"

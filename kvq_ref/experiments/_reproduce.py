@@ -4,16 +4,16 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from kvq_ref.experiments import _paper
-from kvq_ref.experiments._benchmarks import find_benchmarks
-from kvq_ref.experiments._export import export
+from kvq_ref.experiments._paper import printed
+from kvq_ref.experiments._paper.benchmarks import find_benchmarks
 from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS, Plan, Step, model_settings
-from kvq_ref.experiments._results import Results
-from kvq_ref.experiments._rows import Row, mean, select, spread
-from kvq_ref.experiments._run import Out, Progress, check_splits, run
+from kvq_ref.experiments._report.export import export
+from kvq_ref.experiments._results.rows import Row, mean, select, spread
+from kvq_ref.experiments._results.stored import Results
+from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
+from kvq_ref.experiments._trial.searches import SVM_COSTS
 
 _K = (1, 3, 10)
-_SVM_COSTS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 _BANDWIDTH_FACTORS = (1.0, 0.25, 4.0)
 _OMP_ERROR = 0.01
 _CHOSEN = Step("omp", 10)
@@ -21,14 +21,14 @@ _CHOSEN = Step("omp", 10)
 _EXTENSION = (
     Step(_CHOSEN.method, _CHOSEN.k, "dense"),
     Step(SINGLE),
-    *(Step(method, k, SINGLE) for k in _K for method in SPARSIFIERS[1:]),
+    *(Step(name, k, SINGLE) for k in _K for name in SPARSIFIERS if name != "nearest_exemplars"),
 )
 
 
 def reproduce(
     data: str | os.PathLike[str],
     *,
-    splits: int = _paper.SPLITS,
+    splits: int = printed.SPLITS,
     seed: int = 0,
     jobs: int | None = None,
     out: Out = None,
@@ -54,17 +54,17 @@ def reproduce(
     datasets = find_benchmarks(data)
     found = [dataset.name for dataset in datasets]
     settings |= {
-        "corrections": list(_paper.CORRECTIONS),
+        "corrections": list(printed.CORRECTIONS),
         "k": list(_K),
-        "missing": [name for name in _paper.BENCHMARKS if name not in found],
+        "missing": [name for name in printed.BENCHMARKS if name not in found],
         "models": {name: _model(name) for name in found},
         SINGLE: model_settings(),
-        "svm_costs": list(_SVM_COSTS),
+        "svm_costs": list(SVM_COSTS),
         "bandwidth_factors": list(_BANDWIDTH_FACTORS),
         "omp_error": _OMP_ERROR,
         "chosen_in_advance": {"method": _CHOSEN.method, "k": _CHOSEN.k},
     }
-    plans = [(each, [_plan(each.name, how) for how in _paper.CORRECTIONS]) for each in datasets]
+    plans = [(each, [_plan(each.name, how) for how in printed.CORRECTIONS]) for each in datasets]
     results, folder = run("reproduce", settings, plans, jobs, out, progress)
     rows = [row | {"paper": _beside_paper(row, results)} for row in results.rows]
     results = replace(results, rows=rows, exemplars=[])
@@ -74,7 +74,7 @@ def reproduce(
 
 
 def _model(benchmark: str) -> dict[str, Any]:
-    count = _paper.BENCHMARKS[benchmark].prototypes_per_class
+    count = printed.BENCHMARKS[benchmark].prototypes_per_class
     return model_settings(prototypes_per_class=count, convex=True)
 
 
@@ -82,13 +82,13 @@ def _plan(benchmark: str, correction: str) -> Plan:
     extension = () if correction == "raw" else _EXTENSION  # an optimum needs a kernel
     return Plan(
         correction,
-        _paper.TABLE_1 + _paper.TABLE_2 + extension,
+        printed.TABLE_1 + printed.TABLE_2 + extension,
         _model(benchmark),
-        svm_costs=_SVM_COSTS,
+        svm_costs=SVM_COSTS,
         bandwidth_factors=_BANDWIDTH_FACTORS,
         knn_by_similarity=True,
         from_zero=True,
-        sparsity=_paper.printed_sparsity(benchmark, correction)[0],
+        sparsity=printed.sparsity(benchmark, correction)[0],
         omp_error=_OMP_ERROR,
     )
 
@@ -102,12 +102,12 @@ def _beside_paper(row: Row, results: Results) -> dict[str, Any]:
     def each_split(step: Step, name: str) -> list[Any]:
         return [select(record["figures"], **step._asdict())[0][name] for record in records]
 
-    printed = _paper.printed_errors(dataset, correction)
-    if step not in printed:
+    theirs = printed.errors(dataset, correction)
+    if step not in theirs:
         return {}
-    cells = {"test_error": confront(each_split(step, "test_error"), printed[step], 5e-5)}
+    cells = {"test_error": confront(each_split(step, "test_error"), theirs[step], 5e-5)}
     if step.method == "sparse_training":
-        nonzeros, loss = _paper.printed_sparsity(dataset, correction)
+        nonzeros, loss = printed.sparsity(dataset, correction)
         sparse, dense = each_split(step, "nonzeros"), each_split(Step("dense"), "nonzeros")
         losses = [a and b and 1 - a / b for a, b in zip(sparse, dense, strict=True)]
         cells["nonzeros"] = confront(sparse, nonzeros, 5e-3)
@@ -115,7 +115,7 @@ def _beside_paper(row: Row, results: Results) -> dict[str, Any]:
     return cells
 
 
-def confront(values: list[float | None], printed: float, rounding: float) -> dict[str, Any]:
+def confront(values: list[float | None], figure: float, rounding: float) -> dict[str, Any]:
     r"""Say whether our mean lies within two standard errors of the difference from the paper's.
 
     .. math:: |\bar x - p| \le 2 s \sqrt{1/N + 1/20}
@@ -123,11 +123,11 @@ def confront(values: list[float | None], printed: float, rounding: float) -> dic
     Our deviation :math:`s` over :math:`N` splits stands in for that over the paper's 20. The
     `rounding` of the printed figure :math:`p` is allowed on top.
 
-    >>> confront([0.10, 0.12], printed=0.14, rounding=0.0)["agrees"]
+    >>> confront([0.10, 0.12], figure=0.14, rounding=0.0)["agrees"]
     False
     """
     ours, (deviation, standard_error), agrees = mean(values), spread(values), None
     if ours is not None and deviation is not None:
-        allowed = 2 * deviation * (1 / len(values) + 1 / _paper.SPLITS) ** 0.5 + rounding
-        agrees = bool(abs(ours - printed) <= allowed)
-    return {"printed": printed, "ours": ours, "standard_error": standard_error, "agrees": agrees}
+        allowed = 2 * deviation * (1 / len(values) + 1 / printed.SPLITS) ** 0.5 + rounding
+        agrees = bool(abs(ours - figure) <= allowed)
+    return {"printed": figure, "ours": ours, "standard_error": standard_error, "agrees": agrees}

@@ -11,10 +11,15 @@ from matplotlib.figure import Figure
 
 from kvq_ref._files import write_whole
 from kvq_ref._types import Array
-from kvq_ref.experiments import Results
-from kvq_ref.experiments._folder import FIGURE_FORMATS, FIGURES
-from kvq_ref.experiments._rows import distinct, select
-from kvq_ref.experiments._tables import equal_k_rows, shown_exemplars
+from kvq_ref.experiments import (
+    FIGURE_FORMATS,
+    FIGURES,
+    Results,
+    distinct,
+    equal_k_rows,
+    select,
+    shown_exemplars,
+)
 from kvq_ref.plotting import _results
 
 

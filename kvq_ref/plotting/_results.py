@@ -9,11 +9,19 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from kvq_ref._types import Array
 from kvq_ref._validation import check_choice
-from kvq_ref.experiments import METHODS, Results
-from kvq_ref.experiments._plan import OPTIMUM, SINGLE
-from kvq_ref.experiments._rows import Row, distinct, select
-from kvq_ref.experiments._tables import equal_k_rows, shown_exemplars, weight
+from kvq_ref.experiments import (
+    METHODS,
+    SINGLE,
+    Results,
+    Row,
+    distinct,
+    equal_k_rows,
+    select,
+    shown_exemplars,
+    weight,
+)
 from kvq_ref.plotting._style import PALETTE, axes, colour, literal, marker
+from kvq_ref.sparse import METHODS as SPARSIFIERS
 
 #: A figure shows at most this many prototypes, and this many exemplars of each.
 MOST_PROTOTYPES, MOST_EXEMPLARS = 20, 10
@@ -131,7 +139,8 @@ def _group(rows: list[Row], dataset: str | None, correction: str | None) -> tupl
 
 def _curve(ax: Axes, rows: list[Row], index: int) -> None:
     method = rows[0]["method"]
-    optimal = method in OPTIMUM.values()  # drawn as a frame, since a greedy method often meets it
+    # An optimum is drawn as a frame, since a greedy method often meets it.
+    optimal = any(each.optimum == method for each in SPARSIFIERS.values())
     ax.errorbar(
         [row["nonzeros" if method == "sparse_training" else "k"] for row in rows],
         [100 * row["test_error"] for row in rows],

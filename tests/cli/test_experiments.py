@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from kvq_ref._cli import main
 from kvq_ref._cli._terminal import print_table
 from kvq_ref.experiments import METHODS, load_results
-from kvq_ref.experiments._report import tables
+from kvq_ref.experiments._report.paper import tables
 
 COMMAND = [sys.executable, "-m", "kvq_ref"]
 QUICK = [

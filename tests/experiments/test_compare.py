@@ -6,8 +6,9 @@ from sklearn.svm import SVC
 
 from kvq_ref import DistanceConversion, KernelRSLVQ, SpectrumCorrection, sparse, sparsify
 from kvq_ref.data import Dataset
-from kvq_ref.experiments import CORRECTIONS, METHODS, _measure, compare
-from kvq_ref.experiments._report import closing_words, tables
+from kvq_ref.experiments import CORRECTIONS, METHODS, compare
+from kvq_ref.experiments._report.paper import closing_words, tables
+from kvq_ref.experiments._trial import measure
 from kvq_ref.training import DivergenceError
 
 QUICK = [method for method in METHODS if method != "sparse_training"]
@@ -179,7 +180,7 @@ def test_divergence_on_one_split_leaves_no_mean_of_the_survivors(blobs, monkeypa
                 raise DivergenceError
             return super().fit(X, y)
 
-    monkeypatch.setattr(_measure, "KernelRSLVQ", DivergesOnce)
+    monkeypatch.setattr(measure, "KernelRSLVQ", DivergesOnce)
     results = compare(blobs(), methods=["dense", "omp", "svm"], k=2, splits=3)
     assert [row["not_computed"] for row in results] == ["training diverged"] * 2 + [None]
     assert [row["test_error"] is None for row in results] == [True, True, False]

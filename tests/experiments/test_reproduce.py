@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from kvq_ref.experiments import _paper, load_results, reproduce
-from kvq_ref.experiments._benchmarks import find_benchmarks
+from kvq_ref.experiments import load_results, reproduce
+from kvq_ref.experiments._paper import printed
+from kvq_ref.experiments._paper.benchmarks import find_benchmarks
 from kvq_ref.experiments._plan import Step
-from kvq_ref.experiments._report import closing_words, tables
+from kvq_ref.experiments._report.paper import closing_words, tables
 from kvq_ref.experiments._reproduce import confront
-from kvq_ref.experiments._rows import find, select
+from kvq_ref.experiments._results.rows import find, select
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*but the paper's")
 
@@ -90,11 +91,11 @@ def test_agreement_is_two_standard_errors_of_the_difference():
 
 
 def test_the_papers_figures_are_whole():
-    for name in _paper.BENCHMARKS:
-        for correction in _paper.CORRECTIONS:
-            assert len(_paper.printed_errors(name, correction)) == 14
-    assert _paper.printed_errors("Protein", "flip")[Step("omp", None, "dense")] == 0.4907
-    assert _paper.printed_errors("Voting", "raw")[Step("truncated_hull", 1, "dense")] == 0.8621
+    for name in printed.BENCHMARKS:
+        for correction in printed.CORRECTIONS:
+            assert len(printed.errors(name, correction)) == 14
+    assert printed.errors("Protein", "flip")[Step("omp", None, "dense")] == 0.4907
+    assert printed.errors("Voting", "raw")[Step("truncated_hull", 1, "dense")] == 0.8621
 
 
 def test_benchmarks_are_found_however_they_are_spelt(tmp_path, blobs):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from kvq_ref._files import write_whole
-from kvq_ref.experiments._latex import latex
-from kvq_ref.experiments._report import tables
-from kvq_ref.experiments._results import Results
+from kvq_ref.experiments._report.latex import latex
+from kvq_ref.experiments._report.paper import tables
+from kvq_ref.experiments._results.stored import Results
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

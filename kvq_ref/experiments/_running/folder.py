@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kvq_ref._files import write_whole
-from kvq_ref.experiments._results import read_json, to_json
+from kvq_ref.experiments._results.stored import read_json, to_json
 
 _CLAIM, _SPLITS = "experiment.json", "splits"
 

@@ -8,19 +8,18 @@ import numpy as np
 
 from kvq_ref._types import Indices
 from kvq_ref.correction import SpectrumCorrection
-from kvq_ref.experiments._baselines import knn, svm
-from kvq_ref.experiments._blocks import Blocks, variance
 from kvq_ref.experiments._plan import (
-    OPTIMUM,
     SINGLE,
+    SPARSIFIERS,
     Plan,
     Step,
     affordable_subsets,
     model_settings,
 )
-from kvq_ref.experiments._shared_fits import SharedFits
-from kvq_ref.experiments._splits import Split
-from kvq_ref.experiments._tuning import tune_bandwidth
+from kvq_ref.experiments._trial.blocks import Blocks, variance
+from kvq_ref.experiments._trial.searches import knn, tune_bandwidth, tuned_svm
+from kvq_ref.experiments._trial.shared_fits import SharedFits
+from kvq_ref.experiments._trial.splits import Split
 from kvq_ref.models._estimators import KernelRSLVQ
 from kvq_ref.sparse import SearchTooLarge, certify, omp, sparse_training, sparsify
 from kvq_ref.training import DivergenceError
@@ -94,11 +93,12 @@ class Trial:
 
     def _baseline(self, step: Step) -> Figures:
         start = time.thread_time()
-        predicted, tuned = (
-            knn(self.blocks, self.plan.knn_by_similarity)
-            if step.method == "knn"
-            else svm(self.blocks, self.plan.svm_costs, self.split.seed)
-        )
+        blocks = self.blocks
+        if step.method == "knn":
+            predicted, tuned = knn(blocks, self.plan.knn_by_similarity)
+        else:
+            svm = tuned_svm(blocks.gram, blocks.classes, self.split.seed, self.plan.svm_costs)
+            predicted, tuned = svm.predict(blocks.test_rows), svm[-1].C
         seconds = time.thread_time() - start
         return {"test_error": self.blocks.test_error(predicted), "tuned": tuned, "seconds": seconds}
 
@@ -108,8 +108,8 @@ class Trial:
         settings: dict[str, Any] = {**model, "random_state": self.split.seed}
         if self.plan.bandwidth_factors and step.method != SINGLE:
             if self._factor is None:
-                factors = self.plan.bandwidth_factors
-                self._factor, self._bandwidth = tune_bandwidth(self.blocks, settings, factors)
+                dense, factors = KernelRSLVQ(**settings), self.plan.bandwidth_factors
+                self._factor, self._bandwidth = tune_bandwidth(dense, self.blocks, factors)
             settings["bandwidth"] = self._bandwidth
         return settings
 
@@ -127,11 +127,9 @@ class Trial:
         method, k = step.method, step.k
         if k is None:
             return self._omp_by_quality(source)
-        if self.blocks.indefinite and method not in ("nearest_exemplars", "truncated_hull"):
+        if self.blocks.indefinite and SPARSIFIERS[method].needs_kernel:
             return NO_KERNEL
-        if method == "exact_l1_refit":
-            return sparsify(source, "exact_l1", k, refit=True)
-        if method in ("exact_hull", "best_subset"):
+        if SPARSIFIERS[method].takes("max_subsets"):
             size = min(k, len(self.blocks.gram))
             limit = self.plan.max_subsets or affordable_subsets(len(source.coef_), size)
             return sparsify(source, method, k, max_subsets=limit)
@@ -159,7 +157,7 @@ class Trial:
         }
         if step.k is not None:
             self.exemplars += self._exemplars(step, model, source.prototype_labels_)
-        if step.method in OPTIMUM and not self.blocks.indefinite:
+        if step.method in SPARSIFIERS and not self.blocks.indefinite:
             figures |= self._fidelity(source, model)
         return figures
 

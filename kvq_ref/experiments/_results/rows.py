@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref.experiments._plan import OPTIMUM
+from kvq_ref.sparse import METHODS as SPARSIFIERS
 
 Row = dict[str, Any]
 
@@ -27,7 +27,8 @@ def summarise(records: Sequence[dict[str, Any]]) -> list[Row]:
     rows = [where | _row(figures) for figures in steps]
     for row, figures in zip(rows, steps, strict=True):
         if row["approximation_error"] is not None and row["k"] is not None:
-            optimum = find(rows, method=OPTIMUM[row["method"]], k=row["k"], source=row["source"])
+            best = SPARSIFIERS[row["method"]].optimum
+            optimum = find(rows, method=best, k=row["k"], source=row["source"])
             signed = min(each["least_weight"] for each in figures) < 0
             row["ratio"], row["no_ratio"] = _ratio(row, optimum, signed)
     return rows
@@ -78,7 +79,7 @@ def _row(figures: Sequence[dict[str, Any]]) -> Row:
 
 def _ratio(row: Row, optimum: Row | None, signed: bool) -> tuple[float | None, str | None]:
     """Return the mean error over that of the family's optimum, or why there is no such ratio."""
-    if signed and OPTIMUM[row["method"]] == "exact_hull":
+    if signed and SPARSIFIERS[row["method"]].family.name == "hull":
         return None, OUTSIDE_HULL
     if optimum is None:
         return None, NOT_ASKED

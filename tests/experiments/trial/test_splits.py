@@ -3,7 +3,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from kvq_ref.experiments._splits import draw_split
+from kvq_ref.experiments._trial.splits import draw_split
 
 
 @given(st.lists(st.integers(1, 40), min_size=2, max_size=12), st.integers(0, 2**32 - 1))

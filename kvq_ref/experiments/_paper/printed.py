@@ -112,18 +112,18 @@ _TABLE_2 = {
 }
 
 
-def printed_errors(benchmark: str, correction: str) -> dict[Step, float]:
+def errors(benchmark: str, correction: str) -> dict[Step, float]:
     """Return the paper's test errors, as fractions.
 
-    >>> printed_errors("Protein", "flip")[Step("dense")]
+    >>> errors("Protein", "flip")[Step("dense")]
     0.014
     """
     line = CORRECTIONS.index(correction)
-    errors = _TABLE_1[benchmark][line][:4] + _TABLE_2[benchmark][line]
-    return {step: _share(error) for step, error in zip(TABLE_1 + TABLE_2, errors, strict=True)}
+    cells = _TABLE_1[benchmark][line][:4] + _TABLE_2[benchmark][line]
+    return {step: _share(error) for step, error in zip(TABLE_1 + TABLE_2, cells, strict=True)}
 
 
-def printed_sparsity(benchmark: str, correction: str) -> tuple[float, float]:
+def sparsity(benchmark: str, correction: str) -> tuple[float, float]:
     """Return sparse training's non-zeros a prototype, and its loss of density as a fraction."""
     nonzeros, loss = _TABLE_1[benchmark][CORRECTIONS.index(correction)][4:]
     return nonzeros, _share(loss)

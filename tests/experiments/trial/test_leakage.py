@@ -5,10 +5,10 @@ import pytest
 
 from kvq_ref.data import KINDS, Dataset
 from kvq_ref.experiments import CORRECTIONS, compare
-from kvq_ref.experiments._blocks import prepare
-from kvq_ref.experiments._measure import Trial
 from kvq_ref.experiments._reproduce import _plan
-from kvq_ref.experiments._splits import draw_split
+from kvq_ref.experiments._trial.blocks import prepare
+from kvq_ref.experiments._trial.measure import Trial
+from kvq_ref.experiments._trial.splits import draw_split
 
 ON_TEST_POINTS = ("test_error", "certified", "seconds")
 

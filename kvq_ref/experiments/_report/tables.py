@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from kvq_ref.experiments._measure import DIVERGED, NO_KERNEL, OUT_OF_REACH
 from kvq_ref.experiments._plan import SINGLE
-from kvq_ref.experiments._results import Results
-from kvq_ref.experiments._rows import (
+from kvq_ref.experiments._results.rows import (
     NOT_ASKED,
     OUTSIDE_HULL,
     ZERO_OPTIMUM,
@@ -15,6 +13,8 @@ from kvq_ref.experiments._rows import (
     distinct,
     select,
 )
+from kvq_ref.experiments._results.stored import Results
+from kvq_ref.experiments._trial.measure import DIVERGED, NO_KERNEL, OUT_OF_REACH
 
 NOT_COMPUTED = "not computed"
 

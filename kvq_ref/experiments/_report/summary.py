@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kvq_ref.experiments._results import Results
-from kvq_ref.experiments._rows import Row, distinct, find, select
+from kvq_ref.experiments._results.rows import Row, distinct, find, select
+from kvq_ref.experiments._results.stored import Results
 
 #: A test error this far above the dense model's still counts as near it.
 NEAR = 0.02

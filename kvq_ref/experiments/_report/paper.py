@@ -3,25 +3,24 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kvq_ref.experiments import _paper
-from kvq_ref.experiments._baselines import INNER_SPLITS, NEIGHBOURS
+from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._plan import SINGLE, Step
-from kvq_ref.experiments._results import Results
-from kvq_ref.experiments._rows import Row, distinct, select
-from kvq_ref.experiments._sentences import NEAR, comparison_sentences, is_near
-from kvq_ref.experiments._tables import (
+from kvq_ref.experiments._report.summary import NEAR, comparison_sentences, is_near
+from kvq_ref.experiments._report.tables import (
     Table,
     counted,
     equal_k_tables,
     exemplar_tables,
     with_spread,
 )
-from kvq_ref.experiments._tuning import BANDWIDTH_SPLITS
+from kvq_ref.experiments._results.rows import Row, distinct, select
+from kvq_ref.experiments._results.stored import Results
+from kvq_ref.experiments._trial.searches import BANDWIDTH_SPLITS, NEIGHBOURS, SVM_SPLITS
 
-_SIDE_BY_SIDE = tuple(name for each in _paper.CORRECTIONS for name in (each, "paper"))
+_SIDE_BY_SIDE = tuple(name for each in printed.CORRECTIONS for name in (each, "paper"))
 
 _MARKS = (
-    f"Ours is mean ± standard error; the paper is {_paper.CREDIT}. * marks a cell that differs "
+    f"Ours is mean ± standard error; the paper is {printed.CREDIT}. * marks a cell that differs "
     "from the paper's, either way, by more than two standard errors of the difference."
 )
 
@@ -67,9 +66,9 @@ def _spectra(results: Results) -> Table:
 
 
 def _table_1(results: Results) -> Table:
-    lines = [(step.method, step, "test_error") for step in _paper.TABLE_1]
-    lines += [("its non-zeros", _paper.TABLE_1[-1], "nonzeros")]
-    lines += [("its density loss", _paper.TABLE_1[-1], "density_loss")]
+    lines = [(step.method, step, "test_error") for step in printed.TABLE_1]
+    lines += [("its non-zeros", printed.TABLE_1[-1], "nonzeros")]
+    lines += [("its density loss", printed.TABLE_1[-1], "density_loss")]
     sections = [
         [[name, label, *_cells(results, name, step, figure)] for label, step, figure in lines]
         for name in distinct(results.rows, "dataset")
@@ -85,11 +84,11 @@ def _table_2(results: Results) -> Table:
         for source in "dense", "sparse_training":
             lines = [
                 [f"  {step.method}", str(step.k or ""), *_cells(results, name, step, "test_error")]
-                for step in _paper.TABLE_2
+                for step in printed.TABLE_2
                 if step.source == source
             ]
             omp = [
-                _row(results, name, how, Step("omp", None, source)) for how in _paper.CORRECTIONS
+                _row(results, name, how, Step("omp", None, source)) for how in printed.CORRECTIONS
             ]
             used = [cell for row in omp for cell in (with_spread(row["nonzeros"], None, 1, 1), "")]
             heading = [f"{name}, {source.partition('_')[0]}", *[""] * 7]
@@ -111,7 +110,7 @@ def _row(results: Results, dataset: str, correction: str, step: Step) -> Row:
 
 def _cells(results: Results, dataset: str, step: Step, figure: str) -> Iterator[str]:
     unit = 1 if figure == "nonzeros" else 100
-    for correction in _paper.CORRECTIONS:
+    for correction in printed.CORRECTIONS:
         cell = _row(results, dataset, correction, step)["paper"][figure]
         mark = "*" if cell["agrees"] is False else ""
         yield mark + with_spread(cell["ours"], cell["standard_error"], 2, unit)
@@ -141,7 +140,7 @@ def _choices(settings: dict[str, Any]) -> Table:
         "prototype a class, so that k counts all of a class's exemplars.",
         "knn": f"The most similar points vote. Their number, out of {_listed(NEIGHBOURS)}, is "
         "chosen by leave-one-out in the training part.",
-        "svm": f"C, out of {_listed(settings['svm_costs'])}, is chosen on {INNER_SPLITS} splits of "
+        "svm": f"C, out of {_listed(settings['svm_costs'])}, is chosen on {SVM_SPLITS} splits of "
         "the training part.",
     }
     title = "Our choices, where the paper states none"

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from kvq_ref.experiments import _run, compare, load_results
+from kvq_ref.experiments import compare, load_results
+from kvq_ref.experiments._running import run
 
 OPTIONS = {"methods": ["dense", "omp", "best_subset", "svm"], "k": 2, "splits": 4}
 
@@ -25,10 +26,8 @@ def stop_after(count):
 @pytest.fixture
 def started(monkeypatch):
     """Return the list of the splits that have been started."""
-    numbers, run_task = [], _run.run_task
-    monkeypatch.setattr(
-        _run, "run_task", lambda task: numbers.append(task.number) or run_task(task)
-    )
+    numbers, run_task = [], run.run_task
+    monkeypatch.setattr(run, "run_task", lambda task: numbers.append(task.number) or run_task(task))
     return numbers
 
 
@@ -40,7 +39,7 @@ def test_the_numbers_are_the_same_for_any_jobs(blobs, timeless):
 
 def test_the_documented_dask_recipe_gives_the_same_numbers(blobs, timeless):
     distributed = pytest.importorskip("distributed")
-    page = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "experiments.md").read_text(encoding="utf-8")
     (recipe,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "dask" in code]
     names = {"__name__": "recipe"}
     exec(recipe, names)

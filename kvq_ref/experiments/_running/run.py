@@ -22,13 +22,13 @@ from kvq_ref._validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.correction import spectrum
 from kvq_ref.data import Dataset
-from kvq_ref.experiments._blocks import prepare, similarities
-from kvq_ref.experiments._folder import Folder
-from kvq_ref.experiments._measure import Trial
 from kvq_ref.experiments._plan import Plan
-from kvq_ref.experiments._results import Results
-from kvq_ref.experiments._rows import select, summarise
-from kvq_ref.experiments._splits import draw_split, number_classes
+from kvq_ref.experiments._results.rows import select, summarise
+from kvq_ref.experiments._results.stored import Results
+from kvq_ref.experiments._running.folder import Folder
+from kvq_ref.experiments._trial.blocks import prepare, similarities
+from kvq_ref.experiments._trial.measure import Trial
+from kvq_ref.experiments._trial.splits import draw_split, number_classes
 
 Record = dict[str, Any]
 Progress = Callable[[int, int], object]

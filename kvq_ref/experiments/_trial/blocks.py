@@ -8,7 +8,7 @@ import numpy as np
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import is_indefinite, largest_entry
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
-from kvq_ref.experiments._splits import Split
+from kvq_ref.experiments._trial.splits import Split
 from kvq_ref.kernels import Gaussian
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from kvq_ref.experiments._rows import Row
+from kvq_ref.experiments._results.rows import Row
 
 #: Of ``results.json``, and of the files that let a run resume.
 VERSION = 1

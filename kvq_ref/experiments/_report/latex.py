@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from kvq_ref.experiments._tables import Table
+from kvq_ref.experiments._report.tables import Table
 
 _SPECIAL = {
     **{character: "\\" + character for character in "#$%&_{}"},

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kvq_ref.data import Dataset, load
-from kvq_ref.experiments._paper import BENCHMARKS
+from kvq_ref.experiments._paper.printed import BENCHMARKS
 
 #: In the order of preference.
 _SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".txt")

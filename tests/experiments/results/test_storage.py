@@ -1,4 +1,4 @@
-"""results.json, CSV and LaTeX. The folder `sample` pins version 1 of the JSON files."""
+"""results.json, CSV and LaTeX. The folder `version-1` pins version 1 of the JSON files."""
 
 import csv
 import json
@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from kvq_ref.experiments import compare, load_results
-from kvq_ref.experiments._latex import escape
-from kvq_ref.experiments._report import tables
+from kvq_ref.experiments._report.latex import escape
+from kvq_ref.experiments._report.paper import tables
 
-SAMPLE = Path(__file__).with_name("sample")
+SAMPLE = Path(__file__).with_name("version-1")
 
 NAMES = [
     *("=1+1", "@sum", "-2+3", "+x", "$x_1$", "[red]", "50% & #1", r"\input{x}", "a~b^c"),

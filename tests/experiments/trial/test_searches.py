@@ -2,10 +2,10 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 from kvq_ref import KernelRSLVQ
-from kvq_ref.experiments._blocks import prepare
-from kvq_ref.experiments._measure import Trial
 from kvq_ref.experiments._plan import SINGLE, Plan, Step, model_settings
-from kvq_ref.experiments._splits import draw_split
+from kvq_ref.experiments._trial.blocks import prepare
+from kvq_ref.experiments._trial.measure import Trial
+from kvq_ref.experiments._trial.splits import draw_split
 
 
 def test_the_bandwidth_is_that_of_a_grid_search_and_sparse_training_shares_it(blobs):

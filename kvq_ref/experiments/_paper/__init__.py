@@ -1,0 +1,1 @@
+"""What `reproduce` takes from Hofmann and Hammer: their benchmarks and their figures."""

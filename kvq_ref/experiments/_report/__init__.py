@@ -1,0 +1,1 @@
+"""Results for people to read: tables and sentences, as text, CSV and LaTeX."""

@@ -1,0 +1,1 @@
+"""What an experiment found: its rows, and their stored form."""
