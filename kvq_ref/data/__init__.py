@@ -1,9 +1,9 @@
 """The embedded example, and readers for your own matrices."""
 
+from kvq_ref.data._checks.limits import MAX_POINTS
+from kvq_ref.data._checks.matrices import KINDS
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._digits import digits
-from kvq_ref.data._kinds import KINDS
-from kvq_ref.data._limits import MAX_POINTS
 from kvq_ref.data._load import load, read_labels, read_matrix
 
 __all__ = ["KINDS", "MAX_POINTS", "Dataset", "digits", "load", "read_labels", "read_matrix"]

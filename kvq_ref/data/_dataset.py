@@ -6,9 +6,9 @@ import numpy as np
 
 from kvq_ref._types import Array, Labels, Matrix
 from kvq_ref._validation import check_choice, check_finite
-from kvq_ref.data._kinds import KINDS, check_matrix
-from kvq_ref.data._labels import check_labels, doubt_slips
-from kvq_ref.data._names import check_names
+from kvq_ref.data._checks.labels import check_labels, doubt_slips
+from kvq_ref.data._checks.matrices import KINDS, check_matrix
+from kvq_ref.data._checks.names import check_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import check_choice
-from kvq_ref.data._archives import variables
-from kvq_ref.data._binary import binary_contents, binary_labelling
+from kvq_ref.data._checks.labels import check_labels, refuse_names
+from kvq_ref.data._checks.matrices import KINDS, check_matrix
+from kvq_ref.data._checks.names import are_automatic
 from kvq_ref.data._contents import LABEL_COLUMN_OPTION, Contents, Labelling, Request
 from kvq_ref.data._dataset import Dataset
-from kvq_ref.data._kinds import KINDS, check_matrix
-from kvq_ref.data._label_text import text_labelling
-from kvq_ref.data._labels import check_labels, refuse_names
+from kvq_ref.data._formats.arrays import binary_contents, binary_labelling
 from kvq_ref.data._matching import match_labels
-from kvq_ref.data._matrix_text import text_contents
-from kvq_ref.data._names import are_automatic
+from kvq_ref.data._sources.archives import variables
+from kvq_ref.data._tables.labels import text_labelling
+from kvq_ref.data._tables.matrix import text_contents
 
 FilePath = str | os.PathLike[str]
 

@@ -1,7 +1,7 @@
 """Give each point of a matrix its label from a second file."""
 
+from kvq_ref.data._checks.names import are_automatic, check_names, positions, some
 from kvq_ref.data._contents import Contents, Labelling
-from kvq_ref.data._names import are_automatic, check_names, positions, some
 
 
 def match_labels(contents: Contents, labelling: Labelling) -> Contents:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kvq_ref.data._archives import Variable
+from kvq_ref.data._checks.limits import check_size
+from kvq_ref.data._checks.matrices import as_numbers
+from kvq_ref.data._checks.names import as_text
 from kvq_ref.data._contents import (
     LABEL_COLUMN_OPTION,
     LABEL_WORDS,
@@ -15,10 +17,8 @@ from kvq_ref.data._contents import (
     Labelling,
     Request,
 )
-from kvq_ref.data._kinds import as_numbers
-from kvq_ref.data._limits import check_size
-from kvq_ref.data._names import as_text
-from kvq_ref.data._triangles import mirror_if_triangle
+from kvq_ref.data._formats.triangles import mirror_if_triangle
+from kvq_ref.data._sources.archives import Variable
 
 Variables = dict[str, Variable]
 

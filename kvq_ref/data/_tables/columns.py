@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from kvq_ref.data._checks.cells import is_gap, is_missing, is_whole, is_word, is_zero_padded
+from kvq_ref.data._checks.names import some
 from kvq_ref.data._contents import LABEL_COLUMN_OPTION
-from kvq_ref.data._names import some
-from kvq_ref.data._numbers import is_gap, is_missing, is_whole, is_word, is_zero_padded
 
 #: A number as a spreadsheet dresses it up: 50%, $3.20, (0.5) or 1,234.5.
 _FORMATTED = re.compile(

@@ -8,12 +8,12 @@ from statistics import median_high, median_low
 
 import numpy as np
 
-from kvq_ref.data._cells import SPACES
-from kvq_ref.data._columns import all_differ, are_codes, is_text
+from kvq_ref.data._checks.cells import is_whole, is_zero_padded, to_number
+from kvq_ref.data._checks.names import is_counting, positions, some
 from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS
-from kvq_ref.data._names import is_counting, positions, some
-from kvq_ref.data._numbers import is_whole, is_zero_padded, to_number
-from kvq_ref.data._table import LEADING_COLUMNS, Row, Table
+from kvq_ref.data._sources.delimiters import SPACES
+from kvq_ref.data._tables.columns import all_differ, are_codes, is_text
+from kvq_ref.data._tables.table import LEADING_COLUMNS, Row, Table
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ import warnings
 from pathlib import Path
 
 from kvq_ref._types import Matrix
-from kvq_ref.data._columns import check_label_cell, repeats
+from kvq_ref.data._checks.labels import refuse_names
+from kvq_ref.data._checks.limits import MAX_POINTS
+from kvq_ref.data._checks.names import are_automatic, check_names, positions, some
 from kvq_ref.data._contents import Contents, Request
-from kvq_ref.data._grid import Grid
-from kvq_ref.data._labels import refuse_names
-from kvq_ref.data._layout import Layout, find_layout
-from kvq_ref.data._limits import MAX_POINTS
-from kvq_ref.data._names import are_automatic, check_names, positions, some
-from kvq_ref.data._roles import Roles, find_roles
-from kvq_ref.data._table import Row, Table, check_decimal_marks
-from kvq_ref.data._triangles import no_diagonal
+from kvq_ref.data._formats.triangles import no_diagonal
+from kvq_ref.data._tables.columns import check_label_cell, repeats
+from kvq_ref.data._tables.grid import Grid
+from kvq_ref.data._tables.layout import Layout, find_layout
+from kvq_ref.data._tables.roles import Roles, find_roles
+from kvq_ref.data._tables.table import Row, Table, check_decimal_marks
 
 
 def text_contents(path: Path, request: Request) -> Contents:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kvq_ref.data._limits import MAX_POINTS, too_large
+from kvq_ref.data._checks.limits import MAX_POINTS, too_large
 
 _LONGEST_LINE = 2**26
 

@@ -3,7 +3,10 @@
 import warnings
 from typing import NamedTuple
 
-from kvq_ref.data._columns import (
+from kvq_ref.data._checks.cells import is_word, is_zero_padded
+from kvq_ref.data._checks.names import are_automatic, is_counting, positions
+from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Request
+from kvq_ref.data._tables.columns import (
     all_differ,
     are_codes,
     find_column,
@@ -11,10 +14,7 @@ from kvq_ref.data._columns import (
     repeats,
     several_label_columns,
 )
-from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Request
-from kvq_ref.data._layout import Layout
-from kvq_ref.data._names import are_automatic, is_counting, positions
-from kvq_ref.data._numbers import is_word, is_zero_padded
+from kvq_ref.data._tables.layout import Layout
 
 #: The columns that are not part of the matrix, with their cells.
 Side = dict[int, list[str]]

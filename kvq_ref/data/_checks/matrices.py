@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kvq_ref._types import Matrix
 from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry
-from kvq_ref.data._limits import check_size
+from kvq_ref.data._checks.limits import check_size
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")

@@ -7,8 +7,14 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from kvq_ref.data._cells import DELIMITERS, SPACES, declared_delimiter, split
-from kvq_ref.data._columns import (
+from kvq_ref.data._checks.cells import is_word, to_number
+from kvq_ref.data._checks.labels import check_labels, refuse_names
+from kvq_ref.data._checks.limits import check_size
+from kvq_ref.data._checks.names import are_automatic
+from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Labelling
+from kvq_ref.data._sources.delimiters import DELIMITERS, SPACES, declared_delimiter, split
+from kvq_ref.data._sources.text import check_line_count, read_lines
+from kvq_ref.data._tables.columns import (
     all_differ,
     are_codes,
     check_label_cell,
@@ -16,12 +22,6 @@ from kvq_ref.data._columns import (
     repeats,
     several_label_columns,
 )
-from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Labelling
-from kvq_ref.data._decoding import check_line_count, read_lines
-from kvq_ref.data._labels import check_labels, refuse_names
-from kvq_ref.data._limits import check_size
-from kvq_ref.data._names import are_automatic
-from kvq_ref.data._numbers import is_word, to_number
 
 #: What R, MATLAB and people call a column of labels, beside the usual words.
 _HEADINGS = LABEL_WORDS | NAME_WORDS | {"x", "y", "v1", "var1"}

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from kvq_ref.data._numbers import is_word, to_number
+from kvq_ref.data._checks.cells import is_word, to_number
 
 #: Stands for any run of white space.
 SPACES = " "

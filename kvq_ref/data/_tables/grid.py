@@ -6,12 +6,12 @@ from statistics import median_high
 import numpy as np
 
 from kvq_ref._types import Matrix, Vector
-from kvq_ref.data._kinds import not_square
-from kvq_ref.data._layout import Layout
-from kvq_ref.data._limits import check_size
-from kvq_ref.data._numbers import is_gap, is_infinite
-from kvq_ref.data._table import Row
-from kvq_ref.data._triangles import from_triangle, mirror_if_triangle
+from kvq_ref.data._checks.cells import is_gap, is_infinite
+from kvq_ref.data._checks.limits import check_size
+from kvq_ref.data._checks.matrices import not_square
+from kvq_ref.data._formats.triangles import from_triangle, mirror_if_triangle
+from kvq_ref.data._tables.layout import Layout
+from kvq_ref.data._tables.table import Row
 
 
 class Grid:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref.data._numbers import to_number
+from kvq_ref.data._checks.cells import to_number
 
 #: What R, MATLAB and Excel put before the number of a column that has no name.
 _AUTOMATIC_PREFIX = re.compile(r"^(V|X|Var|Row|Column ?)(?=[0-9]+$)")

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._types import Labels
+from kvq_ref.data._checks.cells import is_zero_padded, to_number
+from kvq_ref.data._checks.names import as_text
 from kvq_ref.data._contents import LABEL_COLUMN_OPTION
-from kvq_ref.data._names import as_text
-from kvq_ref.data._numbers import is_zero_padded, to_number
 
 _LARGEST_EXACT_INTEGER = 2**53
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from kvq_ref._types import Vector
-from kvq_ref.data._cells import declared_delimiter, matrix_delimiter, split
-from kvq_ref.data._decoding import Line, check_line_count, read_lines
-from kvq_ref.data._limits import MAX_POINTS, too_large
-from kvq_ref.data._numbers import is_word, to_number
+from kvq_ref.data._checks.cells import is_word, to_number
+from kvq_ref.data._checks.limits import MAX_POINTS, too_large
+from kvq_ref.data._sources.delimiters import declared_delimiter, matrix_delimiter, split
+from kvq_ref.data._sources.text import Line, check_line_count, read_lines
 
 #: Names and labels are looked for in this many columns on the left, and in the last one.
 LEADING_COLUMNS = 3

@@ -1,0 +1,1 @@
+"""What cells, names, labels and matrices must look like, whatever file they come from."""

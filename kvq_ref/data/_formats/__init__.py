@@ -1,0 +1,1 @@
+"""Formats with a fixed form, in which the place of each number is known."""

@@ -1,0 +1,1 @@
+"""Free-form tables, in which the header, the names and the labels have to be found."""
