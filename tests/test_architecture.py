@@ -11,7 +11,7 @@ PACKAGE = Path(kvq_ref.__file__).parent
 LAYERS = [
     {"_types", "_version", "_validation", "_scales", "_files", "_signals"},
     {"kernels", "rules", "lattices"},
-    {"spaces", "training", "_full_batch"},
+    {"spaces", "training"},
     {"models", "correction"},
     {"sparse"},
     {"conformance"},

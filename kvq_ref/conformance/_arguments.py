@@ -29,7 +29,7 @@ def read_arguments(adapter: Adapter, given: Mapping[str, Any], dtype: str) -> Ar
                     f"There must be a prototype with the label {label}, and one without."
                 )
     for name in {"X", "W", "v", "w"} & set(arguments):
-        arguments["kernel"]._check_domain(np.atleast_2d(arguments[name]), name)
+        arguments["kernel"].check_domain(np.atleast_2d(arguments[name]), name)
     return arguments
 
 
@@ -38,7 +38,7 @@ def _read(adapter: Adapter, name: str, value: Any, dtype: str) -> Any:
         if type(value) not in adapter.kernels:
             known = ", ".join(kind.__name__ for kind in adapter.kernels)
             raise ValueError(f"kernel must be an instance of one of {known}, not {value!r}.")
-        value._check_parameters()
+        value.check_parameters()
         return type(value)(**value.get_params())
     if name == "label":
         return np.asarray(value).item()

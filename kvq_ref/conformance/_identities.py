@@ -75,8 +75,8 @@ def _tables(
     if not isinstance(kernel, Kernel):
         raise ValueError(f"kernel must be an instance of a kvq_ref.kernels.Kernel, not {kernel!r}.")
     points = check_rows("X", X)
-    kernel._check_domain(points)
-    kernel = kernel._for_data(points)
+    kernel.check_domain(points)
+    kernel = kernel.for_data(points)
     gram, d = kernel(points), kernel.squared_distance(points, points)
     slack = check_positive("tolerance", tolerance) * abs(gram).max()
     # Kernel's own formula stops at 0, which would hide the very fault that is sought.

@@ -65,7 +65,7 @@ def _read_kernel(kernel: Any) -> Any:
             "kernel of your own, use check_metric and check_isometry."
         )
     if not isinstance(kernel, type):
-        kernel._for_data(np.full((1, 1), 0.5))  # checks its parameters
+        kernel.for_data(np.full((1, 1), 0.5))  # checks its parameters
     return kernel
 
 

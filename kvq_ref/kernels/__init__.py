@@ -11,12 +11,15 @@ array([[0.787],
        [2.   ]])
 """
 
+from kvq_ref.kernels._base import BandwidthKernel as BandwidthKernel
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._check import check_derivative
+from kvq_ref.kernels._check import require_derivative as require_derivative
 from kvq_ref.kernels._divergence import JensenShannon
 from kvq_ref.kernels._domains import Ball, Everywhere, Positive
 from kvq_ref.kernels._inner_product import Exponential, InfinitePolynomial, Linear, Polynomial
 from kvq_ref.kernels._radial import Gaussian, StudentT
+from kvq_ref.kernels._radial import RadialKernel as RadialKernel
 
 __all__ = [
     "Ball",

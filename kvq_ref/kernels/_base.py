@@ -10,14 +10,33 @@ from sklearn.base import BaseEstimator, clone
 from kvq_ref._scales import sample, spread, squared_euclidean
 from kvq_ref._types import Array, Matrix
 from kvq_ref._validation import check_finite, check_positive
+from kvq_ref.kernels._check import predates, require_derivative
 from kvq_ref.kernels._domains import Domain, Everywhere
+
+#: What follows from what. A faster or more exact form holds only for the sources that it knew.
+_SOURCES = {
+    "universal": ["value"],
+    "gram_table": ["value"],
+    "pair_distance": ["value"],
+    "pair_gradient": ["value", "derivative"],
+    "bandwidth_gradient": ["value"],
+    "distance_table": ["pair_distance"],
+    "ranking_table": ["distance_table"],
+    "stiffness": ["pair_gradient"],
+}
 
 
 class Kernel(BaseEstimator):
     """The base of all kernels. A new one defines :meth:`value` and :meth:`derivative`.
 
     Both take arrays whose last axis holds the features and whose other axes broadcast, so write
-    ``np.vecdot(v, w)`` for the inner product. They check nothing; the other methods do.
+    ``np.vecdot(v, w)`` for the inner product. All else follows from these two. A subclass may
+    bring faster or more exact forms of the ``pair_`` and ``_table`` methods; one that overrides
+    `value` loses those of its parent, which belong to another kernel.
+
+    Calling the kernel, :meth:`squared_distance` and :meth:`distance_gradient` check their input.
+    The other methods are the bare formulas, for code that has checked it already. Two kernels are
+    equal if their class and their parameters are.
 
     Attributes
     ----------
@@ -42,6 +61,21 @@ class Kernel(BaseEstimator):
     universal: ClassVar[bool] = False
     domain: ClassVar[Domain] = Everywhere()
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, sources in _SOURCES.items():
+            if any(predates(cls, name, source) for source in sources):
+                setattr(cls, name, vars(Kernel)[name])
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(value, getattr(other, name))
+            for name, value in self.get_params(deep=False).items()
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
     def value(self, v: Array, w: Array) -> Array:
         """Return :math:`k(v, w)`, pair by pair."""
         raise NotImplementedError(f"{type(self).__name__} must define value(v, w), which is k.")
@@ -52,80 +86,92 @@ class Kernel(BaseEstimator):
             f"{type(self).__name__} must define derivative(v, w), the gradient of k in w."
         )
 
-    # These two cancel for near points, so the built-in kernels bring forms of their own.
-
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
+        """Return :math:`d(v, w)`, pair by pair. For near points, this form loses its digits."""
         return np.maximum(self.value(v, v) - 2 * self.value(v, w) + self.value(w, w), 0)
 
-    def _gradient(self, v: Array, w: Array) -> Array:
+    def pair_gradient(self, v: Array, w: Array) -> Array:
+        r"""Return :math:`\partial d(v, w) / \partial w`, pair by pair."""
         return 2 * (self.derivative(w, w) - self.derivative(v, w))
+
+    def bandwidth_gradient(self, v: Array, w: Array) -> Array:
+        """Return the derivative of :math:`d(v, w)` in the bandwidth, pair by pair."""
+        raise NotImplementedError(
+            f"To learn its bandwidth, {type(self).__name__} must define bandwidth_gradient(v, w)."
+        )
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Any:
         """Return the Gram matrix of the rows of `X` and `Y`, or a scalar for two vectors."""
-        return self._checked(self._gram, X, X if Y is None else Y)
+        return self.checked(self.gram_table, X, X if Y is None else Y)
 
     def squared_distance(self, X: ArrayLike, W: ArrayLike) -> Matrix:
         """Return :math:`d(x, w) = k(x, x) - 2k(x, w) + k(w, w)`: a row a point, a column a `w`."""
-        return self._checked(self._distances, X, W)
+        return self.checked(self.distance_table, X, W)
 
     def distance_gradient(self, v: ArrayLike, W: ArrayLike) -> Matrix:
         r"""Return :math:`\partial d(v, w) / \partial w` for one point `v`: a row for each `w`."""
         if np.ndim(v) != 1:
             raise ValueError(f"v must be one point, a vector, but its shape is {np.shape(v)}.")
-        return self._checked(lambda V, W: self._gradient(V[0], W)[None], v, W)
+        gradient = self.checked(lambda V, W: self.pair_gradient(V[0], W)[None], v, W)
+        require_derivative(self, np.vstack([v, W]))
+        return gradient
 
-    def _gram(self, X: Matrix, Y: Matrix) -> Matrix:
+    def gram_table(self, X: Matrix, Y: Matrix) -> Matrix:
+        """Return :math:`k(x, y)` for all pairs of rows."""
         return all_pairs(self.value, X, Y)
 
-    def _distances(self, X: Matrix, W: Matrix) -> Matrix:
-        return all_pairs(self._distance, X, W)
+    def distance_table(self, X: Matrix, W: Matrix) -> Matrix:
+        """Return :math:`d(x, w)` for all pairs of rows."""
+        return all_pairs(self.pair_distance, X, W)
 
-    def _ranking(self, X: Matrix, W: Matrix) -> Matrix:
+    def ranking_table(self, X: Matrix, W: Matrix) -> Matrix:
         """Return numbers in the order of the distances that do not saturate for far points."""
-        return self._distances(X, W)
+        return self.distance_table(X, W)
 
-    def _stiffness(self, X: Matrix) -> float:
+    def stiffness(self, X: Matrix) -> float:
         """Return the least c with ``|∂d/∂w| <= 2c |v - w|`` on the data. It is 1 for `Linear`."""
         points = np.unique(sample(X), axis=0)
         ratios = [
-            np.linalg.norm(self._gradient(v, others), axis=1) / np.linalg.norm(v - others, axis=1)
+            np.linalg.norm(self.pair_gradient(v, others), axis=1)
+            / np.linalg.norm(v - others, axis=1)
             for v, others in ((v, np.delete(points, i, axis=0)) for i, v in enumerate(points))
         ]
         return float(np.max(ratios, initial=0)) / 2 or 1.0
 
-    def _extent(self, X: Matrix) -> float:
+    def extent(self, X: Matrix) -> float:
         """Return a typical squared length of the data, by which GLVQ sizes its steps."""
         return spread(X, squared_euclidean)
 
-    def _for_data(self, X: Matrix) -> Self:
+    def for_data(self, X: Matrix) -> Self:
         """Return a checked copy in which what was left open is inferred from `X`."""
-        self._check_parameters()
+        self.check_parameters()
         return clone(self)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         """Refuse parameters for which this is no kernel."""
 
-    def _check_domain(self, X: Matrix, name: str = "the data") -> None:
+    def check_domain(self, X: Matrix, name: str = "the data") -> None:
+        """Refuse rows for which the kernel is not defined."""
         outside = np.flatnonzero(~self.domain.contains(X))
         if outside.size:
             raise ValueError(
                 f"Row {outside[0]} of {name} lies outside the domain of {type(self).__name__}, "
-                f"which is {self.domain}. {self.domain._cure()}"
+                f"which is {self.domain}. {self.domain.cure}"
             )
 
-    def _checked(
+    def checked(
         self, formula: Callable[[Matrix, Matrix], Array], X: ArrayLike, Y: ArrayLike
     ) -> Any:
         """Apply a formula to checked rows, and drop the axis of an argument that is one vector."""
-        self._check_parameters()
+        self.check_parameters()
         X, Y = check_finite("The first argument", X), check_finite("The second argument", Y)
         if not {X.ndim, Y.ndim} <= {1, 2} or X.shape[-1] != Y.shape[-1] or not X.shape[-1]:
             raise ValueError(
                 "A kernel takes vectors, or matrices with a row for each point, that have the same "
                 f"number of features; the shapes are {X.shape} and {Y.shape}."
             )
-        self._check_domain(np.atleast_2d(X), "the first argument")
-        self._check_domain(np.atleast_2d(Y), "the second argument")
+        self.check_domain(np.atleast_2d(X), "the first argument")
+        self.check_domain(np.atleast_2d(Y), "the second argument")
         with np.errstate(all="ignore"):
             result = formula(np.atleast_2d(X), np.atleast_2d(Y))
         if not np.isfinite(result).all():
@@ -142,18 +188,14 @@ class BandwidthKernel(Kernel):
     def _infer_bandwidth(self, X: Matrix) -> float:
         raise NotImplementedError
 
-    def _bandwidth_gradient(self, v: Array, w: Array) -> Array:
-        """Return the derivative of d in the bandwidth, pair by pair."""
-        raise NotImplementedError
-
-    def _for_data(self, X: Matrix) -> Self:
+    def for_data(self, X: Matrix) -> Self:
         kernel = clone(self)
         if kernel.bandwidth is None:
             kernel.bandwidth = self._infer_bandwidth(X)
-        kernel._check_parameters()
+        kernel.check_parameters()
         return kernel
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if self.bandwidth is None:
             raise ValueError(
                 f"This {type(self).__name__} kernel has no bandwidth yet. Give it one, as in "

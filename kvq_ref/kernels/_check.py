@@ -1,12 +1,18 @@
 """One call that checks a kernel's derivative."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._types import Matrix, Vector
 from kvq_ref._validation import check_finite
-from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._domains import Ball, Positive
+
+if TYPE_CHECKING:
+    from kvq_ref.kernels._base import Kernel
 
 
 def check_derivative(
@@ -42,8 +48,8 @@ def check_derivative(
     points = _points_in_domain(kernel) if X is None else check_finite("X", X)
     if points.ndim != 2 or len(np.unique(points, axis=0)) < 2:
         raise ValueError("X must be a matrix that holds at least two different points as rows.")
-    kernel._check_domain(points)
-    kernel = kernel._for_data(points)
+    kernel.check_domain(points)
+    kernel = kernel.for_data(points)
     V, W = np.repeat(points, len(points), axis=0), np.tile(points, (len(points), 1))
     _check_broadcasting(kernel, V, W)
     analytic = kernel.derivative(V, W)
@@ -63,6 +69,25 @@ def check_derivative(
             f"  derivative(v, w):   {analytic[worst]}\n  finite differences: {numeric[worst]}"
         )
     return float(errors[worst])
+
+
+def require_derivative(kernel: Kernel, X: Matrix) -> None:
+    """Refuse a subclass whose inherited derivative does not fit its own value on these points."""
+    if not predates(type(kernel), "derivative", "value"):
+        return
+    points = np.unique(X, axis=0)
+    try:
+        check_derivative(kernel, points[:: len(points) // 6 + 1] if len(points) > 1 else None)
+    except AssertionError as error:
+        raise ValueError(
+            f"{type(kernel).__name__} overrides value, and the derivative that it inherits does "
+            "not fit that. Define derivative(v, w) too, or use a Kernel* model, which needs none."
+        ) from error
+
+
+def predates(cls: type, name: str, source: str) -> bool:
+    """Say whether a class inherits `name` from farther up than `source`."""
+    return name not in next(vars(base) for base in cls.__mro__ if {name, source} & set(vars(base)))
 
 
 def _central_differences(kernel: Kernel, V: Matrix, W: Matrix, step: float) -> Matrix:

@@ -34,28 +34,29 @@ class JensenShannon(BandwidthKernel):
         return np.exp(-_divergence(v, w) / self.bandwidth)
 
     def derivative(self, v: Array, w: Array) -> Array:
-        return -self.value(v, w)[..., None] / (2 * self.bandwidth) * _log_share(w, v)
+        k = JensenShannon.value(self, v, w)  # not a subclass's value, which may build on this one
+        return -k[..., None] / (2 * self.bandwidth) * _log_share(w, v)
 
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
         return -2 * np.expm1(-_divergence(v, w) / self.bandwidth)
 
-    def _gradient(self, v: Array, w: Array) -> Array:
+    def pair_gradient(self, v: Array, w: Array) -> Array:
         return -2 * self.derivative(v, w)  # k(w, w) is constant
 
-    def _bandwidth_gradient(self, v: Array, w: Array) -> Array:
+    def bandwidth_gradient(self, v: Array, w: Array) -> Array:
         return -2 * self.value(v, w) * _divergence(v, w) / self.bandwidth**2
 
-    def _ranking(self, X: Matrix, W: Matrix) -> Matrix:
+    def ranking_table(self, X: Matrix, W: Matrix) -> Matrix:
         return all_pairs(_divergence, X, W)
 
-    def _stiffness(self, X: Matrix) -> float:
+    def stiffness(self, X: Matrix) -> float:
         return 2 / self.bandwidth * _divergence_stiffness(X)  # near v, d is 2 JS / s
 
-    def _extent(self, X: Matrix) -> float:
-        return spread(X, self._ranking) / _divergence_stiffness(X)
+    def extent(self, X: Matrix) -> float:
+        return spread(X, self.ranking_table) / _divergence_stiffness(X)
 
     def _infer_bandwidth(self, X: Matrix) -> float:
-        return spread(X, self._ranking)
+        return spread(X, self.ranking_table)
 
 
 def _divergence_stiffness(X: Matrix) -> float:

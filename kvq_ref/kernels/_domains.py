@@ -1,6 +1,6 @@
 """Where a kernel is defined, and how prototypes are kept there.
 
-Gradients blow up at a domain's edge. So training uses ``domain._around(X)``, whose edge lies
+Gradients blow up at a domain's edge. So training uses ``domain.around(X)``, whose edge lies
 halfway between the data and the true one, and projects prototypes back onto that.
 """
 
@@ -15,6 +15,8 @@ from kvq_ref._types import Mask, Matrix
 class Everywhere:
     """The domain of all real vectors."""
 
+    cure = ""
+
     def __str__(self) -> str:
         return "all real vectors"
 
@@ -22,17 +24,16 @@ class Everywhere:
         """Say which rows lie in the domain."""
         return np.ones(len(X), dtype=bool)
 
-    def _cure(self) -> str:
-        return ""
-
-    def _around(self, X: Matrix) -> "Everywhere":
+    def around(self, X: Matrix) -> "Everywhere":
+        """Return the part of the domain in which prototypes of this data are kept."""
         return self
 
-    def _project(self, W: Matrix) -> Matrix:
+    def project(self, W: Matrix) -> Matrix:
+        """Return the nearest points within the domain."""
         return W
 
-    def _pull_back(self, W: Matrix, gradient: Matrix) -> Matrix:
-        """Turn a gradient at ``_project(W)`` into the gradient at `W`."""
+    def pull_back(self, W: Matrix, gradient: Matrix) -> Matrix:
+        """Turn a gradient at ``project(W)`` into the gradient at `W`."""
         return gradient
 
 
@@ -42,6 +43,8 @@ class Ball:
 
     radius: float
 
+    cure = "Scale the data down, for example by dividing it by twice its largest norm."
+
     def __str__(self) -> str:
         return f"the open ball of vectors with a norm below {self.radius:g}"
 
@@ -49,16 +52,13 @@ class Ball:
         """Say which rows lie in the domain."""
         return np.linalg.norm(X, axis=1) < self.radius
 
-    def _cure(self) -> str:
-        return "Scale the data down, for example by dividing it by twice its largest norm."
-
-    def _around(self, X: Matrix) -> "Ball":
+    def around(self, X: Matrix) -> "Ball":
         return Ball((self.radius + np.linalg.norm(X, axis=1).max()) / 2)
 
-    def _project(self, W: Matrix) -> Matrix:
+    def project(self, W: Matrix) -> Matrix:
         return W * (self.radius / np.linalg.norm(W, axis=1, keepdims=True).clip(min=self.radius))
 
-    def _pull_back(self, W: Matrix, gradient: Matrix) -> Matrix:
+    def pull_back(self, W: Matrix, gradient: Matrix) -> Matrix:
         norm = np.linalg.norm(W, axis=1, keepdims=True).clip(min=self.radius)
         normal = (norm > self.radius) * W / norm
         return self.radius / norm * (gradient - np.vecdot(gradient, normal)[:, None] * normal)
@@ -70,6 +70,8 @@ class Positive:
 
     floor: float = 0.0
 
+    cure = "Add a small pseudo-count to histograms, and do not centre or standardise them."
+
     def __str__(self) -> str:
         return f"vectors whose entries are all positive (above {self.floor:g})"
 
@@ -77,16 +79,13 @@ class Positive:
         """Say which rows lie in the domain."""
         return self.floor < X.min(axis=1)
 
-    def _cure(self) -> str:
-        return "Add a small pseudo-count to histograms, and do not centre or standardise them."
-
-    def _around(self, X: Matrix) -> "Positive":
+    def around(self, X: Matrix) -> "Positive":
         return Positive((self.floor + X.min()) / 2)
 
-    def _project(self, W: Matrix) -> Matrix:
+    def project(self, W: Matrix) -> Matrix:
         return W.clip(min=self.floor)
 
-    def _pull_back(self, W: Matrix, gradient: Matrix) -> Matrix:
+    def pull_back(self, W: Matrix, gradient: Matrix) -> Matrix:
         return gradient * (self.floor <= W)
 
 

@@ -33,13 +33,13 @@ class InnerProductKernel(Kernel):
     def derivative(self, v: Array, w: Array) -> Array:
         return self._slope(np.vecdot(v, w))[..., None] * v
 
-    def _gradient(self, v: Array, w: Array) -> Array:
+    def pair_gradient(self, v: Array, w: Array) -> Array:
         """Return ``2 f'(w·w) w - 2 f'(v·w) v``, with v written as w + u."""
         u = v - w
         change = self._slope_change(np.vecdot(w, w), np.vecdot(u, w))
         return -2 * (self._slope(np.vecdot(v, w))[..., None] * u + change[..., None] * w)
 
-    def _gram(self, X: Matrix, Y: Matrix) -> Matrix:
+    def gram_table(self, X: Matrix, Y: Matrix) -> Matrix:
         table = X @ Y.T
         for row in table:  # in place, since the Gram matrix is the largest thing in memory
             row[:] = self._f(row)
@@ -64,22 +64,22 @@ class Linear(Kernel):
     def derivative(self, v: Array, w: Array) -> Array:
         return v + np.zeros_like(w)
 
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
         u = v - w
         return np.vecdot(u, u)
 
-    def _gradient(self, v: Array, w: Array) -> Array:
+    def pair_gradient(self, v: Array, w: Array) -> Array:
         gradient = v - w
         gradient *= -2  # in place, since training spends its time here
         return gradient
 
-    def _gram(self, X: Matrix, Y: Matrix) -> Matrix:
+    def gram_table(self, X: Matrix, Y: Matrix) -> Matrix:
         return X @ Y.T
 
-    def _distances(self, X: Matrix, W: Matrix) -> Matrix:
+    def distance_table(self, X: Matrix, W: Matrix) -> Matrix:
         return squared_euclidean(X, W)
 
-    def _stiffness(self, X: Matrix) -> float:
+    def stiffness(self, X: Matrix) -> float:
         return 1.0
 
 
@@ -117,7 +117,7 @@ class Polynomial(InnerProductKernel):
         secant, _ = _divided_differences(self.degree - 1, x + step, x, x)
         return self.degree * secant * step
 
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
         """Return ``f(vv) - 2 f(vw) + f(ww)`` from Newton's form of f at these three points."""
         u = v - w
         vv, vw, ww = (self.offset + np.vecdot(*pair) for pair in ((v, v), (v, w), (w, w)))
@@ -125,7 +125,7 @@ class Polynomial(InnerProductKernel):
         d = first * np.vecdot(u, u) + second * np.vecdot(u, v + w) * np.vecdot(u, w)
         return np.maximum(d, 0)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_count("The kernel's degree", self.degree)
         check_positive("The kernel's offset", self.offset, or_zero=True)
 
@@ -156,7 +156,7 @@ class Exponential(InnerProductKernel):
     def _slope_change(self, t: Array, step: Array) -> Array:
         return np.exp(t) * np.expm1(step)
 
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
         u = v - w
         return _law_of_cosines(
             lengths=np.exp((np.vecdot(v, v) + np.vecdot(w, w)) / 2),
@@ -197,7 +197,7 @@ class InfinitePolynomial(InnerProductKernel):
     def _slope_change(self, t: Array, step: Array) -> Array:
         return self._slope(t) * np.expm1((-self.a - 1) * np.log1p(-step / (1 - t)))
 
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
         u = v - w
         room_v, room_w = 1 - np.vecdot(v, v), 1 - np.vecdot(w, w)
         excess = np.vecdot(u, w) ** 2 + room_w * np.vecdot(u, u)  # (1 - v·w)² - room_v room_w
@@ -208,7 +208,7 @@ class InfinitePolynomial(InnerProductKernel):
             log_cosine=-self.a / 2 * np.log1p(excess / (room_v * room_w)),
         )
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_positive("The kernel's exponent a", self.a)
 
 

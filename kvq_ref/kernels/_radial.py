@@ -38,29 +38,29 @@ class RadialKernel(BandwidthKernel):
         u = v - w
         return (-2 / self.bandwidth**2 * self._slope(self._r(u)))[..., None] * u
 
-    def _distance(self, v: Array, w: Array) -> Array:
+    def pair_distance(self, v: Array, w: Array) -> Array:
         return 2 * self._drop(self._r(v - w))
 
-    def _gradient(self, v: Array, w: Array) -> Array:
+    def pair_gradient(self, v: Array, w: Array) -> Array:
         return -2 * self.derivative(v, w)  # k(w, w) is constant
 
-    def _bandwidth_gradient(self, v: Array, w: Array) -> Array:
+    def bandwidth_gradient(self, v: Array, w: Array) -> Array:
         r = self._r(v - w)
         return 4 * r * self._slope(r) / self.bandwidth
 
-    def _gram(self, X: Matrix, Y: Matrix) -> Matrix:
+    def gram_table(self, X: Matrix, Y: Matrix) -> Matrix:
         table = squared_euclidean(X, Y)
         for row in table:  # in place, since the Gram matrix is the largest thing in memory
             row[:] = self._profile(row / self.bandwidth**2)
         return table
 
-    def _distances(self, X: Matrix, W: Matrix) -> Matrix:
+    def distance_table(self, X: Matrix, W: Matrix) -> Matrix:
         return 2 * self._drop(squared_euclidean(X, W) / self.bandwidth**2)
 
-    def _ranking(self, X: Matrix, W: Matrix) -> Matrix:
+    def ranking_table(self, X: Matrix, W: Matrix) -> Matrix:
         return squared_euclidean(X, W)
 
-    def _stiffness(self, X: Matrix) -> float:
+    def stiffness(self, X: Matrix) -> float:
         return float(-2 * self._slope(np.zeros(())) / self.bandwidth**2)
 
     def _infer_bandwidth(self, X: Matrix) -> float:
@@ -127,7 +127,7 @@ class StudentT(RadialKernel):
     def _drop(self, r: Array) -> Array:
         return -np.expm1(-self.a * np.log1p(r / self.b)) / float(self.b) ** self.a
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_positive("The kernel's exponent a", self.a)
         check_positive("The kernel's offset b", self.b)

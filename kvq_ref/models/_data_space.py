@@ -52,15 +52,15 @@ class DataSpaceModel(Model):
 
     def _prepare_space(self, X: Matrix, targets: Any) -> None:
         kernel = self._check_kernel(" (a precomputed matrix is for the Kernel* models)")
-        kernel._check_domain(X)
+        kernel.check_domain(X)
         if self.start is None:
             self.prototypes_ = self._default_start(X, targets)
         else:
             self.prototypes_ = self._part(self._read_start(X.shape[1]), X.__getitem__, len(X))
-        self.kernel_ = kernel._for_data(self._mapped(X))
+        self.kernel_ = kernel.for_data(self._mapped(X))
         self._spread = spread(self._mapped(X), self.kernel_.squared_distance)
-        self._stiffness = self.kernel_._stiffness(self._mapped(X))
-        self._extent = self.kernel_._extent(X)
+        self._stiffness = self.kernel_.stiffness(self._mapped(X))
+        self._extent = self.kernel_.extent(X)
         self._noise = ROUNDING * self._spread
         self._centre, self._radius = X[0].copy(), 0.0
 
@@ -98,7 +98,7 @@ class DataSpaceModel(Model):
         return X
 
     def _distances(self, X: Matrix) -> Matrix:
-        self.kernel_._check_domain(X)
+        self.kernel_.check_domain(X)
         return self.kernel_.squared_distance(self._mapped(X), self._mapped(self.prototypes_))
 
     def _relative_distances(self, X: Matrix) -> Matrix:
@@ -106,8 +106,8 @@ class DataSpaceModel(Model):
 
     def _ranking(self, X: Matrix) -> Matrix:
         kernel = self.kernel_
-        kernel._check_domain(X)
-        return kernel._checked(kernel._ranking, self._mapped(X), self._mapped(self.prototypes_))
+        kernel.check_domain(X)
+        return kernel.checked(kernel.ranking_table, self._mapped(X), self._mapped(self.prototypes_))
 
     def _own_distances(self, X: ArrayLike, diagonal: ArrayLike | None) -> Matrix:
         refuse_diagonal(diagonal)

@@ -75,8 +75,8 @@ class FeatureSpaceModel(Model):
             gram = check_gram("The precomputed matrix", X)
         else:
             kernel = self._check_kernel(' or "precomputed"')
-            kernel._check_domain(X)
-            self.kernel_, self._points = kernel._for_data(X), X.copy()
+            kernel.check_domain(X)
+            self.kernel_, self._points = kernel.for_data(X), X.copy()
             gram = self.kernel_(X)
         if not self._bears_indefinite:
             require_kernel(gram, type(self).__name__)
@@ -140,7 +140,7 @@ class FeatureSpaceModel(Model):
         """Return Σᵢ γⱼᵢ k(x, xᵢ). A sparse model evaluates the kernel at its exemplars only."""
         if self._precomputed:
             return X @ self.coef_.T
-        self.kernel_._check_domain(X)
+        self.kernel_.check_domain(X)
         used = self.coef_.any(axis=0)
         if not used.any():
             return np.zeros((len(X), len(self.coef_)))

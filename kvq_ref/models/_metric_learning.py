@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._full_batch import minimise
 from kvq_ref._types import Array, Matrix, Vector
 from kvq_ref._validation import check_choice, check_count, check_positive
 from kvq_ref.kernels import Kernel
@@ -13,6 +12,7 @@ from kvq_ref.models._base import parameters
 from kvq_ref.models._data_space import DataSpaceModel
 from kvq_ref.spaces import AdaptiveSpace, DataSpace
 from kvq_ref.spaces._adaptive import check_learnable, mapped, unit_trace
+from kvq_ref.spaces._lbfgs import minimise
 
 
 @parameters

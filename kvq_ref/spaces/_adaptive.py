@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 
 from kvq_ref._types import Array, Matrix, Vector
 from kvq_ref._validation import check_finite, check_positive, check_rows
-from kvq_ref.kernels import Everywhere, Exponential, Kernel, Linear
-from kvq_ref.kernels._base import BandwidthKernel
+from kvq_ref.kernels import BandwidthKernel, Everywhere, Exponential, Kernel, Linear
 from kvq_ref.spaces._data import DataSpace, moving
 
 
@@ -61,19 +60,19 @@ class AdaptiveSpace(DataSpace):
         if omega is not None:
             check_rows("omega", np.atleast_2d(omega), self.X.shape[1])
             self.omega = check_finite("omega", omega).copy()
-            self.kernel = kernel._for_data(mapped(self.X, self.omega))
+            self.kernel = kernel.for_data(mapped(self.X, self.omega))
 
     def distances(self, point: int) -> Vector:
         """Return the squared distance of a data point to each prototype."""
         v, W = mapped(self.X[point], self.omega), mapped(self.prototypes, self.omega)
-        return self.kernel._distance(v, W)
+        return self.kernel.pair_distance(v, W)
 
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         j = moving(gradient, self.prototypes)
         w = self.prototypes[j]
         in_w, in_omega, in_log_s = self._gradients(self.X[point, None], w, gradient[j])
-        self.prototypes[j] = self._region._project(w - rate * in_w)
+        self.prototypes[j] = self._region.project(w - rate * in_w)
         if self.omega is not None:
             self.omega = unit_trace(self.omega - rate * self.metric_rate * in_omega)
         if self.bandwidth_rate:
@@ -85,11 +84,11 @@ class AdaptiveSpace(DataSpace):
         v, w = mapped(V, omega), mapped(W, omega)
         in_log_s = 0.0
         if self.bandwidth_rate:
-            in_log_s = kernel.bandwidth * (g @ kernel._bandwidth_gradient(v, w))
-        second = g[:, None] * kernel._gradient(v, w)
+            in_log_s = kernel.bandwidth * (g @ kernel.bandwidth_gradient(v, w))
+        second = g[:, None] * kernel.pair_gradient(v, w)
         if omega is None:
             return second, np.empty(0), in_log_s
-        first = g[:, None] * kernel._gradient(w, v)
+        first = g[:, None] * kernel.pair_gradient(w, v)
         # Written in v - w, data far from 0 loses no digit: first + second is 0 for radial kernels.
         in_omega = _outer(first, V - W, omega) + _outer(first + second, W, omega)
         return mapped(second, omega.T), in_omega, in_log_s

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_rows
-from kvq_ref.kernels import Kernel, Linear
+from kvq_ref.kernels import Kernel, Linear, require_derivative
 
 
 class DataSpace:
@@ -36,24 +36,25 @@ class DataSpace:
         kernel = Linear() if kernel is None else kernel
         self.X = check_rows("X", X)
         self.prototypes = check_rows("The prototypes", prototypes, self.X.shape[1]).copy()
-        kernel._check_domain(self.X)
-        kernel._check_domain(self.prototypes, "the prototypes")
-        self.kernel = kernel._for_data(self.X)
-        self._region = kernel.domain._around(np.vstack([self.X, self.prototypes]))
+        kernel.check_domain(self.X)
+        kernel.check_domain(self.prototypes, "the prototypes")
+        self.kernel = kernel.for_data(self.X)
+        require_derivative(self.kernel, self.X)
+        self._region = kernel.domain.around(np.vstack([self.X, self.prototypes]))
 
     def __len__(self) -> int:
         return len(self.X)
 
     def distances(self, point: int) -> Vector:
         """Return the squared distance of a data point to each prototype."""
-        return self.kernel._distance(self.X[point], self.prototypes)
+        return self.kernel.pair_distance(self.X[point], self.prototypes)
 
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         j = moving(gradient, self.prototypes)
         w = self.prototypes[j]
-        w -= (rate * gradient[j, None]) * self.kernel._gradient(self.X[point], w)
-        self.prototypes[j] = self._region._project(w)
+        w -= (rate * gradient[j, None]) * self.kernel.pair_gradient(self.X[point], w)
+        self.prototypes[j] = self._region.project(w)
 
     def refresh(self) -> None:
         """Do nothing, since nothing is cached."""

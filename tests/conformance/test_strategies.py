@@ -55,8 +55,8 @@ class Boastful(kernels.Polynomial):
 
 
 class Halved(kernels.Gaussian):
-    def _distances(self, X, W):
-        return super()._distances(X, W) / 2
+    def distance_table(self, X, W):
+        return super().distance_table(X, W) / 2
 
 
 @pytest.mark.parametrize(

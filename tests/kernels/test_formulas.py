@@ -87,7 +87,13 @@ def test_distance_gradient_matches_finite_differences(kernel, seed):
 def test_the_accurate_forms_restate_the_plain_ones(kernel):
     rng = np.random.default_rng(0)
     V, W = random_points(kernel, rng, 20), random_points(kernel, rng, 20)
-    assert_allclose(kernel._distance(V, W), kernels.Kernel._distance(kernel, V, W), rtol=1e-10)
-    assert_allclose(kernel._gradient(V, W), kernels.Kernel._gradient(kernel, V, W), atol=1e-12)
+    assert_allclose(
+        kernel.pair_distance(V, W), kernels.Kernel.pair_distance(kernel, V, W), rtol=1e-10
+    )
+    assert_allclose(
+        kernel.pair_gradient(V, W), kernels.Kernel.pair_gradient(kernel, V, W), atol=1e-12
+    )
     assert_allclose(kernel(V, W).diagonal(), kernel.value(V, W), rtol=1e-12)
-    assert_allclose(kernel.squared_distance(V, W).diagonal(), kernel._distance(V, W), rtol=1e-12)
+    assert_allclose(
+        kernel.squared_distance(V, W).diagonal(), kernel.pair_distance(V, W), rtol=1e-12
+    )

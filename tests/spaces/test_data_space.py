@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from kvq_ref import kernels, rules
-from kvq_ref._full_batch import Objective
 from kvq_ref.spaces import AdaptiveSpace, DataSpace
+from kvq_ref.spaces._lbfgs import Objective
 
 RATE = 1e-4
 

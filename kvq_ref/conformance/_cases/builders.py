@@ -12,7 +12,7 @@ from kvq_ref.conformance._cases import inputs
 from kvq_ref.conformance._cases.choices import Choices
 from kvq_ref.conformance._cases.inputs import round_number
 from kvq_ref.conformance._judges.judgement import Arguments
-from kvq_ref.kernels._radial import RadialKernel
+from kvq_ref.kernels import RadialKernel
 
 
 @dataclass(frozen=True)
@@ -201,8 +201,8 @@ def _data_rates(choices: Choices, order: Order, arguments: Arguments) -> Argumen
     X, W = arguments["X"].astype(float), arguments["W"].astype(float)
     if omega is not None:
         X, W = X @ omega.T, W @ omega.T
-    distances = kernel._distance(X[:, None], W)
-    speeds = np.linalg.norm(kernel._gradient(X[:, None], W), axis=-1)
+    distances = kernel.pair_distance(X[:, None], W)
+    speeds = np.linalg.norm(kernel.pair_gradient(X[:, None], W), axis=-1)
     unit = float(kernel.value(W, W).min()) or float(distances.max()) or 1.0
     rule, factors = _rule(choices, order, arguments, distances[-1], unit)
     if len(X) > 1 and "bandwidth" not in rule:
@@ -210,7 +210,7 @@ def _data_rates(choices: Choices, order: Order, arguments: Arguments) -> Argumen
         each = [_rule(choices, order, arguments | {"label": y}, d, unit)[1] for y, d in points]
         factors = np.array(each)
     if isinstance(kernel, RadialKernel):  # a far point pulls weakly, whatever the rate
-        stiffness = 2 * kernel._stiffness(X)
+        stiffness = 2 * kernel.stiffness(X)
     else:
         stiffness = speeds / np.linalg.norm(X[:, None] - W, axis=-1).clip(min=1e-30)
     pull = np.broadcast_to(factors * stiffness, distances.shape).sum(axis=0).max()

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from kvq_ref import kernels
 from kvq_ref._types import Array, Indices, Matrix
 from kvq_ref.conformance._cases.choices import Choices
-from kvq_ref.kernels._radial import RadialKernel
+from kvq_ref.kernels import RadialKernel
 
 #: The largest size that a theme may ask for.
 LIMIT = 257

@@ -172,6 +172,6 @@ def _free_near_edge(case: Case, new: Bounded, points: np.ndarray) -> Bounded:
     domain = case["kernel"].domain
     if isinstance(domain, kernels.Everywhere):
         return new
-    region = domain._around(np.vstack([points, case["W"]]))
+    region = domain.around(np.vstack([points, case["W"]]))
     inside = region.contains(new.value.reshape(-1, new.value.shape[-1]))
     return new.widened(np.where(inside, 0, np.inf).reshape(*new.value.shape[:-1], 1))

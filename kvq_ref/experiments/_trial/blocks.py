@@ -39,7 +39,7 @@ def similarities(matrix: Matrix, kind: str, train: Indices, test: Indices) -> tu
     """Return the similarities of the training points, and of the test points, to the former."""
     if kind == "vectors":
         block, rows = _scaled(matrix[train], matrix[test])
-        kernel = Gaussian()._for_data(block)
+        kernel = Gaussian().for_data(block)
         return kernel(block), kernel(rows, block)
     block, rows = _scaled(matrix[np.ix_(train, train)], matrix[np.ix_(test, train)])
     if kind == "similarities":

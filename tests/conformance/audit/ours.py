@@ -78,7 +78,7 @@ def wide(*arrays):
 
 OURS = {
     "squared_distance": lambda k, X, W: k.squared_distance(X, W),
-    "winner": lambda k, X, W: k._ranking(*wide(X, W)).argmin(axis=1),
+    "winner": lambda k, X, W: k.ranking_table(*wide(X, W)).argmin(axis=1),
     "distance_gradient": lambda k, v, W: k.distance_gradient(v, W),
     "feature_distance": feature_distance,
     "glvq_step": lambda k, W, c, v, y, e: in_data(k, W, v, glvq(c, y), e),
@@ -98,7 +98,7 @@ OURS = {
     "sparse_rslvq_step": lambda K, G, c, i, y, e, s, l1: in_features(
         K, G, i, rslvq(c, y, s), e, l1=l1
     ),
-    "bandwidth_gradient": lambda k, v, W: k._bandwidth_gradient(*wide(v, W)),
+    "bandwidth_gradient": lambda k, v, W: k.bandwidth_gradient(*wide(v, W)),
     "relevance_gradient": relevance_gradient,
     "matrix_gradient": matrix_gradient,
     "matrix_glvq_step": matrix_glvq_step,

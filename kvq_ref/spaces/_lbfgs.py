@@ -19,7 +19,7 @@ class Objective:
 
     def __init__(self, space: AdaptiveSpace, rule: Callable[[Matrix], Response]) -> None:
         self.space, self.rule = space, rule
-        self.length = np.sqrt(space.kernel._extent(space.X))
+        self.length = np.sqrt(space.kernel.extent(space.X))
         self.bandwidth = space.kernel.bandwidth if space.bandwidth_rate else None
         omega = np.empty(0) if space.omega is None else space.omega
         self.shapes = space.prototypes.shape, omega.shape
@@ -30,7 +30,7 @@ class Objective:
         space = self.space
         W, omega = np.split(x[:-1], [space.prototypes.size])
         W, omega = W.reshape(self.shapes[0]) * self.length, omega.reshape(self.shapes[1])
-        space.prototypes = space._region._project(W)
+        space.prototypes = space._region.project(W)
         if space.omega is not None:
             space.omega = unit_trace(omega)
         if self.bandwidth is not None:
@@ -41,14 +41,14 @@ class Objective:
         space = self.space
         W, omega = self.load(x)
         points, prototypes = mapped(space.X, space.omega), mapped(space.prototypes, space.omega)
-        costs, g = self.rule(space.kernel._distances(points, prototypes))
+        costs, g = self.rule(space.kernel.distance_table(points, prototypes))
         in_w, in_omega, in_log_s = np.empty_like(W), np.zeros_like(omega), 0.0
         for j, w in enumerate(space.prototypes):
             (rows,) = g[:, j].nonzero()
             V = space.X[rows]
             each_w, d_omega, d_log_s = space._gradients(V, np.broadcast_to(w, V.shape), g[rows, j])
             in_w[j], in_omega, in_log_s = each_w.sum(axis=0), in_omega + d_omega, in_log_s + d_log_s
-        in_w = space._region._pull_back(W, in_w) * self.length
+        in_w = space._region.pull_back(W, in_w) * self.length
         if space.omega is not None:  # the cost ignores the length of Ω
             radial = np.vdot(in_omega, space.omega) * space.omega
             in_omega = (in_omega - radial) / np.linalg.norm(omega)
