@@ -9,7 +9,6 @@ import numpy as np
 from kvq_ref._validation import check_choice, check_count
 from kvq_ref.data import Dataset, digits
 from kvq_ref.experiments._plan import CORRECTIONS, METHODS, SPARSIFIERS, Plan, Step, model_settings
-from kvq_ref.experiments._report.export import export
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
 
@@ -101,10 +100,7 @@ def compare(
         Plan(correction, steps, settings["model"], settings["max_subsets"])
         for correction in settings["corrections"]
     ]
-    results, folder = run("compare", settings, [(dataset, plans)], jobs, out, progress)
-    if folder:
-        export(results, folder.path)
-    return results
+    return run("compare", settings, [(dataset, plans)], jobs, out, progress)
 
 
 def _steps(methods: list[str], ks: list[int]) -> tuple[Step, ...]:

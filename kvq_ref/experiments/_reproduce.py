@@ -7,7 +7,6 @@ from typing import Any
 from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._paper.benchmarks import find_benchmarks
 from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS, Plan, Step, model_settings
-from kvq_ref.experiments._report.export import export
 from kvq_ref.experiments._results.rows import Row, mean, select, spread
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
@@ -65,12 +64,12 @@ def reproduce(
         "chosen_in_advance": {"method": _CHOSEN.method, "k": _CHOSEN.k},
     }
     plans = [(each, [_plan(each.name, how) for how in printed.CORRECTIONS]) for each in datasets]
-    results, folder = run("reproduce", settings, plans, jobs, out, progress)
+    return run("reproduce", settings, plans, jobs, out, progress, finish=_with_paper)
+
+
+def _with_paper(results: Results) -> Results:
     rows = [row | {"paper": _beside_paper(row, results)} for row in results.rows]
-    results = replace(results, rows=rows, exemplars=[])
-    if folder:
-        export(results, folder.path)
-    return results
+    return replace(results, rows=rows, exemplars=[])
 
 
 def _model(benchmark: str) -> dict[str, Any]:

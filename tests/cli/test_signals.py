@@ -1,11 +1,15 @@
-"""Stopping the command while it still loads its libraries."""
+"""Stopping the command: during its imports, and while its workers run."""
 
 import os
 import signal
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
+
+from kvq_ref._cli import main
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -33,3 +37,32 @@ def test_a_signal_during_the_imports_prints_one_line(start, number):
     program = PRELUDE.format(int(number)) + start
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (128 + number, "kvq-ref: interrupted.\n")
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
+def test_an_ended_run_leaves_no_worker_and_no_lock(tmp_path, capsys, name, status):
+    arguments = ["compare", "--methods", "knn", "--splits", "500", "--out", str(tmp_path)]
+    command = [sys.executable, "-m", "kvq_ref", *arguments, "--jobs", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        assert any("1/500" in line for line in run.stderr)
+        assert main(arguments) == 2
+        assert "in use by another run" in capsys.readouterr().err
+        workers = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(getattr(signal, name))
+        assert run.wait() == status
+        deadline = time.monotonic() + 30
+        while any(map(alive, workers)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert len(workers) >= 2
+        assert not any(map(alive, workers))
+        assert "Traceback" not in run.stderr.read()
+    for split in (tmp_path / "splits").glob("*.json"):
+        split.unlink()  # so that a shorter experiment may have the folder
+    assert main([*arguments, "--splits", "1", "--jobs", "1"]) == 0

@@ -4,13 +4,17 @@ import hashlib
 import json
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
 
 from kvq_ref._files import write_whole
 from kvq_ref.experiments._results.stored import read_json, to_json
 
-_CLAIM, _SPLITS = "experiment.json", "splits"
+_CLAIM, _SPLITS, _LOCK = "experiment.json", "splits", ".kvq-ref.lock"
 
 #: The stems of the figures that the command line adds, and their formats.
 FIGURES, FIGURE_FORMATS = ("spectrum", "errors", "exemplars"), ("png", "pdf")
@@ -25,23 +29,32 @@ _OUTPUTS = (
 
 
 class Folder:
-    """A folder that belongs to one experiment. Building this claims it, or raises ValueError."""
+    """A folder that belongs to one experiment, and to one run of it at a time."""
 
     def __init__(self, path: str | os.PathLike[str], identity: dict[str, Any]) -> None:
         if not isinstance(path, str | os.PathLike) or path == "":
             raise ValueError(f"--out (out=) must name a folder, not {path!r}.")
         self.path = Path(os.path.expanduser(path))
-        claim = to_json(identity)
-        self._key = hashlib.sha256(claim.encode()).hexdigest()
-        try:
-            self._check(json.loads(json.dumps(identity)))
-            self.path.mkdir(parents=True, exist_ok=True)
-            write_whole(self.path / _CLAIM, claim)
-            (self.path / _SPLITS).mkdir(exist_ok=True)
+        self._identity, self._claim = json.loads(json.dumps(identity)), to_json(identity)
+
+    @contextmanager
+    def owned(self) -> Iterator[Self]:
+        """Lock and claim the folder, or refuse it. The system frees the lock of a killed run."""
+        with ExitStack() as stack:
+            try:
+                self._check()  # first without the lock, whose file a refused folder is spared
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.path / _LOCK, timeout=0))
+                self._check()
+                write_whole(self.path / _CLAIM, self._claim)
+                (self.path / _SPLITS).mkdir(exist_ok=True)
+            except Timeout:
+                raise self._refusal("is in use by another run, which has not ended") from None
+            except OSError as error:
+                raise self._refusal(f"cannot be written ({error.strerror})") from None
             if not os.access(self.path / _SPLITS, os.W_OK):
                 raise self._refusal(f"cannot be written ({_SPLITS} is read-only)")
-        except OSError as error:
-            raise self._refusal(f"cannot be written ({error.strerror})") from None
+            yield self
 
     def recall(self, task: str) -> dict[str, Any] | None:
         """Return the record of a split that an earlier run finished."""
@@ -67,9 +80,10 @@ class Folder:
 
     def _check_sum(self, task: str, record: Any) -> str:
         """Tie a record to its experiment and its place, so that no stray file is taken for it."""
-        return hashlib.sha256(json.dumps([self._key, task, record]).encode()).hexdigest()
+        key = hashlib.sha256(self._claim.encode()).hexdigest()
+        return hashlib.sha256(json.dumps([key, task, record]).encode()).hexdigest()
 
-    def _check(self, identity: dict[str, Any]) -> None:
+    def _check(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise self._refusal("is a file, not a folder")
         taken = [name for name in _OUTPUTS if os.path.lexists(self.path / name)]
@@ -80,8 +94,8 @@ class Folder:
         claimed = self._claimed()
         if claimed is None and taken:
             raise self._refusal(f"already holds {', '.join(taken)}, which would be overwritten")
-        if claimed is not None and claimed != identity and taken:
-            changes = ", ".join(_differences(claimed, identity))
+        if claimed is not None and claimed != self._identity and taken:
+            changes = ", ".join(_differences(claimed, self._identity))
             raise self._refusal(f"holds another experiment, which differs in: {changes}")
 
     def _claimed(self) -> dict[str, Any] | None:

@@ -4,18 +4,15 @@ import hashlib
 import json
 import os
 import platform
-import signal
-import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from kvq_ref._validation import check_count
@@ -23,9 +20,11 @@ from kvq_ref._version import __version__
 from kvq_ref.correction import spectrum
 from kvq_ref.data import Dataset
 from kvq_ref.experiments._plan import Plan
+from kvq_ref.experiments._report.export import export
 from kvq_ref.experiments._results.rows import select, summarise
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.folder import Folder
+from kvq_ref.experiments._running.workers import in_parallel
 from kvq_ref.experiments._trial.blocks import prepare, similarities
 from kvq_ref.experiments._trial.measure import Trial
 from kvq_ref.experiments._trial.splits import draw_split, number_classes
@@ -66,32 +65,28 @@ def run(
     jobs: int | None,
     out: Out,
     progress: Progress | None,
-) -> tuple[Results, Folder | None]:
-    """Carry out each data set's plans on ``settings["splits"]`` splits."""
+    finish: Callable[[Results], Results] = lambda results: results,
+) -> Results:
+    """Carry out each data set's plans on every split, `finish` the results and store them."""
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0 or jobs < -1):
         raise ValueError(f"jobs must be at least 1, or -1 for every core, not {jobs!r}.")
-    seed, inputs, libraries = settings["seed"], [_identify(data) for data, _ in plans], _versions()
-    identity = {"command": command, "settings": settings, "libraries": libraries}
-    folder = None if out is None else Folder(out, identity | {"datasets": inputs})
     tasks = [
-        Task(f"{place}-{plan.correction}-{number}", dataset, plan, seed, number)
+        Task(f"{place}-{plan.correction}-{number}", dataset, plan, settings["seed"], number)
         for place, (dataset, its_plans) in enumerate(plans)
         for plan in its_plans
         for number in range(settings["splits"])
     ]
-    records = _records(tasks, jobs, folder, progress or (lambda done, total: None))
+    datasets = [dataset for dataset, _ in plans]
+    identity: dict[str, Any] = {"command": command, "settings": settings, "libraries": _versions()}
+    identity["datasets"] = [_identify(dataset) for dataset in datasets]
+    with nullcontext() if out is None else Folder(out, identity).owned() as folder:
+        records = _records(tasks, jobs, folder, progress or (lambda done, total: None))
+        results = finish(_gather(identity, datasets, records))
+        if folder:
+            export(results, folder.path)
     for message in dict.fromkeys(text for record in records for text in record["warnings"]):
         warnings.warn(message, stacklevel=3)
-
-    rows, exemplars = [], []
-    for dataset, its_plans in plans:
-        for plan in its_plans:
-            group = select(records, dataset=dataset.name, correction=plan.correction)
-            rows += summarise(group)
-            exemplars += _named(group[0], dataset)
-    described = [found | _spectrum(data) for found, (data, _) in zip(inputs, plans, strict=True)]
-    splits = [{name: each[name] for name in each if name != "exemplars"} for each in records]
-    return Results(command, settings, libraries, described, rows, splits, exemplars), folder
+    return results
 
 
 def run_task(task: Task) -> tuple[str, Record]:
@@ -126,7 +121,7 @@ def _records(
     done = {name: record for name, record in recalled.items() if record is not None}
     progress(len(done), len(tasks))
     waiting = [task for task in tasks if task.name not in done]
-    with _finishing(waiting, jobs) as finished:
+    with in_parallel(run_task, waiting, jobs) as finished:
         for name, record in finished:
             if folder:
                 folder.keep(name, record)
@@ -135,31 +130,18 @@ def _records(
     return [done[task.name] for task in tasks]
 
 
-@contextmanager
-def _finishing(tasks: Sequence[Task], jobs: int | None) -> Iterator[Iterator[tuple[str, Record]]]:
-    """Yield the results as they come, and stop the workers if the caller leaves early."""
-    workers = jobs if effective_n_jobs(jobs) <= len(tasks) else max(len(tasks), 1)
-    parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    with _deaf_to_interrupts():
-        finished = parallel(delayed(run_task)(task) for task in tasks)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning, "joblib")  # ... were cancelled
-        with closing(finished):
-            yield finished
-
-
-@contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """Workers that start in here ignore Ctrl-C for good, so that none prints a traceback."""
-    handler = signal.getsignal(signal.SIGINT)
-    if handler is None or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
+def _gather(identity: dict[str, Any], datasets: list[Dataset], records: list[Record]) -> Results:
+    described, rows, exemplars = [], [], []
+    for dataset, known in zip(datasets, identity["datasets"], strict=True):
+        described.append(known | _spectrum(dataset))
+        for correction in identity["settings"]["corrections"]:
+            group = select(records, dataset=dataset.name, correction=correction)
+            rows += summarise(group)
+            exemplars += _named(group[0], dataset)
+    splits = [{name: each[name] for name in each if name != "exemplars"} for each in records]
+    return Results(
+        **identity | {"datasets": described}, rows=rows, splits=splits, exemplars=exemplars
+    )
 
 
 def _versions() -> dict[str, str]:

@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import psutil
 import pytest
+from joblib import parallel_config
 
 from kvq_ref.experiments import compare, load_results
 from kvq_ref.experiments._running import run
@@ -37,6 +39,18 @@ def test_the_numbers_are_the_same_for_any_jobs(blobs, timeless):
     assert one == two
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_joblibs_multiprocessing_backend_gives_the_same_numbers_and_resumes(
+    blobs, timeless, tmp_path
+):
+    with parallel_config(backend="multiprocessing"):
+        with pytest.raises(KeyboardInterrupt):
+            compare(blobs(), jobs=3, out=tmp_path, progress=stop_after(1), **OPTIONS)
+        assert len(list((tmp_path / "splits").iterdir())) == 1
+        results = compare(blobs(), jobs=2, out=tmp_path, **OPTIONS)
+    assert timeless(vars(results)) == timeless(vars(compare(blobs(), **OPTIONS)))
+
+
 def test_the_documented_dask_recipe_gives_the_same_numbers(blobs, timeless):
     distributed = pytest.importorskip("distributed")
     page = (Path(__file__).parents[3] / "docs" / "experiments.md").read_text(encoding="utf-8")
@@ -49,6 +63,13 @@ def test_the_documented_dask_recipe_gives_the_same_numbers(blobs, timeless):
     ):
         results = names["compare_on"](client, blobs(), **OPTIONS)
         ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        listening = {
+            connection.laddr.ip
+            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]
+            for connection in process.net_connections()
+            if connection.status == psutil.CONN_LISTEN
+        }
+    assert listening == {"127.0.0.1"}
     assert sum(ran.values()) >= OPTIONS["splits"]
     assert timeless(vars(results)) == timeless(vars(compare(blobs(), **OPTIONS)))
 
@@ -88,6 +109,16 @@ def test_another_experiments_folder_is_refused_and_left_alone(blobs, tmp_path, s
         compare(blobs(seed=1), out=tmp_path, **OPTIONS)
     assert files(tmp_path) == before
     assert len(started) == 4
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_folder_in_use_is_refused_from_the_start_to_the_end(blobs, tmp_path, seed):
+    def start_another(done, total):
+        with pytest.raises(ValueError, match=r"in use by another run|another experiment"):
+            compare(blobs(), out=tmp_path, seed=seed, **OPTIONS)
+
+    results = compare(blobs(), out=tmp_path, progress=start_another, **OPTIONS)
+    assert results == load_results(tmp_path)
 
 
 def test_a_folder_in_which_no_split_was_finished_is_free(blobs, tmp_path):
