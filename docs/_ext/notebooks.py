@@ -2,22 +2,25 @@
 
 A lesson is MyST Markdown, in a file whose name starts with its number. It may use the directives
 that `_cells` handles, and roles that name Python objects. Anything else is refused, since Jupyter
-would show it raw. Three tags give a code cell a part to play:
+would show it raw. A code cell may `load` a file, as that of the judge does. Three tags give a code
+cell a part to play:
 
 ``starter``
-    In an exercise: the functions to write, each of which raises ``NotImplementedError``.
+    In an exercise: the function to write, which raises ``NotImplementedError``.
 ``check``
-    In a solution: tests those functions. It is all that the student's notebook keeps of a solution.
+    In a solution: judges that function. It is all that the student's notebook keeps of a solution.
 ``remove-cell``
     Asserts what the prose claims. It runs when the site is built, and is in neither notebook.
 """
 
 import ast
 import re
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from textwrap import dedent, indent
+from textwrap import dedent
 from typing import Any
 
 import nbformat
@@ -33,16 +36,13 @@ _DIRECTIVE = re.compile(
     r"^```\{([\w-]+)\} *([^\n]*)\n((?::[\w-]+:[^\n]*\n)*)(.*?)^```$", re.DOTALL | re.MULTILINE
 )
 _OBJECT_ROLE = re.compile(r"\{(?:class|func|meth|mod)\}`(?:~[\w.]+\.)?([\w.]+)`")
-_RELATIVE_LINK = re.compile(r"\[([^\]]+)\]\([\w./-]*(?:\.md|#[\w-]+)+\)")
+_LESSON_LINK = re.compile(r"\]\((\d[\w-]+)\.md(?:#[\w-]+)?\)")
+_MANUAL_LINK = re.compile(r"\[([^\]]+)\]\(\.\./([\w/-]+\.md)(?:#[\w-]+)?\)")
+_OTHER_LINK = re.compile(r"\[([^\]]+)\]\((?:[\w./-]+\.md|#[\w-]+)+\)")
 _OTHER_MYST = re.compile(r"\{[\w:-]+\}`|^ *(?:```+|:::+) *\{.*", re.MULTILINE)
 
-_SOLVED = '''\
-def solved(exercise, *functions):
-    """Say whether an exercise is ready for its check."""
-    waiting = [f.__name__ for f in functions if "NotImplementedError" in f.__code__.co_names]
-    if waiting:
-        print(f"Exercise {exercise} is unsolved: write {' and '.join(waiting)}, then run this.")
-    return not waiting'''
+#: Both notebooks of every lesson, in one file.
+ARCHIVE = "kvq-ref-course.zip"
 
 
 @dataclass
@@ -65,9 +65,8 @@ def lessons() -> list[Path]:
 
 def notebook(lesson: Path, solutions: bool) -> nbformat.NotebookNode:
     """Return a lesson as a notebook that has not been run."""
-    number = int(lesson.name.split("-")[0])
     blocks = _blocks(lesson.read_text(encoding="utf-8"))
-    cells = [cell for cell in _cells(blocks, number, solutions) if cell.source]
+    cells = [cell for cell in _cells(blocks, lesson.stem, solutions) if cell.source]
     for index, cell in enumerate(cells):
         cell.id = f"cell-{index}"  # nbformat's own are random
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -82,45 +81,58 @@ def _blocks(text: str) -> Iterator[Block]:
         yield Block("text", "", {}, after)
 
 
-def _cells(blocks: Iterator[Block], lesson: int, solutions: bool) -> Iterator[Any]:
-    count, functions, hidden = 0, [], False
+def _cells(blocks: Iterator[Block], stem: str, solutions: bool) -> Iterator[Any]:
+    exercises = (f"{stem.partition('-')[0]}.{number}" for number in count(1))
+    exercise, has_starter, hidden = "", False, False
+    other = f"[{_file_name(stem, not solutions)}]({_file_name(stem, not solutions)})"
     for block in blocks:
-        exercise = f"{lesson}.{count}"
         match block.name:
+            case "notebook-links":
+                yield new_markdown_cell(
+                    f"*The lesson {'without' if solutions else 'with'} its solutions is {other}."
+                    " A link to a notebook works if that lies in the same folder as this one.*"
+                )
             case "exercise-start":
-                count, functions = count + 1, []
-                if count == 1 and not solutions:
-                    yield new_code_cell(_SOLVED)
-                yield new_markdown_cell(f"### Exercise {lesson}.{count}: {block.argument}")
+                exercise, has_starter = next(exercises), False
+                yield new_markdown_cell(f"### Exercise {exercise}: {block.argument}")
             case "solution-start":
                 hidden = not solutions
                 if solutions:
                     yield new_markdown_cell(f"#### Solution to exercise {exercise}")
-                elif not functions:
-                    yield new_markdown_cell(f"*Exercise {exercise} is unsolved: answer it here.*")
+                elif not has_starter:
+                    yield new_markdown_cell(
+                        "*This one is for paper, and has no check. Compare your answer with the"
+                        f" solution to exercise {exercise}, in {other} or on the lesson's page.*"
+                    )
             case "solution-end":
                 hidden = False
-            case "code-cell" if hidden and block.tagged("check"):
-                guard = f'if solved("{exercise}", {", ".join(functions)}):'
-                yield new_code_cell(f"{guard}\n{indent(block.body, '    ')}")
-            case "code-cell":
-                if block.tagged("starter"):
-                    functions += re.findall(r"^def (\w+)", block.body, re.MULTILINE)
-                if not hidden and not block.tagged("remove-cell"):
-                    yield new_code_cell(block.body)
-            case "text" | "literalinclude":
-                if not hidden:
-                    plain = _plain(block.body) if block.name == "text" else _included(block)
-                    yield new_markdown_cell(plain)
-            case "exercise-end" | "notebook-links":
+            case "code-cell" if "load" in block.options:
+                yield _folded((ROOT / "tutorials" / block.options["load"]).read_text("utf-8"))
+            case "code-cell" if block.tagged("check"):
+                yield _folded(f"# Run this cell to check exercise {exercise}.\n{block.body}")
+            case _ if hidden or block.tagged("remove-cell") or block.name == "exercise-end":
                 pass
+            case "code-cell":
+                has_starter |= block.tagged("starter")
+                yield new_code_cell(block.body)
+            case "text":
+                yield new_markdown_cell(_plain(block.body, solutions))
+            case "literalinclude":
+                yield new_markdown_cell(_included(block))
             case _:
                 raise ValueError(f"A notebook cannot show the directive {{{block.name}}}.")
 
 
-def _plain(text: str) -> str:
-    """Reduce roles to code and links within the site to their text."""
-    text = _RELATIVE_LINK.sub(r"\1", _OBJECT_ROLE.sub(r"`\1`", text))
+def _folded(code: str) -> Any:
+    """Return a cell of which JupyterLab shows only the first line, until it is clicked."""
+    return new_code_cell(code.strip(), metadata={"jupyter": {"source_hidden": True}})
+
+
+def _plain(text: str, solutions: bool) -> str:
+    """Reduce roles to code, point links at the lessons' notebooks, and spell out the others."""
+    text = _OBJECT_ROLE.sub(r"`\1`", text)
+    text = _LESSON_LINK.sub(lambda link: f"]({_file_name(link[1], solutions)})", text)
+    text = _OTHER_LINK.sub(r"\1", _MANUAL_LINK.sub(r"\1 (`docs/\2`)", text))
     if found := _OTHER_MYST.search(text):
         raise ValueError(f"A notebook cannot show the MyST markup {found.group()!r}.")
     return text.strip()
@@ -144,24 +156,36 @@ def _file_name(stem: str, solutions: bool) -> str:
 
 
 class NotebookLinks(SphinxDirective):
-    """Link to a lesson's notebooks, which lie beside its page."""
+    """Link to the notebooks of this page's lesson or of the one named, and to the archive."""
+
+    optional_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        stem = Path(self.env.docname).name
-        links = " or ".join(
-            f'<a href="{_file_name(stem, solutions)}" download>{text}</a>'
-            for solutions, text in [(False, "without solutions"), (True, "with solutions")]
-        )
-        html = f'<p class="notebook-links">Download this lesson as a notebook: {links}.</p>'
-        return [nodes.raw("", html, format="html")]
+        stem = self.arguments[0] if self.arguments else Path(self.env.docname).name
+        folder = "../" * self.env.docname.count("/") + "tutorials"
+
+        def link(name: str, text: str) -> str:
+            return f'<a href="{folder}/{name}" download>{text}</a>'
+
+        html = f"Download {link(ARCHIVE, 'all notebooks of the course')}, as a zip file."
+        if stem in [lesson.stem for lesson in lessons()]:
+            html = (
+                f"Download this lesson as a notebook, {link(_file_name(stem, False), 'without')} or"
+                f" {link(_file_name(stem, True), 'with solutions')}, or"
+                f" {link(ARCHIVE, 'all lessons')} at once."
+            )
+        return [nodes.raw("", f'<p class="notebook-links">{html}</p>', format="html")]
 
 
 def write_notebooks(folder: Path) -> None:
-    """Write both notebooks of every lesson."""
+    """Write both notebooks of every lesson, and an archive of them all."""
     folder.mkdir(parents=True, exist_ok=True)
-    for lesson in lessons():
-        for solutions in False, True:
-            nbformat.write(notebook(lesson, solutions), folder / _file_name(lesson.stem, solutions))
+    with zipfile.ZipFile(folder / ARCHIVE, "w", zipfile.ZIP_DEFLATED) as archive:
+        for lesson in lessons():
+            for solutions in False, True:
+                path = folder / _file_name(lesson.stem, solutions)
+                nbformat.write(notebook(lesson, solutions), path)
+                archive.write(path, f"{Path(ARCHIVE).stem}/{path.name}")
 
 
 def _after_build(app: Sphinx, error: Exception | None) -> None:

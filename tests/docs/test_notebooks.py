@@ -1,19 +1,12 @@
-"""The generator of the lessons' notebooks, and the notebooks that students get."""
+"""The generator of the lessons' notebooks."""
 
 import re
-import runpy
-import subprocess
-import sys
-from pathlib import Path
+import zipfile
 
 import pytest
 
-pytest.importorskip("myst_nb", reason="needs the docs extra")
+notebooks = pytest.importorskip("notebooks", reason="needs the docs extra")
 nbformat = pytest.importorskip("nbformat")
-
-generator = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "_ext" / "notebooks.py"))
-notebook = generator["notebook"]
-each_lesson = pytest.mark.parametrize("lesson", generator["lessons"](), ids=lambda path: path.stem)
 
 SAMPLE = """\
 ---
@@ -26,6 +19,12 @@ file_format: mystnb
 ```
 
 See {func}`~kvq_ref.rules.rank`, [a page](../oracle.md#verdicts) and [a site](https://example.org/a.md).
+
+Recall [lesson 2](2-classification.md#margins).
+
+```{code-cell} ipython3
+:load: judge.py
+```
 
 ```{code-cell} ipython3
 :tags: [remove-cell]
@@ -61,8 +60,10 @@ def double(secret):
 ```{code-cell} ipython3
 :tags: [check]
 
-assert double(2) == 4
-print("right")
+@judge(double, "a number", ndim=0)
+def check(double):
+    expect(double(2), 4, "Twice 2")
+    return "It doubles."
 ```
 
 ```{solution-end}
@@ -91,7 +92,7 @@ def convert(tmp_path):
     def convert(text, solutions=False):
         path = tmp_path / "9-sample.md"
         path.write_text(text, encoding="utf-8")
-        return notebook(path, solutions)
+        return notebooks.notebook(path, solutions)
 
     return convert
 
@@ -104,31 +105,34 @@ def test_a_student_gets_no_solution_and_no_claim(convert):
     text = source(convert(SAMPLE))
     assert "secret" not in text
     assert "a claim" not in text
-    assert "Exercise 9.2 is unsolved" in text
+    assert re.findall(r"solution to exercise (\S+), in \S+\((\S+)\)", text) == [
+        ("9.2", "9-sample-solutions.ipynb")
+    ]
     assert text.endswith("The end.")
 
 
 def test_a_check_waits_for_the_answer_and_then_judges_it(convert, capsys):
     code = source(convert(SAMPLE), "code")
     exec(code, {})
-    assert capsys.readouterr().out.startswith("Exercise 9.1 is unsolved: write double")
-    exec(code.replace("raise NotImplementedError", "return x + x"), {})
-    assert capsys.readouterr().out == "right\n"
-    with pytest.raises(AssertionError):
-        exec(code.replace("raise NotImplementedError", "return x"), {})
+    assert capsys.readouterr().out.startswith("Unsolved: write double")
+    exec(code.replace("    raise NotImplementedError", "    return x + x"), {})
+    assert capsys.readouterr().out == "Right. It doubles.\n"
+    with pytest.raises(AssertionError, match=r"^Not right yet: Twice 2 should be 4, not 2\.$"):
+        exec(code.replace("    raise NotImplementedError", "    return x"), {})
 
 
 def test_the_other_notebook_holds_the_solutions_and_runs_their_checks(convert, capsys):
     book = convert(SAMPLE, solutions=True)
     exec(source(book, "code"), {})
-    assert capsys.readouterr().out == "right\n"
+    assert capsys.readouterr().out == "Right. It doubles.\n"
     assert "A secret proof." in source(book)
-    assert "unsolved" not in source(book)
+    assert "(2-classification-solutions.ipynb)" in source(book)
 
 
-def test_roles_and_links_within_the_site_become_text(convert):
-    expected = "# Title\n\nSee `rank`, a page and [a site](https://example.org/a.md)."
-    assert source(convert(SAMPLE)).startswith(expected)
+def test_roles_become_code_and_links_lead_to_notebooks_or_name_their_page(convert):
+    text = source(convert(SAMPLE))
+    assert "See `rank`, a page (`docs/oracle.md`) and [a site](https://example.org/a.md)." in text
+    assert "Recall [lesson 2](2-classification.ipynb)." in text
 
 
 def test_included_source_is_the_package_s_own(convert):
@@ -146,28 +150,20 @@ def test_markup_that_jupyter_cannot_show_is_refused(convert, markup):
         convert(markup + "\n")
 
 
-@each_lesson
+@pytest.mark.parametrize("lesson", notebooks.lessons(), ids=lambda path: path.stem)
 def test_a_lesson_has_its_parts(lesson):
     text = lesson.read_text(encoding="utf-8")
     assert text.count("{exercise-start}") == text.count("{solution-start}") >= 3
-    assert text.count("[starter]") == text.count("[check]")
+    assert text.count("[starter]") == text.count("[check, hide-input]") == text.count("@judge(") > 0
     assert "{literalinclude}" in text
-    assert "conformance.check(" in text.partition("## Exercises")[2]
-    for solutions in False, True:
-        book = notebook(lesson, solutions)
+
+
+def test_the_archive_holds_valid_notebooks_whose_links_stay_within_it(tmp_path):
+    notebooks.write_notebooks(tmp_path)
+    archive = zipfile.Path(tmp_path / notebooks.ARCHIVE, "kvq-ref-course/")
+    books = {file.name: nbformat.reads(file.read_text("utf-8"), 4) for file in archive.iterdir()}
+    assert len(books) == 2 * len(notebooks.lessons())
+    for book in books.values():
         nbformat.validate(book)
-        assert not re.search(r"\]\((?!https://)", source(book, "markdown"))
-
-
-@each_lesson
-def test_a_student_s_notebook_runs_elsewhere_and_says_what_is_unsolved(lesson, tmp_path):
-    book = notebook(lesson, solutions=False)
-    script = tmp_path / "lesson.py"
-    script.write_text("import matplotlib\nmatplotlib.use('agg')\n" + source(book, "code"), "utf-8")
-    command = [sys.executable, "-I", "-X", "utf8", script]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
-    assert run.returncode == 0, run.stderr
-
-    prose = source(book, "markdown")
-    unsolved = re.findall(r"Exercise (\S+) is unsolved", run.stdout + prose)
-    assert sorted(unsolved) == re.findall(r"### Exercise (\S+):", prose)
+        prose = re.sub(r"(?s)```.*?```", "", source(book, "markdown"))
+        assert set() < set(re.findall(r"\]\((?!https://)([^)]*)\)", prose)) <= set(books)

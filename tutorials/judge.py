@@ -1,0 +1,101 @@
+# The judge of the exercises. Run this cell; you need not read it.
+import copy
+import functools
+import inspect
+import reprlib
+
+import numpy as np
+
+from kvq_ref import conformance
+
+
+class NotRight(AssertionError):
+    def _render_traceback_(self):
+        """Have Jupyter show the verdict alone, since the judge's own lines would not help."""
+        return [str(self)]
+
+
+class _CutShort(BaseException):
+    """Ends a check at once. The oracle would catch an ordinary exception, and go on."""
+
+
+def judge(answer, returns, ndim, keeps=None):
+    """Run the decorated check on the function `answer`, and give the verdict.
+
+    `returns` says in words what the answer must return, and `ndim` how many axes that has: a
+    number, or a tuple of them for several results. `keeps` names an argument that must not change.
+    The check gets a version of the answer that returns arrays of floats. It asserts with a sentence
+    for the student, and returns one for a right answer.
+    """
+    name, signature = answer.__name__, inspect.signature(answer)
+
+    @functools.wraps(answer)
+    def guarded(*args, **kwargs):
+        given, given_by_name = copy.deepcopy((args, kwargs))
+        try:
+            result = answer(*given, **given_by_name)
+        except NotImplementedError:
+            raise _CutShort from None
+        except AssertionError as error:  # the answer's own, and so no verdict
+            raise RuntimeError(f"An assertion in {name} failed. {error}") from error
+        before = signature.bind(*args, **kwargs).arguments.get(keeps)
+        after = signature.bind(*given, **given_by_name).arguments.get(keeps)
+        if not np.array_equal(before, after):
+            raise _CutShort(f"{name} changed its argument {keeps}. Work on a copy.")
+        try:
+            return _as_arrays(result, ndim)
+        except (TypeError, ValueError):
+            advice = " Is a `return` missing?" if result is None else ""
+            shown = f"{name} must return {returns}, but it returned {_shown(result)}.{advice}"
+            raise _CutShort(shown) from None
+
+    def run(check):
+        try:
+            print(f"Right. {check(guarded)}")
+        except (AssertionError, _CutShort) as fault:
+            if isinstance(fault, AssertionError) or fault.args:
+                raise NotRight(f"Not right yet: {fault}") from None
+            print(f"Unsolved: write {name} in place of `raise NotImplementedError`.")
+
+    return run
+
+
+def _as_arrays(result, ndim):
+    if isinstance(ndim, tuple):
+        return tuple(_as_arrays(*pair) for pair in zip(result, ndim, strict=True))
+    array = np.real_if_close(result).astype(float, casting="same_kind")
+    if array.ndim != ndim:
+        raise ValueError
+    return array[()]
+
+
+def _shown(value):
+    if isinstance(value, np.ndarray) and value.size > 8:
+        return f"an array of the shape {value.shape}"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_shown, value))})"
+    return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+
+
+def expect(got, wanted, what, tolerance=1e-6):
+    """Assert that `got` is `wanted`, to within `tolerance` in each entry. `what` names it."""
+    got, wanted = np.asarray(got), np.asarray(wanted)
+    assert got.shape == wanted.shape, (
+        f"{what} should have the shape {wanted.shape}, not {got.shape}."
+    )
+    assert (abs(got - wanted) <= tolerance).all(), (
+        f"{what} should be {_rounded(wanted)}, not {_rounded(got)}."
+    )
+
+
+def _rounded(array):
+    return np.array2string(array, separator=", ", formatter={"float": "{:.6g}".format})
+
+
+def oracle(**arguments):
+    """Assert that `conformance.check` passes with these arguments, and say on how many cases."""
+    report = conformance.check(cases=200, **arguments)
+    assert report.passed, "\n".join(
+        str(each).partition("To reproduce")[0].strip() for each in report.failures or [report]
+    )
+    return f"The oracle tried {sum(result.passed for result in report)} cases, and found no fault."
