@@ -47,13 +47,13 @@ def untouched(lesson):
     return variables, printed.getvalue()
 
 
-def cell_with(text, lesson, solutions=False):
-    """Return the last cell that holds a text."""
-    return [cell for cell in cells(lesson, solutions) if text in cell][-1]
-
-
 def solution(lesson, name):
-    return cell_with(f"def {name}(", lesson, solutions=True)
+    return [cell for cell in cells(lesson, solutions=True) if f"def {name}(" in cell][-1]
+
+
+def check(lesson, name):
+    pattern = re.compile(rf"@judge\(\s*{name},")
+    return next(filter(pattern.search, cells(lesson, solutions=False)))
 
 
 def verdict(lesson, name, answer):
@@ -63,7 +63,7 @@ def verdict(lesson, name, answer):
         exec(answer, variables)
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
-            exec(cell_with(f"@judge({name},", lesson), variables)
+            exec(check(lesson, name), variables)
         except variables["NotRight"] as fault:
             print(fault)
     plt.close("all")
@@ -110,7 +110,7 @@ def test_wrong_answers_are_called_wrong(lesson, name):
 @pytest.mark.parametrize("result", ["None", "'a text'", "[[[1.5]]]", "(1, 2, 3)"])
 def test_a_result_of_another_form_is_shown_beside_what_to_return(lesson, name, result):
     said = verdict(lesson, name, f"def {name}(*arguments):\n    return {result}")
-    if result == "(1, 2, 3)" and "ndim=1" in cell_with(f"@judge({name},", lesson):
+    if result == "(1, 2, 3)" and "ndim=1" in check(lesson, name):
         assert said.startswith("Not right")  # a vector, if not the right one
     else:
         assert re.match(rf"Not right yet: {name} must return .+, but it returned ", said)
