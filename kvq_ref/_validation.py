@@ -1,7 +1,7 @@
 """Checks for the edge of the package. Each error names the cause and the cure."""
 
 from collections.abc import Collection
-from math import isfinite
+from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -31,12 +31,14 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
-def check_positive(name: str, value: Any, *, or_zero: bool = False) -> float:
+def check_positive(name: str, value: Any, *, or_zero: bool = False, at_most: float = inf) -> float:
     """Return a finite number above zero or, with `or_zero`, not below it."""
     is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
     if not is_number or value < 0 or (value == 0 and not or_zero):
         wanted = "of at least 0" if or_zero else "above 0"
         raise ValueError(f"{name} must be a finite number {wanted}, not {value!r}.")
+    if value > at_most:
+        raise ValueError(f"{name} must be at most {at_most:g}, not {value!r}.")
     return float(value)
 
 
@@ -84,7 +86,7 @@ def check_square(name: str, values: ArrayLike) -> Matrix:
     return matrix
 
 
-def read_input(estimator: Any, X: ArrayLike, first: bool) -> Matrix:
+def read_input(estimator: Any, X: ArrayLike, first: bool = False) -> Matrix:
     """Return an estimator's input as a finite float64 matrix, as wide as the `first` one was."""
     if not first:
         check_is_fitted(estimator)
@@ -100,6 +102,12 @@ def read_input(estimator: Any, X: ArrayLike, first: bool) -> Matrix:
             f"{estimator.n_features_in_} training points."
         ) from None
     return array
+
+
+def refuse_diagonal(diagonal: ArrayLike | None) -> None:
+    """Refuse a k(x, x) that a model with a kernel of its own would ignore."""
+    if diagonal is not None:
+        raise ValueError('diagonal is only for kernel="precomputed"; leave it out.')
 
 
 def largest_entry(matrix: Array) -> float:

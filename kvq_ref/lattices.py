@@ -1,6 +1,8 @@
 """The lattices of a self-organising map, and the neighbourhood on them."""
 
 from dataclasses import dataclass
+from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +11,12 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 from kvq_ref._types import Mask, Matrix
-from kvq_ref._validation import check_count, check_square
+from kvq_ref._validation import check_choice, check_count, check_square
 
 __all__ = ["Lattice", "chain", "graph", "hexagonal", "neighbourhood", "rectangular"]
+
+#: A lattice's tables are units × units, so a map refuses a larger shape.
+_MOST_UNITS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,24 @@ def graph(adjacency: ArrayLike) -> Lattice:
         )
     edges = (lengths > 0) & ~np.eye(len(lengths), dtype=bool)
     return Lattice("graph", (len(lengths),), shortest_path(sparse.csr_array(lengths)), edges, None)
+
+
+def read_lattice(lattice: Any, shape: Any) -> Lattice:
+    """Return the lattice that a map's parameters `lattice` and `shape` describe."""
+    if not isinstance(lattice, str):
+        return lattice if isinstance(lattice, Lattice) else graph(lattice)
+    check_choice("lattice", lattice, ("rectangular", "hexagonal", "chain"))
+    sides = [check_count("Each side of shape", side) for side in np.ravel(shape).tolist()]
+    if len(sides) not in (1, 2) or prod(sides) > _MOST_UNITS:
+        raise ValueError(
+            f"shape must be (rows, columns) or a chain's length, with at most {_MOST_UNITS:,} "
+            f"units in all, not {shape!r}."
+        )
+    if lattice == "hexagonal" and len(sides) == 1:
+        raise ValueError(f"A hexagonal lattice needs shape=(rows, columns), not {shape!r}.")
+    if lattice == "chain" or len(sides) == 1:
+        return chain(prod(sides))
+    return hexagonal(*sides) if lattice == "hexagonal" else rectangular(*sides)
 
 
 def neighbourhood(distances: Matrix, reach: float, scale_rows: bool = False) -> Matrix:

@@ -3,15 +3,16 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import kvq_ref
 
 PACKAGE = Path(kvq_ref.__file__).parent
 LAYERS = [
-    {"_types", "_version", "_validation", "_scales", "_files", "_signals"},
+    {"_types", "_version", "_validation", "_scales", "_files", "_pipelines", "_signals"},
     {"kernels", "rules", "lattices"},
-    {"spaces", "training"},
+    {"spaces", "training", "_prototypes"},
     {"models", "correction"},
     {"sparse"},
     {"conformance"},
@@ -29,16 +30,22 @@ OWNERS = {
 }
 
 
-def imports():
-    """Yield each file, the part of the package that it is in, and each name that it imports."""
+def nodes():
+    """Yield each file, the part of the package that it is in, and each node of its syntax."""
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                assert not getattr(node, "level", 0), f"{path} has a relative import"
-                prefix = [node.module] if isinstance(node, ast.ImportFrom) else []
-                for alias in node.names:
-                    yield path, part, ".".join([*prefix, alias.name]).split(".")
+            yield path, part, node
+
+
+def imports():
+    """Yield each file, its part, and each dotted name that it imports."""
+    for path, part, node in nodes():
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            prefix = [node.module] if isinstance(node, ast.ImportFrom) else []
+            for alias in node.names:
+                yield path, part, ".".join([*prefix, alias.name]).split(".")
 
 
 def test_layers_import_only_from_above():
@@ -48,6 +55,51 @@ def test_layers_import_only_from_above():
         if name[0] == "kvq_ref" and DEPTH.get([*name, ""][1], DEPTH["__init__"]) > DEPTH[part]
     ]
     assert upwards == []
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def test_no_package_imports_an_underscore_name_of_another():
+    """A private name belongs to the package that holds it, and to all that lies inside that."""
+    foreign = [
+        f"{path.relative_to(PACKAGE)} imports {'.'.join(name)}"
+        for path, _, name in imports()
+        for depth in range(len(name))
+        if is_private(name[depth])
+        and list(path.relative_to(PACKAGE.parent).with_suffix("").parts[:depth]) != name[:depth]
+    ]
+    assert foreign == []
+
+
+def test_no_package_touches_an_underscore_attribute_of_another():
+    defined, used = set(), []
+    for path, part, node in nodes():
+        if isinstance(node, ast.FunctionDef):
+            defined.add((part, node.name))
+        elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            defined.add((part, getattr(node, "attr", None) or node.id))
+        elif isinstance(node, ast.Attribute) and is_private(node.attr):
+            used.append((path, part, node.attr))
+    standard = {"_asdict", "_replace", "_fields", "_make", "_exit"}  # public in Python's library
+    foreign = [
+        f"{path.relative_to(PACKAGE)} uses .{name}"
+        for path, part, name in used
+        if (part, name) not in defined and name not in standard
+    ]
+    assert foreign == []
+
+
+def test_the_oracles_judges_share_no_formula_with_what_they_judge():
+    used = {name[1] for path, _, name in imports() if "_judges" in path.parts and name[1:]}
+    assert "conformance" in used
+    assert not used & {"rules", "spaces", "sparse", "convex", "training", "models"}
+
+
+def test_a_large_package_has_sub_packages():
+    sizes = Counter(path.parent for path in PACKAGE.rglob("*.py"))
+    assert [folder for folder, files in sizes.items() if files > 17] == []
 
 
 def test_heavy_libraries_stay_in_their_layer():

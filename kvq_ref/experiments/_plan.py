@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kvq_ref.models._estimators import KernelRSLVQ
+from kvq_ref.models import KernelRSLVQ
 from kvq_ref.sparse import METHODS as SPARSIFIERS
 
 #: Every method that `compare` knows.

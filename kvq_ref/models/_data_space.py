@@ -1,117 +1,147 @@
-"""The estimators' side of the data space."""
+"""How a model starts and trains prototypes that are vectors."""
 
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.cluster import KMeans
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import check_random_state
 
+from kvq_ref._prototypes import Vectors, prototypes_of
 from kvq_ref._scales import ROUNDING, spread
-from kvq_ref._types import Indices, Matrix
+from kvq_ref._types import Array, Indices, Matrix
+from kvq_ref._validation import read_input
 from kvq_ref.kernels import Kernel, Linear
-from kvq_ref.models._base import RUNAWAY, Model, parameters, refuse_diagonal
-from kvq_ref.spaces import DataSpace
+from kvq_ref.models._base import Model
+from kvq_ref.models._fitting import Data, Scales, Schedule, State
+from kvq_ref.models._input import read_start, read_units
+from kvq_ref.models._learning import RUNAWAY, learn
+from kvq_ref.models._parameters import checked, parameters
+from kvq_ref.spaces import DataSpace, mapped
 from kvq_ref.training import DivergenceError
 
 #: A point this many times farther from the median than the median point is no part of a start.
 OUTLYING = 20
 
 
+def _check_kernel(name: str, kernel: Any) -> None:
+    if not isinstance(kernel, Kernel):
+        raise ValueError(
+            f"{name} must be an object from kvq_ref.kernels, such as Gaussian() (a precomputed "
+            f"matrix is for the Kernel* models), not {kernel!r}."
+        )
+
+
 @parameters
 class DataSpaceModel(Model):
-    """Prototypes are vectors, under a kernel metric."""
+    """Prototypes are vectors, under a kernel metric.
 
-    kernel: Kernel = Linear()
+    Parameters
+    ----------
+    kernel : Kernel
+        Gives the metric. The default, ``Linear()``, is the textbook model.
+    start : array of shape (m, features), optional
+        The first prototypes, a classifier's in the order of `classes_`. By default a classifier
+        takes each class's k-means centres, and the others take random points.
+
+    Attributes
+    ----------
+    prototypes_ : ndarray of shape (m, features)
+        The prototypes.
+    """
+
+    kernel: Kernel = checked(Linear(), _check_kernel)
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Return the squared distance of each point to each prototype."""
-        return self._distances(self._read(X))
+        return prototypes_of(self).distances(read_input(self, X))
 
-    def _trains_online(self) -> bool:
-        return True
 
-    @available_if(lambda self: self._trains_online())
-    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None, classes: Any = None) -> Self:
-        """Train one epoch on a batch, as the next of the `epochs` in the annealing schedule.
+def trains_online(model: Model) -> bool:
+    """Say whether a model offers `partial_fit`."""
+    return model.solver == "sgd"
 
-        The first batch gives the start and every inferred scale, so it should be typical. After
-        `epochs` calls, the last rate and reach hold. A classifier needs all `classes` in the first
-        call if that batch lacks some; their prototypes start when they first appear.
-        """
-        with self._all_or_nothing():
-            if hasattr(self, "cost_history_"):
-                self._check_parameters()
-                points = self._read(X)
-                targets = self._read_targets(points, y, classes, first=False)
-            else:
-                points, targets = self._begin(X, y, classes)
-            self._train(points, targets, epochs=1)
-        return self
 
-    def _prepare_space(self, X: Matrix, targets: Any) -> None:
-        kernel = self._check_kernel(" (a precomputed matrix is for the Kernel* models)")
-        kernel.check_domain(X)
-        if self.start is None:
-            self.prototypes_ = self._default_start(X, targets)
-        else:
-            self.prototypes_ = self._part(self._read_start(X.shape[1]), X.__getitem__, len(X))
-        self.kernel_ = kernel.for_data(self._mapped(X))
-        self._spread = spread(self._mapped(X), self.kernel_.squared_distance)
-        self._stiffness = self.kernel_.stiffness(self._mapped(X))
-        self._extent = self.kernel_.extent(X)
-        self._noise = ROUNDING * self._spread
-        self._centre, self._radius = X[0].copy(), 0.0
+def start_vectors(
+    model: DataSpaceModel, data: Data, counts: Any, omega: Array | None = None
+) -> State[Vectors]:
+    """Place the first prototypes, and take the kernel's bandwidth and the scales from the data."""
+    X, units, random = data.X, read_units(data, counts), check_random_state(model.random_state)
+    model.kernel.check_domain(X)
+    waiting: Any = ()
+    if model.start is not None:
+        W = read_start(model.start, (len(units), X.shape[1]))
+    elif data.classes is None:
+        W = X[np.resize(random.permutation(len(X)), len(units))]
+    else:  # a class that the first batch of partial_fit lacks waits on the batch's first point
+        W, waiting = _place_classes(X[np.zeros_like(units)], units, units, data, random)
 
-    def _start_on_points(self, X: Matrix, points: Indices) -> Matrix:
-        return X[points]
+    seen = mapped(X, omega)
+    kernel = model.kernel.for_data(seen)
+    typical = spread(seen, kernel.squared_distance)
+    scales = Scales(typical, ROUNDING * typical, kernel.extent(X), kernel.stiffness(seen))
+    prototypes = Vectors(kernel, W, omega, units, X.copy())
+    return State(prototypes, scales, random, waiting=waiting, box=_box(X, W))
 
-    def _start_in_class(self, X: Matrix, members: Indices, count: int) -> Matrix:
-        """Return a class's k-means centres, without the far outliers that would strand them."""
-        points = X[members]
-        radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-        points = points[radii <= (OUTLYING * np.median(radii) or np.inf)]
-        if count == 1:
-            centres = points.mean(axis=0, keepdims=True)
-        elif len(distinct := np.unique(points, axis=0)) <= count:
-            centres = distinct[np.arange(count) % len(distinct)]
-        else:
-            centres = KMeans(count, random_state=self._generator).fit(points).cluster_centers_
-        return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
 
-    def _space(self, X: Matrix) -> DataSpace:
-        self._widen(X)
-        return DataSpace(X, self.prototypes_, self.kernel_)
+def resume_vectors(model: DataSpaceModel, data: Data) -> State[Vectors]:
+    """Take training up where it stopped, on a new batch."""
+    old, state = cast(Vectors, prototypes_of(model)), model._state
+    W, waiting = _place_classes(old.W, old.units, state.waiting, data, state.random)
+    prototypes = replace(old, W=W, points=data.X.copy())
+    costs, box = tuple(model.cost_history_), _box(data.X, state.box)
+    return replace(state, prototypes=prototypes, costs=costs, waiting=waiting, box=box)
 
-    def _widen(self, X: Matrix) -> None:
-        """Note how far out the data, and the start, have been so far."""
-        seen = X if len(self.cost_history_) else np.vstack([X, self.prototypes_])
-        self._radius = max(self._radius, np.abs(seen - self._centre).max())
 
-    def _keep(self, space: DataSpace) -> None:
-        if not np.abs(space.prototypes - self._centre).max() <= RUNAWAY * self._radius:
+def train_vectors(
+    model: DataSpaceModel,
+    data: Data,
+    start: State[Vectors],
+    schedule: Schedule,
+    epochs: int | None = None,
+    space: DataSpace | None = None,
+) -> State[Vectors]:
+    """Train in a `DataSpace`, or in the one that is given."""
+    first = start.prototypes
+    space = space or DataSpace(data.X, first.W, first.kernel)
+    centre, radius = start.box.mean(axis=0), np.ptp(start.box, axis=0).max()
+
+    def prototypes_in_space() -> Vectors:
+        if not np.abs(space.prototypes - centre).max() <= RUNAWAY * radius:
             raise DivergenceError
-        self.prototypes_, self.kernel_ = space.prototypes.copy(), clone(space.kernel)
+        omega = getattr(space, "omega", None)
+        return replace(first, kernel=clone(space.kernel), W=space.prototypes.copy(), omega=omega)
 
-    def _mapped(self, X: Matrix) -> Matrix:
-        return X
+    return learn(model, data, start, schedule, space, prototypes_in_space, epochs)
 
-    def _distances(self, X: Matrix) -> Matrix:
-        self.kernel_.check_domain(X)
-        return self.kernel_.squared_distance(self._mapped(X), self._mapped(self.prototypes_))
 
-    def _relative_distances(self, X: Matrix) -> Matrix:
-        return self._distances(X)
+def _place_classes(
+    W: Matrix, units: Indices, waiting: Any, data: Data, random: np.random.RandomState
+) -> tuple[Matrix, Any]:
+    """Start the prototypes of each waiting class that has points. Return those that wait on."""
+    W = W.copy()
+    arriving = [label for label in np.unique(waiting) if label in data.targets]
+    for label in arriving:
+        W[units == label] = _centres(data.X[data.targets == label], sum(units == label), random)
+    return W, np.setdiff1d(waiting, arriving)
 
-    def _ranking(self, X: Matrix) -> Matrix:
-        kernel = self.kernel_
-        kernel.check_domain(X)
-        return kernel.checked(kernel.ranking_table, self._mapped(X), self._mapped(self.prototypes_))
 
-    def _own_distances(self, X: ArrayLike, diagonal: ArrayLike | None) -> Matrix:
-        refuse_diagonal(diagonal)
-        return self._distances(self._read(X))
+def _centres(points: Matrix, count: int, random: np.random.RandomState) -> Matrix:
+    """Return a class's k-means centres, without the far outliers that would strand them."""
+    radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    points = points[radii <= (OUTLYING * np.median(radii) or np.inf)]
+    if count == 1:
+        centres = points.mean(axis=0, keepdims=True)
+    elif len(distinct := np.unique(points, axis=0)) <= count:
+        centres = distinct[np.arange(count) % len(distinct)]
+    else:
+        centres = KMeans(count, random_state=random).fit(points).cluster_centers_
+    return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
 
-    def _between_prototypes(self) -> Matrix:
-        return self._distances(self.prototypes_)
+
+def _box(*points: Matrix) -> Matrix:
+    """Return the two corners of the smallest box around some rows."""
+    rows = np.vstack(points)
+    return np.array([rows.min(axis=0), rows.max(axis=0)])

@@ -1,48 +1,58 @@
-"""The estimators' side of the feature space."""
+"""How a model starts and trains prototypes that are combinations of mapped points."""
 
-from copy import copy
+from dataclasses import replace
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.utils import Tags
+from sklearn.base import is_classifier
+from sklearn.utils import Tags, check_random_state
 
+from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
 from kvq_ref._scales import ROUNDING, gram_spread
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import (
-    check_choice,
-    check_finite,
-    check_gram,
-    check_positive,
-    is_indefinite,
-    largest_entry,
-    require_kernel,
-)
+from kvq_ref._types import Indices, Matrix
+from kvq_ref._validation import check_gram, is_indefinite, largest_entry, read_input, require_kernel
 from kvq_ref.kernels import Gaussian, Kernel
-from kvq_ref.models._base import RUNAWAY, Model, parameters, refuse_diagonal
+from kvq_ref.models._base import Model
+from kvq_ref.models._fitting import Data, Scales, Schedule, State
+from kvq_ref.models._input import read_start, read_units
+from kvq_ref.models._learning import RUNAWAY, learn
+from kvq_ref.models._parameters import one_of, parameters, positive
 from kvq_ref.spaces import FeatureSpace, feature_distances
 from kvq_ref.training import DivergenceError
 
 
 @parameters
 class FeatureSpaceModel(Model):
-    """Prototypes are combinations of mapped training points."""
+    """Prototypes are combinations of mapped training points.
+
+    Parameters
+    ----------
+    kernel : Kernel or "precomputed"
+        With ``"precomputed"``, `fit` takes the square matrix of **similarities** of the training
+        points, and the other methods the test × train block. Distances need a
+        :class:`~kvq_ref.DistanceConversion` in front.
+    convex : bool
+        Keep the coefficients non-negative and their sum 1.
+    l1 : float
+        The weight of sparse training, without unit: a step shrinks each coefficient by `l1` / n
+        times the annealed `learning_rate`. :func:`kvq_ref.sparse.sparse_training` finds it.
+    start : array of shape (m, n), optional
+        The first coefficients, a classifier's in the order of `classes_`. By default a classifier
+        takes random convex weights on each class, and the others take random points.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (m, n)
+        Each prototype's coefficients γ on the training points.
+    """
 
     kernel: Kernel | str = Gaussian()
-    convex: bool = False
-    l1: float = 0.0
+    convex: bool = one_of(False, True)
+    l1: float = positive(0.0)
 
-    _bears_indefinite = False
-
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Train on vectors or, with ``kernel="precomputed"``, on their square matrix.
-
-        `y` holds the labels, if this is a classifier. The model keeps the Gram matrix, which
-        :func:`~kvq_ref.sparsify` needs.
-        """
-        return super().fit(X, y)
+    _prototype_type = Expansion
 
     def transform(self, X: ArrayLike, diagonal: ArrayLike | None = None) -> Matrix:
         """Return the squared distance of each point to each prototype.
@@ -50,150 +60,98 @@ class FeatureSpaceModel(Model):
         With ``kernel="precomputed"``, `diagonal` gives each point's k(x, x), which a test × train
         block lacks. After a correction, :meth:`kvq_ref.SpectrumCorrection.diagonal` computes it.
         """
-        return self._own_distances(X, diagonal)
-
-    def _own_distances(self, X: ArrayLike, diagonal: ArrayLike | None) -> Matrix:
-        return self._by_unit(self._distances(self._read(X), diagonal), self._units)
+        prototypes = prototypes_of(self)
+        distances = prototypes.distances(read_input(self, X), diagonal)
+        return distances if is_classifier(self) else by_unit(distances, prototypes.units)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self._precomputed
+        tags.input_tags.pairwise = _is_precomputed(self.kernel)
         return tags
 
-    @property
-    def _precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_choice("convex", self.convex, (False, True))
-        check_positive("l1", self.l1, or_zero=True)
+def start_expansion(
+    model: FeatureSpaceModel, data: Data, counts: Any, *, may_be_indefinite: bool = False
+) -> State[Expansion]:
+    """Build the Gram matrix, take the scales from it, and draw the first coefficients."""
+    X, units, random = data.X, read_units(data, counts), check_random_state(model.random_state)
+    kernel = _kernel_for(model.kernel, X)
+    gram = check_gram("The precomputed matrix", X) if kernel is None else kernel(X)
+    if not may_be_indefinite:
+        require_kernel(gram, type(model).__name__)
+    typical = gram_spread(gram)
+    noise = ROUNDING * (typical + np.median(np.abs(gram.diagonal())))
+    gram = gram + gram.T  # our own copy, with the rounding's asymmetry gone
+    gram /= 2
 
-    def _prepare_space(self, X: Matrix, targets: Any) -> None:
-        if self._precomputed:
-            self.kernel_: Any = "precomputed"
-            gram = check_gram("The precomputed matrix", X)
-        else:
-            kernel = self._check_kernel(' or "precomputed"')
-            kernel.check_domain(X)
-            self.kernel_, self._points = kernel.for_data(X), X.copy()
-            gram = self.kernel_(X)
-        if not self._bears_indefinite:
-            require_kernel(gram, type(self).__name__)
-        self._spread = self._extent = gram_spread(gram)
-        self._stiffness = 1.0
-        self._noise = ROUNDING * (self._spread + np.median(np.abs(gram.diagonal())))
-        self._gram = gram + gram.T  # our own copy, with the rounding's asymmetry gone
-        self._gram /= 2
-        if self.start is None:
-            self.coef_ = self._default_start(X, targets)
-        else:
-            start = self._read_start(len(X))
-            self.coef_ = self._part(start, lambda points: self._start_on_points(X, points), len(X))
-        self._units = np.arange(len(self.coef_))
-        self._diameter = _diameter(self._gram, self.coef_)
-        self._parent_coef: Matrix | None = None
+    if model.start is not None:
+        coef = read_start(model.start, (len(units), len(X)))
+    elif data.classes is None:
+        coef = one_hot(np.resize(random.permutation(len(X)), len(units)), len(X))
+    else:
+        coef = _convex_weights(units, data, random)
+    points = None if kernel is None else X.copy()
+    prototypes = Expansion(gram, coef, units, kernel, points, data.targets)
+    return State(prototypes, Scales(typical, noise, extent=typical, stiffness=1.0), random)
 
-    def _start_on_points(self, X: Matrix, points: Indices) -> Matrix:
-        return (points[:, None] == np.arange(len(X))).astype(float)
 
-    def _start_in_class(self, X: Matrix, members: Indices, count: int) -> Matrix:
-        """Return random convex weights on a class."""
-        coef = np.zeros((count, len(X)))
-        coef[:, members] = self._generator.dirichlet(np.ones(len(members)), size=count)
-        return coef
+def train_expansion(
+    model: FeatureSpaceModel, data: Data, start: State[Expansion], schedule: Schedule
+) -> State[Expansion]:
+    """Train in a `FeatureSpace`."""
+    first, noise = start.prototypes, start.scales.noise
+    # In the first epoch, εC = learning_rate × l1 / n.
+    l1 = model.l1 / len(data.X) * model.learning_rate / schedule.rates(model)[0]
+    space = FeatureSpace(first.gram, first.coef, convex=model.convex, l1=l1)
+    diameter = _diameter(first)
 
-    def _space(self, X: Matrix) -> FeatureSpace:
-        # In the first epoch, εC = learning_rate × l1 / n.
-        weight = self.l1 / len(X) * self.learning_rate / self.rates_[0]
-        return FeatureSpace(self._gram, self.coef_, convex=self.convex, l1=weight)
-
-    def _keep(self, space: FeatureSpace) -> None:
+    def prototypes_in_space() -> Expansion:
         # With an indefinite matrix, prototypes can also run towards ever more negative distances.
-        distances = feature_distances(self._gram.diagonal(), space._H.T, space._q)
-        lowest = -2 * self._diameter - self._noise
-        if distances.min() < lowest or distances.max() > RUNAWAY**2 * self._diameter + self._noise:
+        d = space.all_distances()
+        if d.min() < -2 * diameter - noise or d.max() > RUNAWAY**2 * diameter + noise:
             raise DivergenceError
-        self.coef_, self._norms = space.coef.copy(), space._q.copy()
+        return replace(first, coef=space.coef)
 
-    def _cure(self) -> str:
-        if is_indefinite(self._gram):
-            return (
-                "The matrix is indefinite, so distances can fall without bound. Put "
-                'SpectrumCorrection("clip") or ("flip") in front, or set convex=True.'
-            )
-        return f"{super()._cure()} With convex=True they cannot leave it."
-
-    def _with_coef(self, coef: Matrix, parents: Indices) -> Self:
-        """Return a fitted copy whose row i of `coef_` stands for our row ``parents[i]``."""
-        model = copy(self)
-        for name, value in vars(self).items():
-            if name in ("kernel", "kernel_") or name.endswith("_"):
-                setattr(model, name, clone(value, safe=False))
-        model.coef_, model._units = coef, self._units[parents]
-        model._parents, model._parent_coef = parents, self.coef_
-        model._norms = np.vecdot(coef @ self._gram, coef)
-        model._adopt(parents)
-        return model
-
-    def _products(self, X: Matrix) -> Matrix:
-        """Return Σᵢ γⱼᵢ k(x, xᵢ). A sparse model evaluates the kernel at its exemplars only."""
-        if self._precomputed:
-            return X @ self.coef_.T
-        self.kernel_.check_domain(X)
-        used = self.coef_.any(axis=0)
-        if not used.any():
-            return np.zeros((len(X), len(self.coef_)))
-        return self.kernel_(X, self._points[used]) @ self.coef_[:, used].T
-
-    def _distances(self, X: Matrix, diagonal: ArrayLike | None) -> Matrix:
-        """Return the squared distance to each row of `coef_`."""
-        products, own = self._products(X), self._diagonal(X, diagonal)
-        distances = feature_distances(own, products, self._norms)
-        noise = 1e-9 * (np.abs(own)[:, None] + np.abs(self._norms))
-        return np.where((distances < 0) & (distances >= -noise), 0, distances)
-
-    def _diagonal(self, X: Matrix, diagonal: ArrayLike | None) -> Vector:
-        if not self._precomputed:
-            refuse_diagonal(diagonal)
-            return self.kernel_.value(X, X)
-        if diagonal is None:
-            if X.shape == self._gram.shape and _same_matrix(X, self._gram):
-                return X.diagonal()
-            raise ValueError(
-                "Distances need each test point's k(x, x), which a test × train block lacks. Pass "
-                "them as diagonal=; after a correction, SpectrumCorrection.diagonal gives them."
-            )
-        values = check_finite("diagonal", diagonal)
-        if values.shape != (len(X),):
-            raise ValueError(
-                f"diagonal must hold one k(x, x) for each of the {len(X)} test points, but its "
-                f"shape is {values.shape}."
-            )
-        return values
-
-    def _relative_distances(self, X: Matrix) -> Matrix:
-        return feature_distances(0.0, self._products(X), self._norms)
-
-    def _ranking(self, X: Matrix) -> Matrix:
-        return self._by_unit(self._relative_distances(X), self._units)
-
-    def _between_prototypes(self) -> Matrix:
-        """Return the distances of the units; one that has several exemplars is their mean."""
-        share = self._units == np.arange(self._n_features_out)[:, None]
-        coef = share @ self.coef_ / share.sum(axis=1, keepdims=True)
-        products = coef @ self._gram @ coef.T
-        return feature_distances(products.diagonal(), products, products.diagonal()).clip(min=0)
+    try:
+        return learn(model, data, start, schedule, space, prototypes_in_space)
+    except DivergenceError as error:
+        if not is_indefinite(first.gram):
+            raise
+        raise DivergenceError(
+            f"{error} But the likelier cause is that the matrix is indefinite, so distances can "
+            'fall without bound. Put SpectrumCorrection("clip") or ("flip") in front, or set '
+            "convex=True."
+        ) from None
 
 
-def _diameter(gram: Matrix, start: Matrix) -> float:
+def _is_precomputed(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+def _kernel_for(kernel: Any, X: Matrix) -> Kernel | None:
+    """Return the kernel with what it infers from the data, or None for a precomputed matrix."""
+    if _is_precomputed(kernel):
+        return None
+    if not isinstance(kernel, Kernel):
+        raise ValueError(
+            'kernel must be an object from kvq_ref.kernels, such as Gaussian() or "precomputed", '
+            f"not {kernel!r}."
+        )
+    kernel.check_domain(X)
+    return kernel.for_data(X)
+
+
+def _convex_weights(units: Indices, data: Data, random: np.random.RandomState) -> Matrix:
+    """Draw random convex weights for each prototype, on the points of its class."""
+    coef = np.zeros((len(units), len(data.X)))
+    for label in np.unique(units):
+        rows, members = units == label, data.targets == label
+        coef[np.ix_(rows, members)] = random.dirichlet(np.ones(members.sum()), size=rows.sum())
+    return coef
+
+
+def _diameter(start: Expansion) -> float:
     """Return the largest squared distance, in size, from a point to a point, a start or 0."""
-    norms, products = gram.diagonal(), start @ gram
-    to_points = (feature_distances(norms[i], row, norms) for i, row in enumerate(gram))
-    to_starts = feature_distances(norms, products.T, np.vecdot(products, start))
-    return max(map(largest_entry, chain(to_points, [to_starts, norms])))
-
-
-def _same_matrix(X: Matrix, gram: Matrix) -> bool:
-    tolerance = 1e-6 * largest_entry(gram)
-    return all(np.abs(row - own).max() <= tolerance for row, own in zip(X, gram, strict=True))
+    norms = start.gram.diagonal()
+    to_points = (feature_distances(norms[i], row, norms) for i, row in enumerate(start.gram))
+    return max(map(largest_entry, chain(to_points, [start.training_ranking(), norms])))

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from kvq_ref._pipelines import final_step, steps_of
 from kvq_ref._validation import check_finite, check_positive
 from kvq_ref.kernels import Ball, Kernel, Positive
 from kvq_ref.plotting._style import axes, colour, literal
@@ -19,7 +20,7 @@ _DASHES = ("-", "--", "-.", ":")
 def cost_curve(model: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Plot a fitted model's `cost_history_`. Calls on one `ax` compare models, by `label`."""
     check_is_fitted(model)
-    ax, costs = axes(ax), model.cost_history_
+    ax, costs = axes(ax), final_step(model).cost_history_
     _add_curve(ax, np.arange(1, len(costs) + 1), costs, label, marker=".")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="epoch", ylabel="mean cost of a point")
@@ -33,10 +34,10 @@ def relevances(model: Any, names: Sequence[Any] | None = None, *, ax: Axes | Non
     on. Without names, the features are numbered.
     """
     check_is_fitted(model)
-    if not hasattr(model, "relevances_"):
+    if not hasattr(final_step(model), "relevances_"):
         raise ValueError('This model has no relevances: fit GLVQ or RSLVQ with metric="relevance".')
-    values = model.relevances_
-    names = getattr(model, "feature_names_in_", None) if names is None else names
+    values = final_step(model).relevances_
+    names = _feature_names(model) if names is None else names
     if names is not None and len(names) != len(values):
         raise ValueError(f"There are {len(names)} names for {len(values)} features.")
     ax = axes(ax)
@@ -83,6 +84,16 @@ def distance_profile(
     _add_curve(ax, offsets, distances, repr(kernel) if label is None else label)
     ax.set(xlabel=r"Euclidean distance $\|v - w\|$", ylabel="squared kernel distance $d(v, w)$")
     return ax
+
+
+def _feature_names(model: Any) -> Any:
+    """Return the names of the features that the final step sees, if the data had any."""
+    steps = steps_of(model)
+    names = getattr(steps[0], "feature_names_in_", None)
+    for step in steps[:-1]:
+        named = names is not None and hasattr(step, "get_feature_names_out")
+        names = step.get_feature_names_out(names) if named else None
+    return names
 
 
 def _add_curve(ax: Axes, x: Any, y: Any, label: str | None, **style: Any) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
+from kvq_ref._pipelines import final_step, through_front
 from kvq_ref._types import Matrix
 from kvq_ref._validation import check_rows
 from kvq_ref.correction import DistanceConversion
@@ -22,15 +23,16 @@ def map_over_data(model: Any, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw a fitted `SOM` as a net over its data.
 
     More than two features are shown by their first two principal components. A single feature is
-    shown against the units' numbers.
+    shown against the units' numbers. A pipeline is drawn as its last step sees the data.
     """
     lattice = _lattice(model)
+    X, model = through_front(model, X), final_step(model)
     if not hasattr(model, "prototypes_"):
         raise ValueError("A KernelSOM's prototypes are no points of the data space: use u_matrix.")
     points, units = check_rows("X", X, model.n_features_in_), model.prototypes_
     ax = axes(ax)
     if points.shape[1] > 2:
-        pca = PCA(2).fit(points)
+        pca = PCA(2).set_output(transform="default").fit(points)
         points, units = pca.transform(points), pca.transform(units)
         ax.set(xlabel="principal component 1", ylabel="principal component 2")
     elif points.shape[1] == 1:
@@ -52,7 +54,7 @@ def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
     nodes of a drawing on a graph.
     """
     lattice, ax = _lattice(model), axes(ax)
-    heights = model.u_matrix().ravel()
+    heights = final_step(model).u_matrix().ravel()
     cells: Any
     if lattice.positions is None:
         nodes = _layout(lattice)
@@ -70,6 +72,7 @@ def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _lattice(model: Any) -> Lattice:
+    model = final_step(model)
     check_is_fitted(model)
     if not hasattr(model, "lattice_"):
         raise ValueError(f"{type(model).__name__} has no lattice: this plot is for a SOM.")

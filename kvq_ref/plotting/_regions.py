@@ -1,6 +1,8 @@
 """Prototypes with their decision regions."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from kvq_ref._pipelines import final_step, steps_of, through_front
+from kvq_ref._prototypes import expansion_of, prototypes_of
 from kvq_ref._types import Indices, Mask, Matrix
 from kvq_ref._validation import check_rows
 from kvq_ref.plotting._style import axes, colour, dots, literal, marker
@@ -18,6 +22,15 @@ _PIXELS = 300
 _MOST_IN_LEGEND = 12
 
 
+@contextmanager
+def _ignore_missing_names() -> Iterator[None]:
+    """A model that was fitted on a DataFrame misses its column names on a grid of pixels."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        yield
+
+
+@_ignore_missing_names()
 def decision_regions(
     model: Any, X: ArrayLike, y: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -26,22 +39,23 @@ def decision_regions(
     Points take the colour of `y`, or else of the model's prediction. A feature-space prototype is
     no point of the plane, so a dense model shows regions alone, and a sparse one its exemplars,
     hollow where the weight is negative.
+    In a pipeline, prototypes are shown if the steps in front have an `inverse_transform`.
     Any other fitted scikit-learn classifier works too, such as an SVM to compare with.
     """
     check_is_fitted(model)
-    points = check_rows("X", X)
-    if points.shape[1] != 2 or model.n_features_in_ != 2:
+    points, features = check_rows("X", X), steps_of(model)[0].n_features_in_
+    if points.shape[1] != 2 or features != 2:
         raise ValueError(
-            f"Decision regions need a model of two features, not {model.n_features_in_}, and such "
+            f"Decision regions need a model of two features, not {features}, and such "
             "data. Fit one on two columns or on two principal components."
         )
-    labels = _predict(model, points) if y is None else np.asarray(y)
+    labels = model.predict(points) if y is None else np.asarray(y)
     if labels.shape != (len(points),):
         raise ValueError(f"y must hold one label for each of the {len(points)} points.")
     prototypes, owners, negative = _visible_prototypes(model)
     # Without classes, regions and labels have nothing to do with each other.
     shared = y is None or is_classifier(model)
-    regions = model.classes_ if is_classifier(model) else np.arange(model._n_features_out)
+    regions = model.classes_ if is_classifier(model) else np.unique(prototypes_of(model).units)
     names = np.union1d(regions, labels) if shared else np.unique(labels)
 
     ax = axes(ax)
@@ -64,7 +78,7 @@ def decision_regions(
 
 def label_features(ax: Axes, model: Any) -> None:
     """Name the two axes as the model's features are named."""
-    names = getattr(model, "feature_names_in_", ("feature 1", "feature 2"))
+    names = getattr(steps_of(model)[0], "feature_names_in_", ("feature 1", "feature 2"))
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
 
 
@@ -72,12 +86,16 @@ def _shade(ax: Axes, model: Any, shown: Matrix, names: Any) -> None:
     margin = 0.08 * np.where(np.ptp(shown, axis=0) > 0, np.ptp(shown, axis=0), 1)
     low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _PIXELS).T), axis=-1).reshape(-1, 2)
-    domain = getattr(getattr(model, "kernel_", None), "domain", None)
-    inside = np.ones(len(grid), bool) if domain is None else domain.contains(grid)
+    domain = getattr(getattr(final_step(model), "kernel_", None), "domain", None)
+    inside = (
+        np.ones(len(grid), bool)
+        if domain is None
+        else domain.contains(np.asarray(through_front(model, grid)))
+    )
     region = np.full(len(grid), -1)
     # In parts, since a feature-space model compares each pixel with every training point.
     for rows in np.array_split(np.flatnonzero(inside), 20):
-        region[rows] = np.searchsorted(names, _predict(model, grid[rows]))
+        region[rows] = np.searchsorted(names, model.predict(grid[rows]))
     colours = to_rgba_array([*map(colour, range(len(names))), "white"], alpha=0.22)
     pixels = region.reshape(_PIXELS, _PIXELS)
     image = colours[pixels]
@@ -86,22 +104,19 @@ def _shade(ax: Axes, model: Any, shown: Matrix, names: Any) -> None:
     ax.imshow(image, origin="lower", extent=(low[0], high[0], low[1], high[1]), aspect="auto")
 
 
-def _predict(model: Any, points: Matrix) -> Any:
-    with warnings.catch_warnings():  # a model fitted on a DataFrame misses its column names here
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return model.predict(points)
-
-
 def _visible_prototypes(model: Any) -> tuple[Matrix, Indices, Mask]:
     """Return the points that stand for the prototypes, each one's label, and if it repels."""
-    if hasattr(model, "prototypes_"):
-        points, rows = model.prototypes_, np.arange(len(model.prototypes_))
+    *front, last = steps_of(model)
+    invertible = all(hasattr(step, "inverse_transform") for step in front)
+    if invertible and hasattr(last, "prototypes_"):
+        points, rows = last.prototypes_, np.arange(len(last.prototypes_))
         negative = np.zeros(len(points), bool)
-    elif hasattr(model, "approximations_") or getattr(model, "l1", 0) > 0:
-        rows, exemplars = model.coef_.nonzero()
-        points, negative = model._points[exemplars], model.coef_[rows, exemplars] < 0
+    elif invertible and (hasattr(last, "approximations_") or getattr(last, "l1", 0) > 0):
+        rows, exemplars = last.coef_.nonzero()
+        points, negative = expansion_of(last).points[exemplars], last.coef_[rows, exemplars] < 0
     else:
         return np.empty((0, 2)), np.empty(0, int), np.empty(0, bool)
-    if is_classifier(model):
-        return points, model.prototype_labels_[rows], negative
-    return points, model._units[rows] if hasattr(model, "_units") else rows, negative
+    for step in reversed(front):
+        points = np.asarray(step.inverse_transform(points))
+    units = prototypes_of(last).units[rows]
+    return points, last.classes_[units] if is_classifier(last) else units, negative

@@ -72,6 +72,10 @@ class FeatureSpace:
         """Return the squared distance of a data point to each prototype."""
         return feature_distances(self.gram[point, point], self._H[:, point], self._q)
 
+    def all_distances(self) -> Matrix:
+        """Return the squared distance of each data point to each prototype."""
+        return feature_distances(self.gram.diagonal(), self._H.T, self._q)
+
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         i, j = point, moving(gradient, self.coef)

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
+from kvq_ref._pipelines import final_step, steps_of
+from kvq_ref._prototypes import expansion_of
 from kvq_ref._types import Indices, Mask, Matrix
-from kvq_ref._validation import INDEFINITE_TOLERANCE, largest_entry, require_kernel
-from kvq_ref.sparse._sparsify import check_feature_space_model
+from kvq_ref._validation import INDEFINITE_TOLERANCE, largest_entry, read_input, require_kernel
 
 
 def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | None = None) -> Mask:
@@ -44,18 +43,17 @@ def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | N
     >>> certify(dense, sparsify(dense, "greedy_hull", k=1), [[2.0], [5.0], [8.0]])
     array([ True, False,  True])
     """
-    if isinstance(sparse_model, Pipeline):
-        sparse_model = sparse_model[-1]
-    if isinstance(model, Pipeline):
-        (X, diagonal), model = _through_front(model, X, diagonal), model[-1]
-    parents = _parents(model, sparse_model)
-    gram = model._gram
+    dense, sparse = expansion_of(model), expansion_of(sparse_model)
+    if sparse.parent_coef is None or not np.array_equal(sparse.parent_coef, dense.coef):
+        raise ValueError("sparse_model must be what sparsify made of model, in that order.")
+    gram, parents = dense.gram, sparse.parents
     require_kernel(gram, "The margin certificate")
 
-    shifts = sparse_model.coef_ - model.coef_[parents]
+    shifts = sparse.coef - dense.coef[parents]
     errors = np.vecdot(shifts @ gram, shifts)
-    distances = model._distances(model._read(X), diagonal)[:, parents]
-    weight = 1 + np.abs(shifts).sum(axis=1) + np.abs(model.coef_[parents]).sum(axis=1)
+    X, diagonal = _through_front(model, X, diagonal)
+    distances = dense.distances(read_input(final_step(model), X), diagonal)[:, parents]
+    weight = 1 + np.abs(shifts).sum(axis=1) + np.abs(dense.coef[parents]).sum(axis=1)
     size = largest_entry(gram) * weight**2  # bounds every term in d and e
     if (distances < -INDEFINITE_TOLERANCE * largest_entry(gram)).any():
         raise ValueError(
@@ -63,8 +61,7 @@ def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | N
             "correction, take it from SpectrumCorrection.diagonal."
         )
     noise = len(gram) * np.finfo(float).eps * (size + np.abs(distances))
-    labels = getattr(sparse_model, "_prototype_classes", sparse_model._units)
-    return _margin_holds(distances, noise, np.sqrt(np.abs(errors) + noise), labels)
+    return _margin_holds(distances, noise, np.sqrt(np.abs(errors) + noise), sparse.units)
 
 
 def _margin_holds(distances: Matrix, noise: Matrix, moves: Matrix, labels: Indices) -> Mask:
@@ -75,21 +72,11 @@ def _margin_holds(distances: Matrix, noise: Matrix, moves: Matrix, labels: Indic
     return np.where(own, at_most, np.inf).min(axis=1) < np.where(own, np.inf, at_least).min(axis=1)
 
 
-def _through_front(pipeline: Pipeline, X: Any, diagonal: Any) -> tuple[Any, Any]:
+def _through_front(model: Any, X: Any, diagonal: Any) -> tuple[Any, Any]:
     """Return what the pipeline's last step sees, and the diagonal that goes with it."""
-    front = [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+    front = steps_of(model)[:-1]
     for step in front:
         if step is front[-1] and diagonal is None and hasattr(step, "diagonal"):
             diagonal = step.diagonal(X)
         X = step.transform(X)
     return X, diagonal
-
-
-def _parents(model: Any, sparse_model: Any) -> Indices:
-    """Return the row of `model` that each row of `sparse_model` stands for."""
-    for estimator in model, sparse_model:
-        check_feature_space_model(estimator)
-        check_is_fitted(estimator)
-    if not np.array_equal(sparse_model._parent_coef, model.coef_):
-        raise ValueError("sparse_model must be what sparsify made of model, in that order.")
-    return sparse_model._parents

@@ -1,16 +1,14 @@
 """From a fitted model to one with sparse prototypes."""
 
-from copy import deepcopy
 from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
+from kvq_ref._pipelines import final_step
+from kvq_ref._prototypes import expansion_of, one_hot, with_prototypes
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_choice
-from kvq_ref.models._feature_space import FeatureSpaceModel
 from kvq_ref.sparse._approximation import Approximation, approximation_error
 from kvq_ref.sparse._methods import METHODS
 
@@ -46,35 +44,22 @@ def sparsify(model: Any, method: str, k: int | None = None, **options: Any) -> A
     >>> np.count_nonzero(sparsify(dense, "omp", k=3).coef_, axis=1)
     array([3, 3, 3])
     """
-    if isinstance(model, Pipeline):
-        *front, (name, last) = model.steps
-        steps = [*deepcopy(front), (name, sparsify(last, method, k, **options))]
-        return Pipeline(**{**model.get_params(deep=False), "steps": steps})
-    check_feature_space_model(model)
-    check_is_fitted(model)
+    dense = expansion_of(model)
     check_choice("method", method, METHODS)
     if k is not None:
         options["k"] = k
     _check_options(method, options)
 
-    gram, approximations, parents = model._gram, [], []
-    for j, gamma in enumerate(model.coef_):
+    gram, approximations, parents = dense.gram, [], []
+    for j, gamma in enumerate(dense.coef):
         result = METHODS[method].function(gram, gamma, **options)
         rows = [result] if isinstance(result, Approximation) else _exemplars(gram, gamma, result)
         approximations += rows
         parents += [j] * len(rows)
-    sparse = model._with_coef(np.array([row.coef for row in approximations]), np.array(parents))
-    sparse.approximations_ = tuple(approximations)
+    coef = np.array([row.coef for row in approximations])
+    sparse = with_prototypes(model, dense.with_coef(coef, np.array(parents)))
+    final_step(sparse).approximations_ = tuple(approximations)
     return sparse
-
-
-def check_feature_space_model(model: Any) -> None:
-    """Refuse a model that has no coefficients to make sparse."""
-    if not isinstance(model, FeatureSpaceModel):
-        raise ValueError(
-            f"{type(model).__name__} has no coefficients on training points. Use a feature-space "
-            "model: KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas."
-        )
 
 
 def _check_options(method: str, options: dict[str, Any]) -> None:
@@ -87,5 +72,5 @@ def _check_options(method: str, options: dict[str, Any]) -> None:
 
 
 def _exemplars(gram: Matrix, gamma: Vector, points: Indices) -> list[Approximation]:
-    rows = (points[:, None] == np.arange(len(gram))).astype(float)
+    rows = one_hot(points, len(gram))
     return [Approximation(row, approximation_error(gram, gamma, row)) for row in rows]

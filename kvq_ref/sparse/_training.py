@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
+from kvq_ref._prototypes import require_feature_space
 from kvq_ref._validation import check_count, check_positive
-from kvq_ref.sparse._sparsify import check_feature_space_model
 
 
 def sparse_training(
@@ -22,7 +23,8 @@ def sparse_training(
     Parameters
     ----------
     model : KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas
-        Gives every other setting. It need not be fitted, and stays as it was. Prefer
+        Or a pipeline that ends in one. It gives every other setting,
+        need not be fitted, and stays as it was. Prefer
         ``convex=True``, as the paper does: without it the shrink also drags prototypes towards 0.
     X, y
         As for ``model.fit``.
@@ -45,7 +47,13 @@ def sparse_training(
     >>> print(8 <= np.count_nonzero(sparse.coef_) / 3 <= 12)
     True
     """
-    check_feature_space_model(model)
+    if isinstance(model, Pipeline):
+        pipeline = clone(model)
+        front = pipeline[:-1]
+        seen = front.fit_transform(X, y) if front.steps else X
+        last = sparse_training(pipeline[-1], seen, y, k, max_fits=max_fits)
+        return pipeline.set_params(steps=[*front.steps, (pipeline.steps[-1][0], last)])
+    require_feature_space(model)
     check_count("max_fits", max_fits)
     if check_positive("k", k) < 1:
         raise ValueError(f"k must be at least 1, not {k!r}: a prototype needs an exemplar.")

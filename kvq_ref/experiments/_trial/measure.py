@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kvq_ref._prototypes import expansion_of, with_prototypes
 from kvq_ref._types import Indices
 from kvq_ref.correction import SpectrumCorrection
 from kvq_ref.experiments._plan import (
@@ -20,7 +21,7 @@ from kvq_ref.experiments._trial.blocks import Blocks, variance
 from kvq_ref.experiments._trial.searches import knn, tune_bandwidth, tuned_svm
 from kvq_ref.experiments._trial.shared_fits import SharedFits
 from kvq_ref.experiments._trial.splits import Split
-from kvq_ref.models._estimators import KernelRSLVQ
+from kvq_ref.models import KernelRSLVQ
 from kvq_ref.sparse import SearchTooLarge, certify, omp, sparse_training, sparsify
 from kvq_ref.training import DivergenceError
 
@@ -143,7 +144,9 @@ class Trial:
         kernel = SpectrumCorrection("clip").fit_transform(gram)
         bound = self.plan.omp_error * variance(kernel)
         coef = [omp(kernel, gamma, max_error=bound).coef for gamma in source.coef_]
-        return source._with_coef(np.array(coef), np.arange(len(coef)))
+        return with_prototypes(
+            source, expansion_of(source).with_coef(np.array(coef), np.arange(len(coef)))
+        )
 
     def _figures(self, step: Step) -> Figures:
         model = self.model(step)

@@ -3,7 +3,7 @@
 import time
 from typing import Any, Self
 
-from kvq_ref.models._estimators import KernelRSLVQ
+from kvq_ref.models import KernelRSLVQ
 
 
 class SharedFits(KernelRSLVQ):

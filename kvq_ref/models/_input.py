@@ -1,0 +1,88 @@
+"""The first step of a fit: check the parameters and read the input, leaving the model as it is."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from kvq_ref._types import Indices, Labels, Matrix
+from kvq_ref._validation import check_count, check_finite, read_input
+from kvq_ref.models._base import Model
+from kvq_ref.models._fitting import Data
+from kvq_ref.models._parameters import check_parameters
+
+
+def read_unlabelled(model: Model, X: ArrayLike, *, resume: bool = False) -> Data:
+    """Read the points. To `resume`, they must have the features that the model knows."""
+    check_parameters(model)
+    probe = copy(model)  # scikit-learn notes the features on the estimator that it is given
+    points = read_input(probe, X, first=not resume)
+    features = {"n_features_in_", "feature_names_in_"} & set(vars(probe))
+    return Data(points, {name: getattr(probe, name) for name in features})
+
+
+def read_labelled(
+    model: Model, X: ArrayLike, y: Any, classes: Any = None, *, resume: bool = False
+) -> Data:
+    """Read the points and their labels. `classes` may name some that are yet to come."""
+    data = read_unlabelled(model, X, resume=resume)
+    labels = _read_labels(y, len(data.X), type(model).__name__)
+    known = model.classes_ if resume else np.unique(labels if classes is None else classes)
+    if len(known) < 2:
+        raise ValueError(
+            f"The labels hold one class only, {known.tolist()[0]!r}; a classifier needs two or "
+            "more. For data without classes, use neural gas or a SOM."
+        )
+    if classes is not None and not np.array_equal(np.unique(classes), known):
+        raise ValueError(f"classes must stay {known}, as in the first call.")
+    if (unknown := np.setdiff1d(labels, known)).size:
+        raise ValueError(
+            f"The labels {unknown} are not among the classes {known}. "
+            "Name every class in classes= on the first call of partial_fit."
+        )
+    attributes = data.attributes | {"classes_": known}
+    return Data(data.X, attributes, known, np.searchsorted(known, labels))
+
+
+def read_units(data: Data, counts: Any) -> Indices:
+    """Return each prototype's class, from the counts for each; without classes, its index."""
+    if data.classes is None:
+        return np.arange(counts)
+    classes, each = data.classes.tolist(), counts
+    if isinstance(counts, Mapping):
+        each = [counts[label] for label in classes] if set(counts) == set(classes) else []
+    elif np.ndim(counts) == 0:
+        each = [counts] * len(classes)
+    if len(each) != len(classes):
+        raise ValueError(
+            "prototypes_per_class must be one number, or a list or dict with one for each of the "
+            f"classes {classes}, not {counts!r}."
+        )
+    return np.arange(len(classes)).repeat([check_count("prototypes_per_class", n) for n in each])
+
+
+def read_start(start: ArrayLike, shape: tuple[int, int]) -> Matrix:
+    """Read the user's first prototypes."""
+    rows = check_finite("start", np.asarray(start))
+    if rows.shape != shape:
+        raise ValueError(
+            f"start must have the shape {shape}, a row for each prototype, but it has {rows.shape}."
+        )
+    return rows
+
+
+def _read_labels(y: Any, n: int, model: str) -> Labels:
+    if y is None:
+        raise ValueError(f"{model} requires y to be passed, but the target y is None.")
+    labels = column_or_1d(check_array(y, dtype=None, ensure_2d=False, input_name="y"), warn=True)
+    if len(labels) != n:
+        raise ValueError(f"There are {len(labels)} labels for {n} points; give one for each point.")
+    try:
+        check_classification_targets(labels)
+    except TypeError:
+        raise ValueError("The labels must be all text or all numbers, with none missing.") from None
+    return labels
