@@ -96,7 +96,7 @@ def _present(
                 splits=args.splits, seed=args.seed, jobs=args.jobs, out=args.out, progress=progress
             )
         if args.out is not None:
-            from kvq_ref.plotting._pages import save_figures  # matplotlib is slow to load
+            from kvq_ref.plotting import save_figures  # matplotlib is slow to load
 
             save_figures(results, Path(args.out).expanduser(), images)
             tell(f"results, tables and figures are in {args.out}")

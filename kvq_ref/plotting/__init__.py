@@ -2,6 +2,7 @@
 
 from kvq_ref.plotting._curves import cost_curve, distance_profile, relevances
 from kvq_ref.plotting._maps import map_over_data, u_matrix
+from kvq_ref.plotting._pages import save_figures as save_figures
 from kvq_ref.plotting._regions import decision_regions
 from kvq_ref.plotting._results import eigenvalues, error_against_k, exemplars
 from kvq_ref.plotting._style import PALETTE
