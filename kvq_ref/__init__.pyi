@@ -1,4 +1,5 @@
 from . import conformance as conformance
+from . import convex as convex
 from . import correction as correction
 from . import data as data
 from . import experiments as experiments

@@ -11,9 +11,11 @@ import kvq_ref
 PACKAGE = Path(kvq_ref.__file__).parent
 LAYERS = [
     {"_types", "_version", "_validation", "_scales", "_files", "_pipelines", "_signals"},
+    {"_gram", "_coordinates"},
     {"kernels", "rules", "lattices"},
     {"spaces", "training", "_prototypes"},
     {"models", "correction"},
+    {"convex"},
     {"sparse"},
     {"conformance"},
     {"data"},
@@ -23,7 +25,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 OWNERS = {
-    "cvxpy": "sparse",
+    "cvxpy": "convex",
     "hypothesis": "conformance",
     "joblib": "experiments",
     "matplotlib": "plotting",

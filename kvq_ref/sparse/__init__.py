@@ -2,12 +2,15 @@
 
 from kvq_ref.sparse._approximation import Approximation, approximation_error
 from kvq_ref.sparse._certificate import certify
+from kvq_ref.sparse._enumeration import SearchTooLarge
+from kvq_ref.sparse._enumeration import check_search as check_search
 from kvq_ref.sparse._exact import best_subset, exact_hull
+from kvq_ref.sparse._exchange import exchange
 from kvq_ref.sparse._greedy import greedy_hull, omp
 from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
 from kvq_ref.sparse._l1 import exact_l1
 from kvq_ref.sparse._methods import METHODS as METHODS
-from kvq_ref.sparse._search import SearchTooLarge
+from kvq_ref.sparse._search import Search as Search
 from kvq_ref.sparse._sparsify import sparsify
 from kvq_ref.sparse._training import sparse_training
 
@@ -19,6 +22,7 @@ __all__ = [
     "certify",
     "exact_hull",
     "exact_l1",
+    "exchange",
     "greedy_hull",
     "nearest_exemplars",
     "omp",

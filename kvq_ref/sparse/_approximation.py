@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kvq_ref._gram import check_coefficients, check_prototype
 from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import check_finite, check_gram, largest_entry
 
 EPS = float(np.finfo(np.float64).eps)
-
-#: Beyond this, the square of a length no longer fits into a float64.
-_LONGEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +71,7 @@ def approximation_error(gram: ArrayLike, gamma: ArrayLike, coef: ArrayLike) -> f
     0.5
     """
     gram, gamma = check_prototype(gram, gamma)
-    coef = _check_coefficients("coef", coef, gram)
+    coef = check_coefficients("coef", coef, gram)
     error = squared_error(gram, gamma, coef)
     if error >= 0:
         return error
@@ -85,23 +82,3 @@ def approximation_error(gram: ArrayLike, gamma: ArrayLike, coef: ArrayLike) -> f
 def squared_error(gram: Matrix, gamma: Vector, coef: Vector) -> float:
     """Return the formula of `approximation_error`, for input that has been checked."""
     return float((coef - gamma) @ gram @ (coef - gamma))
-
-
-def check_prototype(gram: ArrayLike, gamma: ArrayLike) -> tuple[Matrix, Vector]:
-    """Return a symmetric matrix and one prototype's coefficients, both as float64."""
-    gram = check_gram("gram", gram)
-    return gram, _check_coefficients("gamma", gamma, gram)
-
-
-def _check_coefficients(name: str, values: ArrayLike, gram: Matrix) -> Vector:
-    vector = check_finite(name, values)
-    if vector.shape != (len(gram),):
-        raise ValueError(
-            f"{name} must hold one coefficient for each of the {len(gram)} rows of gram, but its "
-            f"shape is {vector.shape}. Pass one prototype at a time, such as model.coef_[0]."
-        )
-    if len(gram) * largest_entry(vector) * max(largest_entry(gram) ** 0.5, 1.0) > _LONGEST:
-        raise ValueError(
-            f"gram and {name} are so large that a squared distance could overflow. Scale them down."
-        )
-    return vector

@@ -3,15 +3,22 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Vector
+from kvq_ref import convex
+from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_count
-from kvq_ref.sparse import _convex
-from kvq_ref.sparse._active_set import identify_support, on_simplex, polish
 from kvq_ref.sparse._approximation import EPS, Approximation
+from kvq_ref.sparse._enumeration import best_support, check_search
+from kvq_ref.sparse._exchange import (
+    best_weights,
+    exchanged_freely,
+    exchanged_in_hull,
+    free_fit,
+    hull_fit,
+)
 from kvq_ref.sparse._gaps import hull_gap
-from kvq_ref.sparse._greedy import follow, hull_steps, omp_steps
+from kvq_ref.sparse._heuristics import nearest_first
+from kvq_ref.sparse._polish import clear_weights, on_simplex
 from kvq_ref.sparse._problem import Problem
-from kvq_ref.sparse._search import best_support, check_search
 
 
 def best_subset(
@@ -119,57 +126,51 @@ def exact_hull(
     return problem.result(coef, gap * problem.error_unit)
 
 
+def whole_hull(gram: ArrayLike, gamma: ArrayLike) -> Approximation:
+    """Run `exact_hull` without a limit. No convex weights have less error, whatever k is."""
+    return exact_hull(gram, gamma)
+
+
 def _is_convex(weights: Vector) -> bool:
     return bool(weights.min() >= 0 and abs(weights.sum() - 1) <= len(weights) * EPS)
 
 
 def _project(problem: Problem) -> Vector:
     """Return the nearest point of the whole hull."""
-    atoms = np.arange(problem.n)
-    start = next(hull_steps(problem, atoms))
-    if problem.error(start) > 0:
-        factor, _ = problem.factor(atoms)
-        size = max(problem.length(problem.gamma), problem.length(start))
-        blurred = _convex.nearest_in_hull(factor / size, problem.gamma)
-        if blurred is not None and (clear := identify_support(problem, blurred.clip(0))).any():
-            start = clear / clear.sum()
-    return polish(problem, on_simplex, start)
+
+    def solve(atoms: Indices) -> Vector:
+        blurred = convex.nearest_in_hull(problem.gram, problem.gamma, atoms).interior_point()
+        return on_simplex(problem, np.flatnonzero(clear_weights(problem, atoms, blurred) > 0))
+
+    start = nearest_first(problem.gram, problem.gamma)[:32]
+    return convex.working_set(solve, lambda coef: problem.excess(coef, 1.0), start)
 
 
 def _search_freely(problem: Problem, k: int) -> tuple[Vector, float]:
     """Return the best weights, and a lower bound on the error of any k atoms."""
-    greedy = follow(problem, omp_steps(problem, np.arange(problem.n)), k)
-    error = problem.error(greedy)
-    if error <= problem.error_noise(0 * greedy):
-        return greedy, 0.0
-    target = problem.gram @ problem.gamma
-    whole = float(problem.gamma @ target)
-    ridge = problem.rounding * problem.norms**2
-    support, gain = best_support(problem.gram, ridge, target, k, whole - error)
+    good = exchanged_freely(problem, k)
+    error = problem.error(good)
+    if error <= problem.error_noise(0 * good):
+        return good, 0.0
+    whole = float(problem.gamma @ problem.gram @ problem.gamma)
+    support, gain = best_support(*free_fit(problem), k, whole - error)
     if support is None:
-        return greedy, error
-    # Refitting atom by atom leaves out those that add nothing, such as a duplicate.
-    found = follow(problem, omp_steps(problem, support), k)
-    return min(greedy, found, key=problem.error), whole - gain
+        return good, error
+    return min(good, best_weights(problem, support), key=problem.error), whole - gain
 
 
 def _search_hull(problem: Problem, k: int) -> tuple[Vector, float]:
     """Return the best convex weights, and a lower bound on the error of any on k atoms."""
-    greedy = follow(problem, hull_steps(problem, np.arange(problem.n)), k)
-    error, gap = problem.error(greedy), hull_gap(problem.gram, problem.gamma, greedy)
-    if min(error, gap) <= problem.error_noise(greedy):  # Not even all n atoms could do better.
-        return greedy, max(error - gap, 0.0)
-    inner = problem.gram @ problem.gamma
-    seen_from_prototype = problem.gram - inner - inner[:, None] + problem.gamma @ inner
-    ridge = problem.rounding * (problem.lengths + problem.length(problem.gamma)) ** 2
-    # The error is convex, so a better support holds an atom towards which it falls from `greedy`.
-    correlations = problem.correlations(greedy)
-    downhill = correlations > greedy @ correlations
-    found, gain, ones = greedy, 1 / error, np.ones(problem.n)
-    for size in range(2, k + 1):  # The greedy start is the best single atom.
-        support, gain = best_support(
-            seen_from_prototype, ridge, ones, size, gain, positive=True, needed=downhill
-        )
+    good = exchanged_in_hull(problem, k)
+    error, gap = problem.error(good), hull_gap(problem.gram, problem.gamma, good)
+    if min(error, gap) <= problem.error_noise(good):  # Not even all n atoms could do better.
+        return good, max(error - gap, 0.0)
+    # The error is convex, so a better support holds an atom towards which it falls from `good`.
+    correlations = problem.correlations(good)
+    downhill = correlations > good @ correlations
+    found, gain, fit = good, 1 / error, hull_fit(problem)
+    for size in range(2, k + 1):  # No single atom beats `good`.
+        support, gain = best_support(*fit, size, gain, positive=True, needed=downhill)
         if support is not None:
-            found = polish(problem, on_simplex, next(hull_steps(problem, support)), support)
-    return min(greedy, found, key=problem.error), error if found is greedy else 1 / gain
+            found = on_simplex(problem, support)
+    return min(good, found, key=problem.error), error if found is good else 1 / gain

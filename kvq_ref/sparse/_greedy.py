@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_count, check_positive
-from kvq_ref.sparse._active_set import on_simplex, polish
 from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._heuristics import nearest_first
+from kvq_ref.sparse._polish import on_simplex
 from kvq_ref.sparse._problem import Problem
 
 
@@ -96,7 +96,7 @@ def greedy_hull(
     """
     k, max_error = _check_limits("greedy_hull", k, max_error)
     problem = Problem(gram, gamma, "greedy_hull", hull=True)
-    return _run(problem, hull_steps(problem, np.arange(problem.n)), k, max_error)
+    return _run(problem, hull_steps(problem), k, max_error)
 
 
 def omp_steps(problem: Problem, atoms: Indices) -> Iterator[Vector]:
@@ -110,15 +110,16 @@ def omp_steps(problem: Problem, atoms: Indices) -> Iterator[Vector]:
         coef = problem.refit(coef, np.union1d(np.flatnonzero(coef), atoms[alignment.argmax()]))
 
 
-def hull_steps(problem: Problem, atoms: Indices) -> Iterator[Vector]:
-    """Yield the iterates of `greedy_hull` on some atoms. At the optimum they repeat."""
-    order = nearest_first(problem.gram, problem.gamma)
+def hull_steps(problem: Problem) -> Iterator[Vector]:
+    """Yield the iterates of `greedy_hull`, while the error falls towards some atom."""
     coef = np.zeros(problem.n)
-    coef[order[np.isin(order, atoms)][0]] = 1.0
+    coef[nearest_first(problem.gram, problem.gamma)[0]] = 1.0
     while True:
         yield coef
-        steepest = atoms[problem.correlations(coef)[atoms].argmax()]
-        coef = polish(problem, on_simplex, coef, np.union1d(np.flatnonzero(coef), steepest))
+        steepest = problem.correlations(coef).argmax()
+        if problem.excess(coef, 1.0)[steepest] <= 0:
+            return
+        coef = on_simplex(problem, np.union1d(np.flatnonzero(coef), steepest))
 
 
 def follow(problem: Problem, steps: Iterator[Vector], k: float, max_error: float = 0.0) -> Vector:

@@ -3,25 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Vector
+from kvq_ref import convex
+from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_choice, check_count, check_positive
-from kvq_ref.sparse import _convex
-from kvq_ref.sparse._active_set import (
-    Face,
-    identify_support,
-    polish,
-    settle,
-    within_budget,
-    within_error,
-)
-from kvq_ref.sparse._approximation import EPS, Approximation
+from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._gaps import budget_gap, least_norm_bound
-from kvq_ref.sparse._lasso_path import last_point_within, pieces_down_to
+from kvq_ref.sparse._greedy import follow, omp_steps
+from kvq_ref.sparse._lasso_path import last_point_within
+from kvq_ref.sparse._polish import at_budget, at_error, clear_weights
 from kvq_ref.sparse._problem import Problem
-
-#: Within this factor of rounding, an error bound leaves a solver no interior to work in, and the
-#: polish no correlations to compare. The lasso path needs neither, and takes over.
-_SOLVER_RESOLUTION = 1e3
 
 
 def exact_l1(
@@ -90,56 +80,61 @@ def exact_l1(
 
 
 def _by_count(problem: Problem, k: int) -> tuple[Vector, float]:
-    """The path that finds the budget is the optimum at that budget, so no solver is needed."""
-    coef = last_point_within(problem, k)
-    gap = budget_gap(problem.gram, problem.gamma, coef, np.abs(coef).sum())
-    return coef, gap * problem.error_unit
+    """The path gives the budget, and the working set: one more atom is just about to enter."""
+    corner = last_point_within(problem, k)
+    budget = np.abs(corner).sum()
+    coef = _least_error(problem, budget, np.flatnonzero(corner))
+    return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_unit
 
 
 def _by_budget(problem: Problem, budget: float) -> tuple[Vector, float]:
     if np.abs(problem.gamma).sum() <= budget:
         return problem.gamma, 0.0
-    coef = np.zeros(problem.n)
-    if budget > 0 and problem.error(coef) > 0:
-        factor, _ = problem.factor(np.arange(problem.n))
-        size = problem.length(problem.gamma)
-        blurred = _convex.least_error(factor / size, problem.gamma, budget)
-        if blurred is not None:
-            blurred = _shrunk_to(budget, blurred)
-        coef = _shrunk_to(budget, _polished(problem, within_budget(budget), blurred))
+    coef = convex.working_set(
+        solve=lambda atoms: _least_error(problem, budget, atoms),
+        excess=lambda coef: _excess(problem, coef),
+        start=np.argsort(-np.abs(problem.gram @ problem.gamma), kind="stable")[:32],
+    )
     return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_unit
 
 
 def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
-    zero = np.zeros(problem.n)
-    noise = problem.error_noise(problem.gamma)
-    if problem.error(zero) <= max_error:
-        return zero, 0.0
-    if max_error > _SOLVER_RESOLUTION * noise:
-        factor, _ = problem.factor(np.arange(problem.n))
-        size = problem.length(problem.gamma)
-        blurred = _convex.least_norm(factor / size, problem.gamma, max_error / size**2)
-        coef = _polished(problem, within_error(max_error), blurred)
-        signs, duals = np.sign(coef), [problem.gamma - coef]
-    else:
-        pieces = pieces_down_to(problem, max_error)
-        # The residual, the ideal dual point, vanishes here. The direction it came from serves.
-        coef, signs, duals = pieces[-1].end, pieces[-1].signs, [p.direction for p in pieces]
+    gram, gamma, noise = problem.gram, problem.gamma, problem.error_noise(problem.gamma)
+    if problem.error(0 * gamma) <= max_error:
+        return 0 * gamma, 0.0
+    # The solver needs room: atoms that meet the bound with ease, and a bound above the rounding.
+    feasible = follow(problem, omp_steps(problem, np.arange(problem.n)), np.inf, max_error / 2)
+    bound = max(max_error, 2 * squared_error(gram, gamma, feasible), 4 * noise)
+    near = convex.working_set(
+        solve=lambda atoms: _least_norm(problem, bound, atoms),
+        excess=lambda coef: _excess(problem, coef),
+        start=np.flatnonzero(feasible),
+    )
     # Aim just inside the bound, so that rounding cannot carry the error past it.
-    coef, _ = settle(problem, within_error(max_error - noise / 4), coef, signs)
-    if np.abs(coef).sum() > np.abs(problem.gamma).sum():  # Only within rounding of an error of 0.
-        coef = problem.gamma
-    duals.append(problem.gamma - coef)
-    bound = max(least_norm_bound(problem.gram, problem.gamma, max_error, dual) for dual in duals)
-    return coef, (np.abs(coef).sum() - bound) * problem.coef_unit
+    coef = at_error(problem, near, max_error - noise / 4)
+    if np.abs(coef).sum() > np.abs(gamma).sum():  # Only within rounding of an error of 0.
+        coef = gamma
+    # The residual is the ideal dual point. Where it vanishes, the direction it came from serves.
+    duals = gamma - coef, problem.solve(np.flatnonzero(near), np.sign(near))
+    least = max(least_norm_bound(gram, gamma, max_error, dual) for dual in duals)
+    return coef, (np.abs(coef).sum() - least) * problem.coef_unit
 
 
-def _polished(problem: Problem, face: Face, blurred: Vector | None) -> Vector:
-    """Polish the solver's point. Without one, the polish has the longer way from 0."""
-    start = np.zeros(problem.n) if blurred is None else identify_support(problem, blurred)
-    return polish(problem, face, start)
+def _least_error(problem: Problem, budget: float, atoms: Indices) -> Vector:
+    """Solve on some atoms. The solver counts in shares of the budget, which are of size 1."""
+    if not budget:
+        return np.zeros(problem.n)
+    shares = convex.least_error(problem.gram, problem.gamma / budget, 1.0, atoms).interior_point()
+    return at_budget(problem, clear_weights(problem, atoms, shares), budget)
 
 
-def _shrunk_to(budget: float, coef: Vector) -> Vector:
-    norm = np.abs(coef).sum()
-    return coef if norm <= budget else coef * (budget / norm * (1 - 4 * EPS))
+def _least_norm(problem: Problem, max_error: float, atoms: Indices) -> Vector:
+    """Solve on some atoms. The optimum also has the least error for a budget of its own norm."""
+    if not len(atoms):
+        return np.zeros(problem.n)
+    blurred = convex.least_norm(problem.gram, problem.gamma, max_error, atoms).interior_point()
+    return at_budget(problem, clear_weights(problem, atoms, blurred), np.abs(blurred).sum())
+
+
+def _excess(problem: Problem, coef: Vector) -> Vector:
+    return problem.excess(coef, np.sign(problem.correlations(coef)))

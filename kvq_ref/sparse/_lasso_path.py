@@ -1,4 +1,4 @@
-"""Follow the optimum of the L1 problem as its budget grows from 0.
+"""Find the budget at which the L1 optimum has k atoms, by following it as the budget grows.
 
 The path is piecewise linear. On each piece the support's correlations all have the size λ, which
 falls; a piece ends where another atom's correlation reaches λ, or a weight reaches 0. The size of
@@ -8,56 +8,34 @@ throw it off the path.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from kvq_ref._types import Vector
-from kvq_ref.sparse._approximation import squared_error
 from kvq_ref.sparse._problem import Problem
 
 #: Far more pieces than a path has. It only ends a cycle among ties that rounding has upset.
 _PIECES_PER_ATOM = 50
 
 
-class Piece(NamedTuple):
-    """A straight piece: where it ends, its signs s, and the weights' growth K_SS⁻¹ s as λ falls."""
-
-    end: Vector
-    signs: Vector
-    direction: Vector
-
-
 def last_point_within(problem: Problem, k: int) -> Vector:
     """Return the point at which the path is about to pass k atoms, or else its end."""
     coef = np.zeros(problem.n)
-    for piece in _pieces(problem):
-        if np.count_nonzero(np.abs(coef) + np.abs(piece.end)) > k:
+    for corner in _corners(problem):
+        if np.count_nonzero(np.abs(coef) + np.abs(corner)) > k:
             break
-        coef = piece.end
+        coef = corner
     return coef
 
 
-def pieces_down_to(problem: Problem, max_error: float) -> list[Piece]:
-    """Return the path, up to and with the piece on which the error reaches `max_error`."""
-    pieces = []
-    for piece in _pieces(problem):
-        pieces.append(piece)
-        if max_error > 0 and squared_error(problem.gram, problem.gamma, piece.end) <= max_error:
-            break
-    return pieces
-
-
-def _pieces(problem: Problem) -> Iterator[Piece]:
-    """Walk the path. Tied atoms enter and leave one by one, in pieces of length 0."""
+def _corners(problem: Problem) -> Iterator[Vector]:
+    """Yield the end of each piece. Tied atoms enter and leave one by one, in pieces of length 0."""
     coef, signs = np.zeros(problem.n), np.zeros(problem.n)
     level = np.abs(problem.correlations(coef)).max()
     for _ in range(_PIECES_PER_ATOM * problem.n):
-        support, direction = np.flatnonzero(signs), np.zeros(problem.n)
-        direction[support] = problem.solve(support, signs[support])
-        free = problem.refit(
-            coef + level * direction, support
-        )  # Where the piece would end at λ = 0.
+        support = np.flatnonzero(signs)
+        direction = problem.solve(support, signs)
+        free = problem.refit(coef + level * direction, support)  # The piece's end at λ = 0.
         falls = np.empty((problem.n, 3))  # To enter as positive, to enter as negative, to leave.
         falls[:, :2] = _fall_to_enter(problem, coef, direction, free, level).T
         falls[support, :2] = np.inf
@@ -65,7 +43,7 @@ def _pieces(problem: Problem) -> Iterator[Piece]:
         atom, event = divmod(int(falls.argmin()), 3)
         fall = min(falls[atom, event], level)
         coef = coef + fall * direction
-        yield Piece(problem.pruned(coef), signs.copy(), direction)
+        yield problem.pruned(coef)
         if fall == level:
             return
         level -= fall

@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 from kvq_ref.sparse._exact import best_subset, exact_hull
+from kvq_ref.sparse._exchange import exchange
 from kvq_ref.sparse._greedy import greedy_hull, omp
 from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
 from kvq_ref.sparse._l1 import exact_l1
@@ -52,8 +53,12 @@ METHODS = {
         truncated_hull, HULL, "the k largest weights, scaled to sum to 1", needs_kernel=False
     ),
     "greedy_hull": Method(greedy_hull, HULL, "adds the point of steepest descent, and refits"),
+    "exchange_hull": Method(
+        partial(exchange, hull=True), HULL, "swaps points in and out while that helps"
+    ),
     "exact_hull": Method(exact_hull, HULL, "the best k points, by trying all"),
     "omp": Method(omp, FREE, "adds the point best aligned with the residual, and refits"),
+    "exchange": Method(exchange, FREE, "swaps points in and out while that helps"),
     "exact_l1": Method(exact_l1, FREE, "the least error for a budget of absolute weight"),
     "exact_l1_refit": Method(
         partial(exact_l1, refit=True), FREE, "the points of `exact_l1`, with their best weights"

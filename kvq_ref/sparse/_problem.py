@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from kvq_ref._types import Array, Indices, Matrix, Vector
-from kvq_ref._validation import is_indefinite, largest_entry, require_kernel
-from kvq_ref.sparse._approximation import EPS, Approximation, check_prototype, squared_error
+from kvq_ref._coordinates import cosines, divisors, factor
+from kvq_ref._gram import check_prototype, once
+from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._validation import largest_entry, require_kernel
+from kvq_ref.sparse._approximation import EPS, Approximation, squared_error
 
 #: Negative eigenvalues of the atoms' cosines up to this size are the rounding of float64.
 _MOST_ROUNDING = 4e-12
@@ -38,21 +40,14 @@ class Problem:
 
     def __init__(self, gram: ArrayLike, gamma: ArrayLike, method: str, *, hull: bool) -> None:
         gram, gamma = check_prototype(gram, gamma)
-        gram_unit = _power_of_two(largest_entry(gram))
+        gram_unit, self._given, self.gram, self.rounding = _prepared(gram, method)
         # Weights in the hull sum to 1, which fixes their unit.
         self.coef_unit = 1.0 if hull else _power_of_two(largest_entry(gamma))
         self.error_unit = gram_unit * self.coef_unit * self.coef_unit
         self.gamma = gamma / self.coef_unit
         self.n = len(gamma)
-        self._given = gram / gram_unit
-        self.gram = _without_noise_rows((self._given + self._given.T) / 2)
-        self.rounding = _rounding(self.gram, _MOST_ROUNDING)
-        if self.rounding > 2 * _MOST_ROUNDING:
-            require_kernel(self.gram, method)
-            self.gram = _flipped(self.gram)
-            self.rounding = _rounding(self.gram, 1.0)
         self.lengths = np.sqrt(np.abs(np.diag(self.gram)))
-        self.norms = _norms(self.gram)
+        self.norms = divisors(self.gram)
 
     def scaled_error(self, error: float) -> float:
         """Convert an error from the caller's units."""
@@ -74,38 +69,38 @@ class Problem:
         """Return how much of a unit atom's correlation may be rounding."""
         return 2 * self.rounding * (self.length(self.gamma) + self.length(coef))
 
+    def excess(self, coef: Vector, signs: Vector | float) -> Vector:
+        """Return by how much more than rounding each atom, with its sign, outdoes those in use.
+
+        At the optimum of a convex problem, those in use share one correlation, and none has more.
+        """
+        correlations, used = signs * self.correlations(coef), np.flatnonzero(coef)
+        noise = self.correlation_noise(coef) * self.norms
+        return correlations - noise - min((correlations + noise)[used], default=0.0)
+
     def error_noise(self, coef: Vector) -> float:
         """Return how much of an error may be rounding."""
         return self.rounding * (self.length(self.gamma) + self.length(coef)) ** 2
 
-    def solve(self, support: Indices, right: Array) -> Array:
-        """Solve K_SS x = right, for a vector or for each row of a matrix."""
-        return self.solve_block(self.gram[support[:, None], support], self.norms[support], right)
-
-    def solve_block(self, block: Matrix, norms: Vector, right: Array) -> Array:
-        """Solve with any Gram matrix of vectors that are about `norms` long."""
-        regular = _cosines(block, norms) + self.rounding * np.eye(len(block))
-        return np.linalg.solve(regular, (right / norms).T).T / norms
+    def solve(self, support: Indices, right: Vector) -> Vector:
+        """Return the x with K_SS x_S = right_S that is 0 outside the support."""
+        norms, x = self.norms[support], np.zeros(self.n)
+        block = cosines(self.gram[support[:, None], support], norms)
+        regular = block + self.rounding * np.eye(len(block))
+        x[support] = np.linalg.solve(regular, right[support] / norms) / norms
+        return x
 
     def refit(self, coef: Vector, support: Indices) -> Vector:
         """Move `coef` to the least error on `support`, which must include its own."""
-        coef = coef.copy()
         for _ in range(2):  # The second step corrects the rounding of the first.
-            coef[support] += self.solve(support, self.correlations(coef)[support])
+            coef = coef + self.solve(support, self.correlations(coef))
         return self.pruned(coef)
 
-    def pruned(self, coef: Vector) -> Vector:
+    def pruned(self, coef: Vector, negligible: float = _NEGLIGIBLE) -> Vector:
         """Set to 0 what is negligible both as a weight and as a part of the combination."""
         weights = np.abs(coef)
         share = np.minimum(weights.sum(), self.length(coef) / self.norms)
-        return np.where(weights > _NEGLIGIBLE * share, coef, 0.0)
-
-    def factor(self, support: Indices) -> tuple[Matrix, Indices]:
-        """Return F with FᵀF = K_SS, and a largest set of independent atoms in the support."""
-        cosines = _cosines(self.gram[support[:, None], support], self.norms[support])
-        upper, order, rank, _ = lapack.dpstrf(cosines, tol=16 * self.rounding)
-        factor = np.triu(upper)[:rank, np.argsort(order)] * self.norms[support]
-        return factor, support[order[:rank] - 1]
+        return np.where(weights > negligible * share, coef, 0.0)
 
     def result(self, coef: Vector, gap: float | None = None) -> Approximation:
         """Return `coef` in the caller's units. `gap` must be in those already."""
@@ -113,17 +108,23 @@ class Problem:
         return Approximation(coef * self.coef_unit, self.error(coef) * self.error_unit, gap)
 
 
+@once
+def _prepared(gram: Matrix, method: str) -> tuple[float, Matrix, Matrix, float]:
+    """Return the matrix's unit, the matrix in that unit, the same made definite, and its noise."""
+    unit = _power_of_two(largest_entry(gram))
+    given = gram / unit
+    kernel = _without_noise_rows((given + given.T) / 2)
+    rounding = _rounding(kernel, _MOST_ROUNDING)
+    if rounding > 2 * _MOST_ROUNDING:  # It was stored with few digits, or is no kernel at all.
+        require_kernel(kernel, method)
+        vectors = factor(kernel, divisors(kernel))
+        kernel = vectors.T @ vectors
+        rounding = _rounding(kernel, 1.0)
+    return unit, given, kernel, rounding
+
+
 def _power_of_two(size: float) -> float:
     return float(np.ldexp(0.5, np.frexp(size)[1])) if size else 1.0
-
-
-def _norms(gram: Matrix) -> Vector:
-    norms = np.sqrt(np.maximum(np.diag(gram), 0.0))
-    return np.where(norms > 0, norms, norms[norms > 0].min(initial=1.0))
-
-
-def _cosines(gram: Matrix, norms: Vector) -> Matrix:
-    return gram / norms / norms[:, None]
 
 
 def _without_noise_rows(gram: Matrix) -> Matrix:
@@ -137,7 +138,7 @@ def _without_noise_rows(gram: Matrix) -> Matrix:
 
 def _rounding(gram: Matrix, most: float) -> float:
     """Return twice a small share of the diagonal that makes `gram` definite, or infinity."""
-    squared_norms, lift = _norms(gram) ** 2, 4 * EPS
+    squared_norms, lift = divisors(gram) ** 2, 4 * EPS
     while lift <= most:
         lifted = gram.copy()
         lifted[np.diag_indices_from(gram)] += lift * squared_norms
@@ -145,18 +146,3 @@ def _rounding(gram: Matrix, most: float) -> float:
             return 2 * lift
         lift *= 8
     return np.inf
-
-
-def _flipped(gram: Matrix) -> Matrix:
-    """Flip the small negative eigenvalues of a matrix that was stored with few digits.
-
-    Left alone, they make the error unbounded below. Clipped, they would let a search put huge
-    weights on noise at no cost. Flipped, they give an error that bounds the size of the given one.
-    """
-    norms = _norms(gram)
-    if is_indefinite(_cosines(gram, norms)):
-        norms = np.ones(len(gram))  # The noise is absolute (fixed decimals), not relative.
-    values, vectors = np.linalg.eigh(_cosines(gram, norms))
-    factor = norms[:, None] * vectors * np.sqrt(np.abs(values))
-    factor[~gram.any(axis=1)] = 0.0
-    return factor @ factor.T

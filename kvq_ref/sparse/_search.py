@@ -1,148 +1,136 @@
-"""Try every support of one size, many thousands at a time.
+"""Search for the few atoms that fit one or several targets best."""
 
-For a positive definite M and a vector b, the *gain* of a support S is b_Sᵀ M_SS⁻¹ b_S, reached by
-the weights x = M_SS⁻¹ b_S. A support is split into a *head* and one last atom j. With the
-Cholesky factor M_HH = UᵀU of the head, z = U⁻ᵀ b_H and u = U⁻ᵀ M_Hj,
-
-    gain(H + j) = zᵀz + (b_j − uᵀz)² / (M_jj − uᵀu),
-
-where the denominator is a Schur complement. So one factor serves all last atoms.
-"""
-
-from collections.abc import Iterable, Iterator
-from itertools import chain, combinations, islice
-from math import comb, prod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from kvq_ref._types import Array, Indices, Mask, Matrix, Vector
-from kvq_ref._validation import check_count
+from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref.sparse._enumeration import best_support
 
-#: About how many numbers one batch of heads holds. It bounds the memory, and fits a CPU's cache.
-_BATCH_NUMBERS = 400_000
-
-
-class SearchTooLarge(ValueError):
-    """A search would try more than `max_subsets` supports. It is refused before it starts."""
+Atoms: TypeAlias = Sequence[int] | Indices
 
 
-def check_search(n: int, sizes: Iterable[int], max_subsets: int, greedy: str) -> None:
-    """Refuse a search over too many supports, and name the `greedy` method as a way out."""
-    max_subsets, count = check_count("max_subsets", max_subsets), 0
-    for size in sizes:
-        count += comb(n, size)
-        if count > max_subsets:
-            raise SearchTooLarge(
-                f"The search among {n} points would try at least {min(count, 10**18):,} supports, "
-                f"but max_subsets is {max_subsets:,}. Lower k, raise max_subsets, or use {greedy}."
-            )
+@dataclass(frozen=True, eq=False)
+class Search:
+    r"""Least squares on a few atoms, from their Gram matrix G and their products C with targets.
 
+    On a support S, the weights :math:`W = G_{SS}^{-1} C_S` lower the squared error by the *gain*
+    :math:`\operatorname{tr} C_S^\top W`. Each method returns a support of large gain. It has fewer
+    than `size` atoms if more would gain nothing.
 
-def best_support(
-    matrix: Matrix,
-    ridge: Vector,
-    target: Vector,
-    size: int,
-    to_beat: float,
-    *,
-    positive: bool = False,
-    needed: Mask | None = None,
-) -> tuple[Indices | None, float]:
-    """Return the support with the largest gain above `to_beat`, or None, and the gain to beat now.
+    Parameters
+    ----------
+    gram : ndarray of shape (n, n)
+    products : ndarray of shape (n, targets)
+    ridge : ndarray of shape (n,)
+        Positive, just above the rounding of `gram`, and added to its diagonal. It makes singular
+        supports regular, and charges huge weights for the rounding that they magnify.
+    positive : bool
+        Whether a support counts only if all its weights are positive. It needs a single target.
 
-    M is `matrix` with `ridge` added to its diagonal. A ridge just above the rounding of `matrix`
-    makes singular supports regular, and charges huge weights for the rounding that they magnify.
-    With `positive`, a support counts only if all its weights are; with `needed`, only if it holds
-    one of those atoms.
+    Examples
+    --------
+    The third atom is the best single one, which misleads the greedy search.
+
+    >>> atoms = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.5]])
+    >>> search = Search(atoms @ atoms.T, atoms @ [[1.1], [1.0], [0.0]], ridge=np.full(3, 1e-12))
+    >>> search.greedy(2).tolist(), search.exchange(2, start=[2]).tolist()
+    ([2, 0], [0, 1])
     """
-    needed = np.ones(len(matrix), dtype=bool) if needed is None else needed
-    order = np.argsort(~needed, kind="stable")  # Then the last atom, the lowest, is a needed one.
-    matrix, ridge, target = matrix[order[:, None], order], ridge[order], target[order]
-    matrix[np.diag_indices_from(matrix)] += ridge
-    search, best, n_needed = _Search(matrix, ridge, target, positive), None, int(needed.sum())
-    for heads in _heads(len(matrix), size):
-        width = min(heads[0, -1], n_needed) if size > 1 else n_needed
-        if found := search.best_of_batch(heads, width, to_beat):
-            best, to_beat = order[found[0]], found[1]
-    return best, to_beat
 
+    gram: Matrix
+    products: Matrix
+    ridge: Vector
+    positive: bool = False
 
-class _Search:
-    """One search's input and working memory. Axes: p, q in a head; h heads; j last atoms."""
+    def gain(self, support: Atoms) -> float:
+        """Return how much the best weights on a support lower the squared error."""
+        atoms = np.asarray(support, dtype=np.intp)
+        weights = np.linalg.solve(self._block(atoms), self.products[atoms])
+        if self.positive and (weights <= 0).any():
+            return -np.inf
+        return float(np.vdot(self.products[atoms], weights))
 
-    def __init__(self, matrix: Matrix, ridge: Vector, target: Vector, positive: bool) -> None:
-        self.matrix, self.target, self.positive = matrix, target, positive
-        self.least_pivot = ridge / 2
-        self._memory = np.empty(0)
+    def greedy(self, size: int, start: Atoms = ()) -> Indices:
+        """Add the atom that gains most, again and again. They come back in order of entry."""
+        return self._climb(size, start, seen=set(), swaps=False)
 
-    def best_of_batch(
-        self, heads: Indices, width: int, to_beat: float
-    ) -> tuple[Indices, float] | None:
-        """Complete each head with each of the first `width` atoms; return the best that counts."""
-        planes = self._planes(len(heads) + 4, heads.shape[1], width)
-        u, (residual, schur, squared, bar) = planes[:-4], planes[-4:]
-        upper, z = self._eliminate(heads, u, spare=bar)
-        head_gain = np.einsum("ph,ph->h", z, z)
-        np.einsum("phj,ph->hj", u, z, out=residual)
-        np.subtract(self.target[:width], residual, out=residual)  # b_j − uᵀz
-        np.einsum("phj,phj->hj", u, u, out=schur)
-        np.subtract(self.matrix.diagonal()[:width].copy(), schur, out=schur)  # M_jj − uᵀu
-        # Few supports beat the best so far, so only those are divided out and looked at further.
-        np.multiply((to_beat - head_gain)[:, None], schur, out=bar)
-        better = np.square(residual, out=squared) > bar
-        flat = np.flatnonzero(better & (residual > 0) if self.positive else better)
-        if not len(flat):
-            return None
-        head, last = np.divmod(flat, width)
-        last_weight = residual.take(flat) / np.maximum(schur.take(flat), self.least_pivot[last])
-        valid = (last < heads[:1].take(head, axis=1)).all(axis=0)
+    def exchange(self, size: int, start: Atoms = ()) -> Indices:
+        """Complete `start` greedily, then make the best swap of two atoms until none gains."""
+        return np.sort(self._climb(size, start, seen=set()))
+
+    def restarted(self, size: int, count: int, *starts: Indices) -> Indices:
+        """Return the best exchange from each of `starts` and of the `count` best single atoms."""
+        singles = islice(self._additions(np.empty(0, dtype=np.intp)), count)
+        seen: set[frozenset[int]] = set()
+        found = [self._climb(size, start, seen) for start in (*starts, *singles)]
+        return np.sort(max(found, key=self.gain, default=np.empty(0, dtype=np.intp)))
+
+    def best(self, size: int) -> Indices:
+        """Try every support of this size. `check_search` says beforehand if that is in reach."""
+        good = self.exchange(size)
+        better, _ = best_support(
+            self.gram, self.products, self.ridge, size, self.gain(good), positive=self.positive
+        )
+        return good if better is None else np.sort(better)
+
+    def _climb(
+        self, size: int, start: Atoms, seen: set[frozenset[int]], swaps: bool = True
+    ) -> Indices:
+        """Move while that gains. From a support in `seen`, an earlier climb has gone on."""
+        support, gain = np.asarray(start, dtype=np.intp), self.gain(start)
+        while frozenset(support) not in seen:
+            seen.add(frozenset(support))
+            additions = self._additions(support) if len(support) < size else ()
+            for moved in chain(additions, self._swaps(support) if swaps else ()):
+                # The forecast knows nothing of rounding, or of the other weights' signs.
+                if (new_gain := self.gain(moved)) > gain:
+                    support, gain = moved, new_gain
+                    break
+        return support
+
+    def _additions(self, support: Indices) -> Iterator[Indices]:
+        """Yield the support with each further atom j that gains, the best first: ‖Rⱼ‖² / dⱼ."""
+        _, W, R, d = self._fit(support)
+        change = np.vecdot(R, R) / d
         if self.positive:
-            u = u.reshape(len(u), better.size).take(flat, axis=1)
-            valid &= _all_positive(upper.take(head, axis=2), z.take(head, axis=1) - u * last_weight)
-        gain = np.where(valid, head_gain[head] + last_weight * residual.take(flat), -np.inf)
-        winner = gain.argmax()
-        if gain[winner] <= to_beat:
-            return None
-        return np.append(last[winner], heads[:, head[winner]]), float(gain[winner])
+            change[R.min(axis=1) <= 0] = 0.0
+        for _, j in self._ranked(change[None], support, W):
+            yield np.append(support, j)
 
-    def _eliminate(self, heads: Indices, u: Array, spare: Matrix) -> tuple[Array, Array]:
-        """Return U and z for each head, and fill `u`: Cholesky's method, one row at a time."""
-        upper, z = self.matrix[heads[:, None], heads], self.target[heads]
-        self.matrix[:, : u.shape[2]].take(heads, axis=0, out=u, mode="clip")  # "raise" would copy.
-        for row, atoms in enumerate(heads):
-            if row:
-                above = upper[:row, row]
-                upper[row, row:] -= np.einsum("ph,pqh->qh", above, upper[:row, row:])
-                z[row] -= np.einsum("ph,ph->h", above, z[:row])
-                u[row] -= np.einsum("ph,phj->hj", above, u[:row], out=spare)
-            upper[row, row] = np.maximum(upper[row, row], self.least_pivot[atoms])
-            scale = 1 / np.sqrt(upper[row, row])
-            upper[row, row:] *= scale
-            z[row] *= scale
-            u[row] *= scale[:, None]
-        return upper, z
+    def _swaps(self, support: Indices) -> Iterator[Indices]:
+        """Yield the support with each gainful swap of its i-th atom for atom j, the best first.
 
-    def _planes(self, *shape: int) -> Array:
-        """Reuse one block of memory: fresh pages for each batch cost a third of the time."""
-        if len(self._memory) < prod(shape):
-            self._memory = np.empty(2 * prod(shape))
-        return self._memory[: prod(shape)].reshape(shape)
+        With B = G_SS⁻¹, dropping i loses ‖Wᵢ‖² / Bᵢᵢ, adds AᵢⱼWᵢ / Bᵢᵢ to Rⱼ, and Aᵢⱼ² / Bᵢᵢ to dⱼ.
+        Adding j then gains ‖Rⱼ‖² / dⱼ, and `change` is the balance, multiplied out.
+        """
+        A, W, R, d = self._fit(support)
+        B = np.linalg.inv(self._block(support)).diagonal()[:, None]
+        change = B * np.vecdot(R, R) + 2 * A * (W @ R.T) - d * np.vecdot(W, W)[:, None]
+        change /= np.abs(B) * d + A**2
+        if self.positive:
+            change[B * R.T + A * W <= 0] = 0.0
+        for i, j in self._ranked(change, support, W):
+            yield np.append(np.delete(support, i), j)
 
+    def _fit(self, support: Indices) -> tuple[Any, ...]:
+        """Fit all atoms and the targets by the support. Return their weights, A and W, then each
+        atom's products R with the targets' residuals, and its squared distance d from the span."""
+        rows = self.gram[support]
+        both = np.linalg.solve(self._block(support), np.hstack([rows, self.products[support]]))
+        A, W = both[:, : len(self.gram)], both[:, len(self.gram) :]
+        d = np.maximum(self.gram.diagonal() - np.vecdot(A.T, rows.T), 0.0) + self.ridge
+        return A, W, self.products - rows.T @ W, d
 
-def _heads(n: int, size: int) -> Iterator[Indices]:
-    """Yield all heads in batches, one head a column. The last atom lies below a head's first."""
-    if size == 1:
-        yield np.empty((0, 1), dtype=np.intp)
-        return
-    indices = chain.from_iterable(combinations(range(1, n), size - 1))
-    batch = max(_BATCH_NUMBERS // (n * size), 1) * (size - 1)
-    while len(flat := np.fromiter(islice(indices, batch), dtype=np.intp)):
-        yield flat.reshape(-1, size - 1).T.copy()
+    def _ranked(self, change: Matrix, support: Indices, W: Matrix) -> Iterator[tuple[int, int]]:
+        """Yield the largest changes' places. A duplicate only saves some of the ridge's charge."""
+        change[:, support] = 0.0
+        places = np.flatnonzero(change > 2 * self.ridge[support] @ np.vecdot(W, W))
+        for place in places[np.argsort(-change.take(places), kind="stable")]:
+            yield divmod(place, len(self.gram))
 
-
-def _all_positive(upper: Array, right: Array) -> Mask:
-    """Say for each column whether the solution of U x = right is positive."""
-    for row in reversed(range(len(right))):
-        right[row] /= upper[row, row]
-        right[:row] -= upper[:row, row] * right[row]
-    return right.min(axis=0, initial=np.inf) > 0
+    def _block(self, support: Indices) -> Matrix:
+        return self.gram[support[:, None], support] + np.diag(self.ridge[support])

@@ -164,7 +164,7 @@ def test_only_an_indefinite_raw_matrix_stops_the_sparsifiers(blobs):
     assert {(row["correction"], row["not_computed"]) for row in stopped} == {
         ("raw", "indefinite matrix")
     }
-    assert len(stopped) == 6
+    assert len(stopped) == 8
     assert any("--correction clip" in note for table in tables(results) for note in table.notes)
     uncertified = {row["correction"] for row in results if row["k"] and row["certified"] is None}
     assert uncertified == {"raw", "shift"}

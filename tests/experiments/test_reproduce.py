@@ -63,7 +63,7 @@ def test_the_tables_put_each_printed_figure_in_its_column(results):
 
 def test_the_extension_has_optima_and_certificates(results):
     rows = select(results.rows, correction="flip", source="dense_single", k=3)
-    assert len(rows) == 7
+    assert len(rows) == 9
     assert all(row["ratio"] >= 1 - 1e-9 and 0 <= row["certified"] <= 1 for row in rows)
 
 

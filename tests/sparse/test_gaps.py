@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kvq_ref import sparse
-from kvq_ref.sparse import _convex, _exact, _l1
+from kvq_ref import convex, sparse
 from kvq_ref.sparse._gaps import budget_gap, hull_gap, least_norm_bound
 
 seeds, blurs = st.integers(0, 2**32), st.sampled_from([1e-4, 1e-2, 1.0])
@@ -15,6 +14,7 @@ convex_problems = pytest.mark.parametrize(
     ("method", "limit"),
     [
         (sparse.exact_hull, {}),
+        (sparse.exact_l1, {"k": 4}),
         (sparse.exact_l1, {"budget": 1.0}),
         (sparse.exact_l1, {"max_error": 5.0}),
     ],
@@ -37,47 +37,36 @@ def test_gaps_bound_the_excess_of_a_point_that_is_not_optimal(generic, seed, blu
 
 
 @convex_problems
-def test_the_gap_exposes_a_point_that_was_left_unfinished(generic, monkeypatch, method, limit):
-    case = generic(3)
+def test_a_wrong_answer_of_the_solver_shows_in_the_result_and_in_its_gap(
+    generic, monkeypatch, method, limit
+):
+    case, solve = generic(3), convex.Program.interior_point
     optimum = method(case.gram, case.gamma, **limit)
-    polish, others = _l1.polish, np.delete(np.arange(12), np.abs(optimum.coef).argsort()[-2])
 
-    def without_one_atom(problem, face, start):
-        return polish(problem, face, np.eye(12)[others[0]] / 4, others)
+    def without_one_atom(program):
+        point = solve(program)
+        weights = np.abs(point)
+        point[np.where(weights > 1e-3 * weights.max(), weights, np.inf).argmin()] = 0.0
+        return point
 
-    for module in (_exact, _l1):
-        monkeypatch.setattr(module, "polish", without_one_atom)
+    monkeypatch.setattr(convex.Program, "interior_point", without_one_atom)
     result = method(case.gram, case.gamma, **limit)
     excess = result.error - optimum.error
     if "max_error" in limit:
         excess = np.abs(result.coef).sum() - np.abs(optimum.coef).sum()
-    assert 1e-3 < excess <= result.gap
+    assert 1e-5 < excess <= result.gap
 
 
 @convex_problems
 @pytest.mark.parametrize("failure", ["error", "status"])
-def test_a_solver_that_fails_costs_only_time(generic, monkeypatch, method, limit, failure):
-    case, solve, calls = generic(3), cvxpy.Problem.solve, []
-    expected = method(case.gram, case.gamma, **limit)
+def test_there_is_no_result_without_the_solver(generic, monkeypatch, method, limit, failure):
+    case, solve = generic(3), cvxpy.Problem.solve
 
-    def failing(problem, **options):
-        calls.append(options)
+    def failing(problem, *arguments, **options):
         if failure == "error":
             raise cvxpy.SolverError
-        solve(problem, max_iter=1, **options)
+        solve(problem, *arguments, max_iter=1, **options)
 
     monkeypatch.setattr(cvxpy.Problem, "solve", failing)
-    assert method(case.gram, case.gamma, **limit).coef == pytest.approx(expected.coef, abs=1e-10)
-    assert calls
-
-
-def test_the_solver_alone_comes_close_to_each_polished_optimum(generic):
-    case = generic(3)
-    gram, factor, gamma = case.gram, case.points.T, case.gamma
-    for blurred, result in [
-        (_convex.nearest_in_hull(factor, gamma), sparse.exact_hull(gram, gamma)),
-        (_convex.least_error(factor, gamma, 1.0), sparse.exact_l1(gram, gamma, budget=1.0)),
-        (_convex.least_norm(factor, gamma, 5.0), sparse.exact_l1(gram, gamma, max_error=5.0)),
-    ]:
-        assert blurred == pytest.approx(result.coef, abs=1e-4)
-    assert _convex.least_error(factor, gamma, budget=-1.0) is None
+    with pytest.raises(convex.SolverFailed, match="cvxpy found no optimum"):
+        method(case.gram, case.gamma, **limit)

@@ -1,0 +1,95 @@
+"""Improve on a greedy approximation by swapping atoms in and out."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._validation import check_choice, check_count
+from kvq_ref.sparse._approximation import Approximation
+from kvq_ref.sparse._greedy import follow, hull_steps, omp_steps
+from kvq_ref.sparse._polish import on_simplex
+from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._search import Search
+
+#: From how many single atoms the search starts, besides the greedy method's support.
+_STARTS = 20
+
+
+def exchange(gram: ArrayLike, gamma: ArrayLike, k: int, hull: bool = False) -> Approximation:
+    """Approximate a prototype by k points, and swap one for another while that lowers the error.
+
+    The search starts from the greedy method's points, and again from each of the 20 best single
+    points. It uses no random numbers. It is never worse than the greedy method and is usually
+    close to the optimum, but it proves nothing.
+
+    Parameters
+    ----------
+    gram : array-like of shape (n, n)
+        The positive semi-definite Gram matrix.
+    gamma : array-like of shape (n,)
+        The prototype's coefficients.
+    k : int
+        The most points to use.
+    hull : bool, default False
+        If False, the weights are free, and the error lies between those of `best_subset` and
+        `omp`. If True, they are positive and sum to 1, and it lies between those of `exact_hull`
+        and `greedy_hull`.
+
+    Returns
+    -------
+    Approximation
+
+    Examples
+    --------
+    The third point is the best single one, which misleads a greedy method.
+
+    >>> points = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.5]])
+    >>> exchange(points @ points.T, [1.0, 1.0, 0.1], k=2).support.tolist()
+    [0, 1]
+    """
+    k = check_count("k", k)
+    check_choice("hull", hull, (False, True))
+    problem = Problem(gram, gamma, "exchange", hull=hull)
+    return problem.result((exchanged_in_hull if hull else exchanged_freely)(problem, k))
+
+
+def exchanged_freely(problem: Problem, k: int) -> Vector:
+    """Return the free weights that `exchange` finds."""
+    greedy = follow(problem, omp_steps(problem, np.arange(problem.n)), k)
+    if problem.error(greedy) <= problem.error_noise(0 * greedy):
+        return greedy
+    support = Search(*free_fit(problem)).restarted(k, _STARTS, np.flatnonzero(greedy))
+    return min(greedy, best_weights(problem, support), key=problem.error)
+
+
+def exchanged_in_hull(problem: Problem, k: int) -> Vector:
+    """Return the convex weights that `exchange` finds."""
+    greedy = follow(problem, hull_steps(problem), k)
+    if problem.excess(greedy, 1.0).max() <= 0:  # Not even all n atoms could do better.
+        return greedy
+    search = Search(*hull_fit(problem), positive=True)
+    support = search.restarted(k, _STARTS, np.flatnonzero(greedy))
+    return min(greedy, on_simplex(problem, support), key=problem.error)
+
+
+def free_fit(problem: Problem) -> tuple[Matrix, Matrix, Vector]:
+    """Return the input of a `Search` in which a support's error is γᵀKγ less its gain."""
+    products = problem.gram @ problem.gamma
+    return problem.gram, products[:, None], problem.rounding * problem.norms**2
+
+
+def hull_fit(problem: Problem) -> tuple[Matrix, Matrix, Vector]:
+    """Return the input of a `Search` in which a support's error is 1 over its gain.
+
+    With G the Gram matrix of the atoms as seen from the prototype, the best weights that sum to 1
+    are proportional to G_SS⁻¹ 1, and their error is 1 / 1ᵀG_SS⁻¹ 1.
+    """
+    inner = problem.gram @ problem.gamma
+    seen_from_prototype = problem.gram - inner - inner[:, None] + problem.gamma @ inner
+    ridge = problem.rounding * (problem.norms + problem.length(problem.gamma)) ** 2
+    return seen_from_prototype, np.ones((problem.n, 1)), ridge
+
+
+def best_weights(problem: Problem, support: Indices) -> Vector:
+    """Refit atom by atom, which leaves out those that add nothing, such as a duplicate."""
+    return follow(problem, omp_steps(problem, support), len(support))
