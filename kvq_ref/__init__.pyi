@@ -2,6 +2,7 @@ from . import conformance as conformance
 from . import convex as convex
 from . import correction as correction
 from . import data as data
+from . import exemplars as exemplars
 from . import experiments as experiments
 from . import kernels as kernels
 from . import lattices as lattices
@@ -13,6 +14,9 @@ from . import training as training
 from ._version import __version__ as __version__
 from .correction import DistanceConversion as DistanceConversion
 from .correction import SpectrumCorrection as SpectrumCorrection
+from .exemplars import ExemplarClassifier as ExemplarClassifier
+from .exemplars import ExemplarModel as ExemplarModel
+from .exemplars import distil as distil
 from .models import GLVQ as GLVQ
 from .models import RSLVQ as RSLVQ
 from .models import SOM as SOM

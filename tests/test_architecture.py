@@ -17,6 +17,7 @@ LAYERS = [
     {"models", "correction"},
     {"convex"},
     {"sparse"},
+    {"exemplars"},
     {"conformance"},
     {"data"},
     {"experiments"},

@@ -1,6 +1,7 @@
 """Figures. Each function draws on the `ax` that it is given, or on a new one, and returns it."""
 
 from kvq_ref.plotting._curves import cost_curve, distance_profile, relevances
+from kvq_ref.plotting._exemplars import explanation, size_curve
 from kvq_ref.plotting._maps import map_over_data, u_matrix
 from kvq_ref.plotting._pages import save_figures as save_figures
 from kvq_ref.plotting._regions import decision_regions
@@ -15,7 +16,9 @@ __all__ = [
     "eigenvalues",
     "error_against_k",
     "exemplars",
+    "explanation",
     "map_over_data",
     "relevances",
+    "size_curve",
     "u_matrix",
 ]

@@ -1,0 +1,150 @@
+"""Training and distilling as one scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from kvq_ref._pipelines import final_step
+from kvq_ref._prototypes import expansion_of
+from kvq_ref._types import Array, Labels, Matrix
+from kvq_ref._validation import check_choice, check_count
+from kvq_ref.exemplars._distil import distil, kind_of
+from kvq_ref.exemplars._explanation import Explanation
+from kvq_ref.exemplars._selection import METHODS
+from kvq_ref.exemplars._size import size_curve
+from kvq_ref.exemplars._tables import as_block, take
+from kvq_ref.models import KernelGLVQ, KernelRSLVQ
+
+
+class ExemplarClassifier(ClassifierMixin, BaseEstimator):
+    """Fit a dense model, :func:`~kvq_ref.distil` it, and keep only the small one.
+
+    Parameters
+    ----------
+    estimator : KernelRSLVQ or KernelGLVQ, optional
+        Or a pipeline that ends in one. The default is ``KernelRSLVQ()``, which takes vectors. If
+        it has no `random_state` it is trained with 0, so that every fit can be repeated.
+    n_exemplars : int or "auto"
+        How many to keep, for all classes together. ``"auto"`` takes the smallest size whose error
+        in five folds of the training data is within one standard error of the dense model's.
+    method : {"exchange", "greedy", "group_lasso", "best_subset"}
+        How to search for them.
+
+    Attributes
+    ----------
+    exemplars_ : ndarray of int
+        Their indices in the training set. Of a test × train block only these columns are read,
+        and the others may be NaN.
+    model_ : ExemplarModel
+        The small model, which can be saved.
+    size_curve_ : SizeCurve or None
+        The errors behind ``"auto"``.
+    classes_ : ndarray
+        The labels, in the order of the columns of :meth:`predict_proba`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> classifier = ExemplarClassifier(n_exemplars=4).fit(X, y)
+    >>> len(classifier.exemplars_), classifier.score(X, y) > 0.9
+    (4, True)
+    """
+
+    def __init__(
+        self, estimator: Any = None, n_exemplars: int | str = "auto", method: str = "exchange"
+    ) -> None:
+        self.estimator = estimator
+        self.n_exemplars = n_exemplars
+        self.method = method
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on what `estimator` takes: a square matrix of proximities, or vectors."""
+        estimator = self._check_parameters()
+        dense = clone(estimator).fit(X, y)  # which checks X and y
+        X, curve, size = _table(X), None, self.n_exemplars
+        if isinstance(size, str):
+            labels = dense.classes_[expansion_of(dense).point_classes]
+            curve = size_curve(estimator, X, labels, self.method)
+            size = curve.chosen
+        small = distil(dense, X, size, self.method)
+
+        validate_data(self, X, skip_check_array=True)
+        self.model_, self.size_curve_ = small, curve
+        self.exemplars_, self.classes_ = small.exemplars.copy(), small.classes
+        return self
+
+    def predict(self, X: Any) -> Labels:
+        """Return the class of each row of a test × train block, or of each vector."""
+        block = self._block(X)
+        return self.model_.predict(block)
+
+    @available_if(lambda self: hasattr(final_step(self._estimator()), "predict_proba"))
+    def predict_proba(self, X: Any) -> Matrix:
+        """Return each class's posterior, if `estimator` has one."""
+        block = self._block(X)
+        return self.model_.predict_proba(block)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score or, for two classes, the second one's lead."""
+        block = self._block(X)
+        scores = self.model_.class_scores(block)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def explain(self, row: Any) -> Explanation:
+        """Say why one row of what :meth:`predict` takes gets its class."""
+        block = self._block(as_block(row))
+        return self.model_.explain(block)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``estimator__*`` also reaches those of the default estimator."""
+        if any(name.startswith("estimator__") for name in params):
+            params.setdefault("estimator", self._estimator())
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, kind = super().__sklearn_tags__(), kind_of(self._estimator())
+        tags.input_tags.pairwise = kind != "vectors"
+        tags.input_tags.positive_only = kind.endswith("distances")
+        return tags
+
+    @property
+    def metric(self) -> str | None:
+        """How scikit-learn tells distances from similarities."""
+        return "precomputed" if kind_of(self._estimator()).endswith("distances") else None
+
+    def _estimator(self) -> Any:
+        return KernelRSLVQ() if self.estimator is None else self.estimator
+
+    def _check_parameters(self) -> Any:
+        """Refuse bad parameters before anything is trained, and return a seeded estimator."""
+        check_choice("method", self.method, METHODS)
+        if not isinstance(self.n_exemplars, str) or self.n_exemplars != "auto":
+            check_count('n_exemplars, unless it is "auto",', self.n_exemplars)
+        if not isinstance(final_step(self._estimator()), KernelGLVQ | KernelRSLVQ):
+            raise ValueError(
+                "estimator must be KernelRSLVQ or KernelGLVQ, or a pipeline that ends in one, not "
+                f"{self.estimator!r}. For a map or a gas, call distil."
+            )
+        estimator = clone(self._estimator())
+        if final_step(estimator).random_state is None:
+            final_step(estimator).set_params(random_state=0)
+        return estimator
+
+    def _block(self, X: Any) -> Any:
+        """Return what the small model reads of X."""
+        check_is_fitted(self)
+        X = _table(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        if self.model_.kind == "vectors":
+            return X
+        return np.asarray(take(X, columns=self.model_.exemplars))
+
+
+def _table(X: Any) -> Any:
+    """Return a DataFrame as it is, and anything else as an array, without looking at its values."""
+    return X if hasattr(X, "iloc") else check_array(X, dtype=None, ensure_all_finite=False)

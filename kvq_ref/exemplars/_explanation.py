@@ -1,0 +1,112 @@
+"""One decision, split into what each exemplar adds to it."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+from rich.cells import cell_len
+
+from kvq_ref._types import Indices, Labels, Vector
+from kvq_ref.exemplars._tables import Names, printable
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Explanation:
+    """Why a point got its class: ``baseline + contributions.sum() == margin``.
+
+    It prints as a table, also in a notebook, and :func:`kvq_ref.plotting.explanation` draws it.
+    The arrays follow the model's order of exemplars; the table puts the weightiest first.
+    """
+
+    #: The class that was predicted.
+    label: Any
+    #: The class that came second.
+    runner_up: Any
+    #: Those of both classes, if the model has probabilities.
+    probabilities: Vector | None
+    #: By how much the first class's score exceeds the second's.
+    margin: float
+    #: What the margin would be if every proximity were the typical one.
+    baseline: float
+    #: What each exemplar adds to that. A positive one speaks for `label`.
+    contributions: Vector
+    #: Each exemplar's name, or ``"point 7"`` for the index 7.
+    names: Names
+    #: Each exemplar's class.
+    classes: Labels
+    #: The point's raw proximity to each exemplar.
+    proximities: Vector
+    #: A typical training point's.
+    typical: Vector
+    #: What one proximity is, such as ``"distance"``.
+    proximity_name: str
+
+    @property
+    def order(self) -> Indices:
+        """The exemplars' places, from the largest contribution in size to the smallest."""
+        return np.argsort(-np.abs(self.contributions), kind="stable")
+
+    @property
+    def verdict(self) -> str:
+        """The decision in a sentence."""
+        first, second = printable(self.label), printable(self.runner_up)
+        if self.probabilities is not None:
+            first += f" ({self.probabilities[0]:.1%})"
+            second += f" ({self.probabilities[1]:.1%})"
+        return f"Class {first} rather than {second}, by a margin of {self.margin:.4g}"
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(_padded, row, widths, _SIDES)) for row in rows)
+        return "\n".join([self.verdict, *lines])
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._rows()
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<caption>{_html(self.verdict)}</caption><thead>{_html_row(header, 'th')}</thead>"
+            f"<tbody>{''.join(_html_row(row, 'td') for row in rows)}</tbody></table>"
+        )
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        """Return the header, the exemplars and the sum, whose terms share their decimals."""
+        largest = max(np.abs(self.contributions).max(), abs(self.baseline), self.margin) or 1.0
+        power = int(np.floor(np.log10(largest)))
+        term = f"+z.{3 - power}f" if -4 <= power <= 3 else "+.3e"
+        exemplars = [
+            (
+                printable(self.names[i]),
+                printable(self.classes[i]),
+                f"{self.proximities[i]:.4g}",
+                f"{self.typical[i]:.4g}",
+                f"{self.contributions[i]:{term}}",
+            )
+            for i in self.order
+        ]
+        return [
+            ("exemplar", "class", self.proximity_name, "typical", "contribution"),
+            *exemplars,
+            ("baseline", "", "", "", f"{self.baseline:{term}}"),
+            ("margin", "", "", "", f"{self.margin:{term}}"),
+        ]
+
+
+_SIDES = ("left", "left", "right", "right", "right")
+
+
+def _padded(cell: str, width: int, side: str) -> str:
+    room = " " * (width - cell_len(cell))
+    return cell + room if side == "left" else room + cell
+
+
+def _html_row(row: tuple[str, ...], tag: str) -> str:
+    cells = zip(row, _SIDES, strict=True)
+    inner = (f'<{tag} style="text-align: {side}">{_html(cell)}</{tag}>' for cell, side in cells)
+    return f"<tr>{''.join(inner)}</tr>"
+
+
+def _html(text: str) -> str:
+    """Escape a user's text. A notebook finds no formula between dollars in tags of their own."""
+    return escape(text).replace("$", "<span>$</span>")

@@ -1,0 +1,149 @@
+"""The model file: a small model's fields as versioned JSON. docs/exemplars.md describes it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kvq_ref import kernels
+from kvq_ref._files import write_whole
+from kvq_ref._types import Array, Labels
+from kvq_ref._validation import check_choice, check_count, check_finite, check_positive
+from kvq_ref.exemplars._proximities import KINDS, KernelMeasure, Scaling
+from kvq_ref.exemplars._tables import Names
+
+FORMAT, VERSION = "kvq-ref exemplar model", 1
+
+#: The kernels that a file may name. Nothing else in it is ever imported or run.
+_KERNELS = {
+    name: kind
+    for name, kind in vars(kernels).items()
+    if isinstance(kind, type) and kernels.Kernel in kind.__mro__[1:]
+}
+
+
+def write(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
+    """Write a model's fields, one a line."""
+    document = {"format": FORMAT, "version": VERSION, **fields}
+    lines = (
+        f'  "{key}": {json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False)}'
+        for key, value in document.items()
+    )
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    write_whole(path, text.encode(errors="backslashreplace"))
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Return a model's fields, each checked against the others."""
+    again = "Copy it again, or make it anew with kvq-ref fit or ExemplarModel.save."
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged, or no model file ({error}). {again}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f'{path} is no model file: it lacks "format": "{FORMAT}". {again}')
+    try:
+        if (version := check_count("version", document["version"])) <= VERSION:
+            return _fields(document)
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: it lacks {error}. {again}") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}. {again}") from None
+    raise ValueError(
+        f"{path} has version {version} of the model format, but this kvq-ref reads up to version "
+        f"{VERSION}. Upgrade kvq-ref."
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Turn what JSON does not know into what it does, or refuse it."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
+        return value.tolist()
+    if isinstance(value, KernelMeasure | Scaling):
+        return vars(value)
+    if type(value) in _KERNELS.values():
+        return {"name": type(value).__name__, "parameters": value.get_params()}
+    raise ValueError(
+        f"This model cannot be saved as JSON, since it holds {value!r}. A file holds labels that "
+        "are text or numbers, the kernels of kvq_ref.kernels, and scikit-learn's four scalers. "
+        "Use those, or pickle the model."
+    )
+
+
+def _fields(document: dict[str, Any]) -> dict[str, Any]:
+    kind, decision = document["kind"], document["decision"]
+    check_choice("kind", kind, KINDS)
+    check_choice("decision", decision, ("posterior", "nearest"))
+    weights, n = (
+        _array(document, "weights", None, None),
+        check_count("n_points", document["n_points"]),
+    )
+    s, m = weights.shape
+    exemplars = np.array(_list(document, "exemplars", s, int), dtype=np.intp)
+    if exemplars[0] < 0 or exemplars[-1] >= n or (np.diff(exemplars) <= 0).any():
+        raise ValueError(f"exemplars must be ascending indices below {n}")
+    bandwidth, gap = document["bandwidth"], document["gap"]
+    if bandwidth is not None or decision == "posterior":
+        bandwidth = check_positive("bandwidth", bandwidth)
+    return {
+        "exemplars": exemplars,
+        "n_points": n,
+        "names": _names(document, "names", s),
+        "exemplar_labels": _labels(document, "exemplar_labels", s),
+        "kind": kind,
+        "typical": _array(document, "typical", s),
+        "weights": weights,
+        "offsets": _array(document, "offsets", m),
+        "prototype_labels": _labels(document, "prototype_labels", m),
+        "bandwidth": bandwidth,
+        "decision": decision,
+        "residual": check_positive("residual", document["residual"], or_zero=True),
+        "gap": None if gap is None else check_positive("gap", gap, or_zero=True),
+        "measure": _measure(document["measure"], s) if kind == "vectors" else None,
+    }
+
+
+def _measure(document: dict[str, Any], s: int) -> KernelMeasure:
+    name, points = document["kernel"]["name"], _array(document, "points", s, None)
+    check_choice("The kernel's name", name, _KERNELS)
+    kernel, width = _KERNELS[name](**document["kernel"]["parameters"]), points.shape[1]
+    if kernel.get_params().keys() != document["kernel"]["parameters"].keys():
+        raise ValueError(f"the kernel needs the parameters {list(kernel.get_params())}")
+    kernel(points)  # which checks its parameters, and that the points lie in its domain
+    front = tuple(
+        Scaling(_array(step, "shift", width), _array(step, "scale", width))
+        for step in document["front"]
+    )
+    if not all(step.scale.all() for step in front):
+        raise ValueError("a scale is 0")
+    return KernelMeasure(kernel, points, front, _names(document, "features", width))
+
+
+def _array(document: dict[str, Any], key: str, *shape: int | None) -> Array:
+    """Return finite numbers of this shape, where None stands for any length."""
+    array = check_finite(key, document[key])
+    fits = (wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
+    if array.ndim != len(shape) or not array.size or not all(fits):
+        raise ValueError(f"the shape of {key}, {array.shape}, does not fit the rest")
+    return array
+
+
+def _list(document: dict[str, Any], key: str, length: int, *types: type) -> list[Any]:
+    """Return a list of this length, whose entries all have one and the same of these types."""
+    values = document[key]
+    found = {*map(type, values)} if isinstance(values, list) and len(values) == length else set()
+    if len(found) != 1 or not found <= {*types}:
+        kinds = " or ".join(kind.__name__ for kind in types)
+        raise ValueError(f"{key} must be a list of {length} values, all of the type {kinds}")
+    return values
+
+
+def _labels(document: dict[str, Any], key: str, length: int) -> Labels:
+    labels = np.array(_list(document, key, length, str, int, float, bool))
+    return check_finite(key, labels) if labels.dtype == float else labels
+
+
+def _names(document: dict[str, Any], key: str, length: int) -> Names | None:
+    return None if document[key] is None else tuple(_list(document, key, length, str))

@@ -1,0 +1,68 @@
+"""Rows and columns of arrays and DataFrames, by number and by name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array
+
+from kvq_ref._types import Matrix
+from kvq_ref._validation import check_finite
+
+Names = tuple[str, ...]
+
+
+def names_of(table: Any, axis: str) -> Names | None:
+    """Return a DataFrame's "index" or "columns" as text, unless they only count from 0."""
+    labels = list(getattr(table, axis)) if hasattr(table, "iloc") else []
+    return None if labels == list(range(len(labels))) else tuple(map(str, labels))
+
+
+def locate(wanted: Names, columns: Sequence[str]) -> list[int]:
+    """Return where each wanted name stands among the columns.
+
+    >>> locate(("b", "c"), ["c", "a", "b"])
+    [2, 0]
+    """
+    if tuple(columns) == wanted:
+        return list(range(len(wanted)))
+    if missing := [name for name in wanted if name not in columns]:
+        raise ValueError(
+            f"No column is named {', '.join(map(repr, missing))}. The model needs a column for "
+            f"each of its {len(wanted)} names, spelt as in the training data."
+        )
+    if doubled := [name for name in wanted if columns.count(name) + wanted.count(name) > 2]:
+        raise ValueError(f"The name {doubled[0]!r} is used twice. Give each column its own.")
+    return [columns.index(name) for name in wanted]
+
+
+def by_name(table: Any, wanted: Names | None) -> Any:
+    """Return the wanted columns if both sides have names, and otherwise the table as it is."""
+    columns = names_of(table, "columns")
+    return table if wanted is None or columns is None else table.iloc[:, locate(wanted, columns)]
+
+
+def take(table: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any:
+    """Return some rows and columns of an array or a DataFrame."""
+    return table.iloc[rows, columns] if hasattr(table, "iloc") else table[rows][:, columns]
+
+
+def as_block(row: Any) -> Any:
+    """Return one row as a table, with the names that it has."""
+    if hasattr(row, "to_frame"):
+        return row.to_frame().T.infer_objects()
+    return row if hasattr(row, "iloc") else np.atleast_2d(row)
+
+
+def numbers(name: str, table: Any) -> Matrix:
+    """Return a table as a finite float64 matrix."""
+    return check_finite(name, check_array(table, dtype=np.float64, ensure_all_finite=False))
+
+
+def printable(value: Any) -> str:
+    r"""Return a name or a label as text, with control codes spelt out.
+
+    >>> print(printable("two\nlines"))
+    two\nlines
+    """
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(value))

@@ -1,0 +1,68 @@
+"""The weights of the chosen exemplars: fitted where the decisions fall."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from kvq_ref._scales import median_distance
+from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref.exemplars._selection import unit_columns
+
+#: The typical point's margin, in temperatures. RSLVQ's own bandwidth gives about as much.
+SHARPNESS = 4.0
+
+#: μ, the weight of least squares beside the cross-entropy.
+ANCHOR = 1e-3
+
+#: A direction of the unit columns that is shorter than this is rounding, and gets no weight.
+SHORTEST = 1e-11
+
+
+def fit_weights(F: Matrix, T: Matrix, temperature: float) -> tuple[Matrix, Vector]:
+    r"""Return W, and the scores at the mean row of F, with which the columns F decide as T does.
+
+    .. math:: \min_Z\ -\sum_{ij} \operatorname{softmax}(T/\tau)_{ij}
+              \log \operatorname{softmax}(Z)_{ij} + \frac\mu2 \|Z - T/\tau\|^2,
+              \qquad \tau Z = FW + \mathbf{1} b^\top
+
+    Least squares alone spends as much on a hopeless rival's score as on a close race. The
+    cross-entropy weighs just the close races, and the second term holds the other scores in
+    place. Both are least at :math:`Z = T/\tau`, so an exact fit stays exact.
+
+    >>> F = np.array([[0.0], [1.0], [5.0]])
+    >>> W, at_mean = fit_weights(F, np.hstack([F - 1, 1 - F]), temperature=1.0)
+    >>> W.round(6).tolist(), at_mean.round(6).tolist()
+    ([[1.0, -1.0]], [1.0, -1.0])
+    """
+    columns, lengths = unit_columns(F)
+    # In an orthonormal basis of the columns, their correlation does not slow the descent.
+    U, singular, Vt = np.linalg.svd(columns, full_matrices=False)
+    rank = np.count_nonzero(singular > SHORTEST)
+    basis = np.column_stack([np.full(len(F), len(F) ** -0.5), U[:, :rank]])
+    V = temperature * _descend(basis, T / temperature)
+    W = (Vt[:rank].T / singular[:rank]) @ V[1:] / np.where(lengths > 0, lengths, np.inf)[:, None]
+    return W, basis[0, 0] * V[0]
+
+
+def temperature(T: Matrix, units: Indices) -> float:
+    """Return τ: a share of the median margin by which a point's best unit beats all others."""
+    rivals = np.where(units == units[T.argmax(axis=1), None], -np.inf, T)
+    margins = T.max(axis=1) - rivals.max(axis=1)
+    return median_distance(margins[np.isfinite(margins)]) / SHARPNESS
+
+
+def _descend(basis: Matrix, goal: Matrix) -> Matrix:
+    """Return the V for which Z = basis V has the least cost, starting from least squares."""
+    P, start = softmax(goal, axis=1), basis.T @ goal
+
+    def cost_and_gradient(flat: Vector) -> tuple[float, Vector]:
+        change = flat.reshape(start.shape)  # ‖Z − goal‖² is ‖change‖² and a constant
+        log_Q = log_softmax(basis @ (start + change), axis=1)
+        gradient = basis.T @ (np.exp(log_Q) - P) + ANCHOR * change
+        return float(ANCHOR / 2 * flat @ flat - np.vdot(P, log_Q)), gradient.ravel()
+
+    options = {"ftol": 0.0, "gtol": 1e-7, "maxiter": 500}
+    found = minimize(
+        cost_and_gradient, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options
+    )
+    return start + found.x.reshape(start.shape)
