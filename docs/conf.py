@@ -28,6 +28,7 @@ extensions = [
     "sphinx_togglebutton",
     "sphinx-mathjax-offline",
     "notebooks",
+    "pages",
 ]
 
 myst_enable_extensions = ["colon_fence", "dollarmath"]
@@ -62,5 +63,6 @@ html_theme = "furo"
 html_title = f"kvq-ref {version}"
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
+html_js_files = ["site.js"]
 html_show_copyright = False
 html_copy_source = False

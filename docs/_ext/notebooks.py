@@ -27,6 +27,7 @@ import nbformat
 from docutils import nodes
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from sphinx.application import Sphinx
+from sphinx.directives.code import LiteralInclude, container_wrapper
 from sphinx.util.docutils import SphinxDirective
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -35,6 +36,7 @@ _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _DIRECTIVE = re.compile(
     r"^```\{([\w-]+)\} *([^\n]*)\n((?::[\w-]+:[^\n]*\n)*)(.*?)^```$", re.DOTALL | re.MULTILINE
 )
+_DOCSTRING = re.compile(r'(?<=:\n) +r?""".*?"""\n+', re.DOTALL)
 _OBJECT_ROLE = re.compile(r"\{(?:class|func|meth|mod)\}`(?:~[\w.]+\.)?([\w.]+)`")
 _LESSON_LINK = re.compile(r"\]\((\d[\w-]+)\.md(?:#[\w-]+)?\)")
 _MANUAL_LINK = re.compile(r"\[([^\]]+)\]\(\.\./([\w/-]+\.md)(?:#[\w-]+)?\)")
@@ -118,7 +120,8 @@ def _cells(blocks: Iterator[Block], stem: str, solutions: bool) -> Iterator[Any]
             case "text":
                 yield new_markdown_cell(_plain(block.body, solutions))
             case "literalinclude":
-                yield new_markdown_cell(_included(block))
+                path, code = _listing(block.argument, block.options["pyobject"])
+                yield new_markdown_cell(f"From `{path}`:\n\n```python\n{code}\n```")
             case _:
                 raise ValueError(f"A notebook cannot show the directive {{{block.name}}}.")
 
@@ -138,17 +141,33 @@ def _plain(text: str, solutions: bool) -> str:
     return text.strip()
 
 
-def _included(block: Block) -> str:
-    """Quote the function or method that a ``literalinclude`` names."""
-    path = block.argument.removeprefix("/../")  # Sphinx counts from docs/
-    source, wanted = (ROOT / path).read_text(encoding="utf-8"), block.options["pyobject"]
+def _listing(argument: str, wanted: str) -> tuple[str, str]:
+    """Return the path and the source of a function, method or class, without its docstrings.
+
+    Those are written for the reference, in its markup, and the lesson has just said the same.
+    """
+    path = argument.removeprefix("/../")  # Sphinx counts from docs/
+    source = (ROOT / path).read_text(encoding="utf-8")
     node: Any = ast.parse(source)
     for name in wanted.split("."):
         node = next((child for child in node.body if getattr(child, "name", "") == name), None)
         if node is None:
             raise ValueError(f"{path} does not define {wanted}.")
     code = dedent("\n".join(source.splitlines()[node.lineno - 1 : node.end_lineno]))
-    return f"From `{path}`:\n\n```python\n{code}\n```"
+    return path, _DOCSTRING.sub("", code)
+
+
+class Listing(LiteralInclude):
+    """Make ``literalinclude`` show in a lesson's page what it shows in its notebooks."""
+
+    def run(self) -> list[nodes.Node]:
+        if not self.env.docname.startswith("tutorials/"):
+            return super().run()
+        path, code = _listing(self.arguments[0], self.options["pyobject"])
+        self.env.note_dependency(ROOT / path)
+        return [
+            container_wrapper(self, nodes.literal_block(code, code, language="python"), f"`{path}`")
+        ]
 
 
 def _file_name(stem: str, solutions: bool) -> str:
@@ -195,5 +214,6 @@ def _after_build(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_directive("notebook-links", NotebookLinks)
+    app.add_directive("literalinclude", Listing, override=True)
     app.connect("build-finished", _after_build)
     return {"parallel_read_safe": True}

@@ -1,0 +1,30 @@
+// Mark what is wider than its box, so that the style sheet can say that it scrolls.
+addEventListener("DOMContentLoaded", () => {
+  for (const content of document.querySelectorAll("article table, article pre")) {
+    const box = content.closest(".table-wrapper, .text_html, .highlight-text pre, .output pre");
+    if (!box) continue;
+    const observer = new ResizeObserver(() =>
+      box.classList.toggle("scrolls", box.scrollWidth > box.clientWidth + 1),
+    );
+    observer.observe(box);
+    observer.observe(content);
+  }
+});
+
+// Sphinx cuts a search excerpt from a page's raw text, through code and TeX. Show a paragraph.
+addEventListener("DOMContentLoaded", () => {
+  if (typeof Search === "undefined") return;
+  Search.makeSearchSummary = (html, keywords, anchor) => {
+    const page = new DOMParser().parseFromString(html, "text/html");
+    const part = page.getElementById(anchor.slice(1))?.closest("section, dl");
+    const paragraphs = [...(part ?? page.querySelector("[role=main]")).querySelectorAll("p")];
+    const matches = (p) => [...keywords].filter((word) => p.textContent.toLowerCase().includes(word));
+    const [best] = paragraphs.sort((a, b) => matches(b).length - matches(a).length);
+
+    const summary = Object.assign(document.createElement("p"), { className: "context" });
+    const pieces = (best?.textContent ?? "").split(/\\\((.*?)\\\)/s); // text, TeX, text, ...
+    const typeset = (tex) => MathJax.tex2svg(tex, { display: false });
+    summary.append(...pieces.map((piece, place) => (place % 2 ? typeset(piece) : piece)));
+    return summary;
+  };
+});
