@@ -9,22 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from kvq_ref._cli._reading import add_reading_options, read_dataset
-from kvq_ref._cli._terminal import print_paragraph, print_table, showing_progress, tell
+from kvq_ref._cli._terminal import print_table, showing_progress, tell
 from kvq_ref._types import Array
-from kvq_ref.experiments import (
-    CORRECTIONS,
-    METHODS,
-    Results,
-    closing_words,
-    compare,
-    reproduce,
-    tables,
-)
+from kvq_ref.experiments import CORRECTIONS, METHODS, RULES, Results, compare, reproduce, tables
 
 
 def add_commands(commands: Any) -> None:
     """Add both commands to argparse's subparsers."""
-    summary = "compare the sparsifiers with their optima, on the digits or on your matrix"
+    summary = "find how small a model can be, on the digits or on your matrix"
     parser = commands.add_parser("compare", help=summary, description=summary.capitalize() + ".")
     _add_input(parser.add_argument_group("input"))
     _add_methods(parser.add_argument_group("methods"))
@@ -53,6 +45,7 @@ def _add_methods(group: Any) -> None:
     add(
         "-k", type=int, help="exemplars a prototype (default: 1 3 10)", **several | {"metavar": "K"}
     )
+    add("--rule", choices=RULES, help="of the dense model (default: rslvq)")
     add("--prototypes", type=int, metavar="N", help="prototypes a class (default: 1)")
     add("--convex", action="store_true", help="train with convex coefficients")
     add("--max-subsets", type=int, metavar="N", help="the most supports of one exact search")
@@ -64,6 +57,7 @@ def _add_running(group: Any, experiment: Callable[..., Results]) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of splits and training (default: 0)")
     add("--jobs", type=int, default=-1, metavar="N", help="processes (default: -1, one a core)")
     add("--out", metavar="DIR", help="store results, tables and figures here, and resume from it")
+    add("--summary", action="store_true", help="print only the first table, the summary")
     add("--json", action="store_true", help="print results.json in place of the tables")
 
 
@@ -77,6 +71,7 @@ def _compare(args: argparse.Namespace) -> int:
         "corrections": args.correction,
         "methods": args.methods,
         "k": args.k,
+        "rule": args.rule,
         "prototypes_per_class": args.prototypes,
         "convex": args.convex,
         "max_subsets": args.max_subsets,
@@ -109,8 +104,6 @@ def _present(
     if args.json:
         print(results.to_json(), end="")
         return 0
-    for table in tables(results):
+    for table in tables(results)[: 1 if args.summary else None]:
         print_table(table)
-    for paragraph in closing_words(results):
-        print_paragraph(paragraph)
     return 0

@@ -27,7 +27,7 @@ def tell(message: str) -> None:
         print("kvq-ref:", "\n".join(map(_visible, message.split("\n"))), file=sys.stderr)
 
 
-def print_paragraph(text: str) -> None:
+def _print_paragraph(text: str) -> None:
     """Write running text on standard output."""
     print(textwrap.fill(_printable(text), WIDTH, break_on_hyphens=False))
 
@@ -48,13 +48,13 @@ def print_table(table: Table) -> None:
             grid.add_row(*(Text(_printable(cell)) for cell in cells))
         grid.add_section()
     console = Console(width=WIDTH, height=25, color_system=None, force_jupyter=False)
-    print_paragraph(table.title)
+    _print_paragraph(table.title)
     print()
     for line in console.render_lines(grid, pad=False):
         print("".join(segment.text for segment in line).rstrip())
     print()
     for note in table.notes:
-        print_paragraph(note)
+        _print_paragraph(note)
     if table.notes:
         print()
 

@@ -3,8 +3,8 @@
 # ruff: noqa: F401
 
 from kvq_ref.experiments._compare import compare
-from kvq_ref.experiments._plan import CORRECTIONS, METHODS, SINGLE
-from kvq_ref.experiments._report.paper import closing_words, tables
+from kvq_ref.experiments._plan import CORRECTIONS, METHODS, RULES, SINGLE
+from kvq_ref.experiments._report.export import tables
 from kvq_ref.experiments._report.tables import Table, equal_k_rows, shown_exemplars, weight
 from kvq_ref.experiments._reproduce import reproduce
 from kvq_ref.experiments._results.rows import Row, distinct, select

@@ -8,9 +8,17 @@ import numpy as np
 
 from kvq_ref._validation import check_choice, check_count
 from kvq_ref.data import Dataset, digits
-from kvq_ref.experiments._plan import CORRECTIONS, METHODS, SPARSIFIERS, Plan, Step, model_settings
+from kvq_ref.experiments._plan import (
+    CORRECTIONS,
+    METHODS,
+    RULES,
+    Plan,
+    model_settings,
+    steps_at_equal_k,
+)
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
+from kvq_ref.experiments._trial.searches import SVM_COSTS
 
 #: Sparse training's cost grows with the cube of the points, and here passes minutes a split.
 _SLOW_TO_TRAIN_SPARSELY = 800
@@ -24,6 +32,7 @@ def compare(
     k: int | Iterable[int] = (1, 3, 10),
     splits: int = 8,
     seed: int = 0,
+    rule: str = "rslvq",
     prototypes_per_class: int = 1,
     convex: bool = False,
     max_subsets: int | None = None,
@@ -31,7 +40,7 @@ def compare(
     out: Out = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Train kernel RSLVQ on stratified 80/20 splits, make it sparse in every way, and test it.
+    """Train a dense model on stratified 80/20 splits, make it small in every way, and test it.
 
     Parameters
     ----------
@@ -40,14 +49,17 @@ def compare(
     corrections : str or list of str
         Any of `CORRECTIONS`. Each is fitted on the training block alone.
     methods : str or list of str
-        Any of `METHODS`. A ratio needs its optimum, ``"exact_hull"`` or ``"best_subset"``.
+        Any of `METHODS`. A difference needs ``"dense"``, and an exact ratio its optimum.
     k : int or list of int
         The most exemplars that a prototype may use. Sparse training only aims at it.
+        ``"distil"`` gets k exemplars for each prototype, which they all share.
     splits, seed : int
         How many splits there are, and what draws them and seeds the training.
+    rule : {"rslvq", "glvq"}
+        Whether the dense model is :class:`~kvq_ref.KernelRSLVQ` or :class:`~kvq_ref.KernelGLVQ`.
     prototypes_per_class : int
     convex : bool
-        As for :class:`~kvq_ref.KernelRSLVQ`.
+        As for those models.
     max_subsets : int, optional
         The most supports that an exact search may try for one prototype. The default falls with
         the number of prototypes and with k. A larger search is reported as not computed.
@@ -75,6 +87,7 @@ def compare(
             f"dataset must be a Dataset, not {type(dataset).__name__}. Use kvq_ref.data.load(path) "
             "or kvq_ref.data.Dataset(name, matrix, labels)."
         )
+    check_choice("rule", rule, RULES)
     check_choice("convex", convex, (False, True))
     count = check_count("prototypes_per_class", prototypes_per_class)
     if count > len(dataset.labels):
@@ -86,7 +99,9 @@ def compare(
         "k": sorted({check_count("k", each) for each in _several("k", k)}),
         **check_splits(splits, seed),
         "max_subsets": None if max_subsets is None else check_count("max_subsets", max_subsets),
-        "model": model_settings(prototypes_per_class=count, convex=bool(convex)),
+        "rule": rule,
+        "model": model_settings(rule, prototypes_per_class=count, convex=bool(convex)),
+        "svm_costs": list(SVM_COSTS),
     }
     _warn_of_small_classes(dataset)
     if "sparse_training" in asked and len(dataset.labels) > _SLOW_TO_TRAIN_SPARSELY:
@@ -95,22 +110,12 @@ def compare(
             "name the other methods with --methods (methods=).",
             stacklevel=2,
         )
-    steps = _steps(settings["methods"], settings["k"])
+    steps = steps_at_equal_k("dense", asked, settings["k"])
     plans = [
-        Plan(correction, steps, settings["model"], settings["max_subsets"])
+        Plan(correction, steps, settings["model"], rule, settings["max_subsets"])
         for correction in settings["corrections"]
     ]
     return run("compare", settings, [(dataset, plans)], jobs, out, progress)
-
-
-def _steps(methods: list[str], ks: list[int]) -> tuple[Step, ...]:
-    sparse = [
-        Step(method, k, "dense" if method in SPARSIFIERS else None)
-        for k in ks
-        for method in ("sparse_training", *SPARSIFIERS)
-    ]
-    steps = Step("dense"), *sparse, Step("knn"), Step("svm")
-    return tuple(step for step in steps if step.method in methods)
 
 
 def _several(name: str, values: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Rerun the experiments of Hofmann and Hammer, and extend them by the exact optima."""
+"""Rerun the experiments of Hofmann and Hammer, and add exemplar models and exact optima."""
 
 import os
 from dataclasses import replace
@@ -6,8 +6,17 @@ from typing import Any
 
 from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._paper.benchmarks import find_benchmarks
-from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS, Plan, Step, model_settings
-from kvq_ref.experiments._results.rows import Row, mean, select, spread
+from kvq_ref.experiments._plan import (
+    DISTILLED,
+    SINGLE,
+    SPARSIFIERS,
+    Plan,
+    Step,
+    model_settings,
+    steps_at_equal_k,
+)
+from kvq_ref.experiments._results.rows import Row, by_step, select, values
+from kvq_ref.experiments._results.statistics import mean, spread
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
 from kvq_ref.experiments._trial.searches import SVM_COSTS
@@ -15,12 +24,12 @@ from kvq_ref.experiments._trial.searches import SVM_COSTS
 _K = (1, 3, 10)
 _BANDWIDTH_FACTORS = (1.0, 0.25, 4.0)
 _OMP_ERROR = 0.01
-_CHOSEN = Step("omp", 10)
+_CHOSEN = Step("omp", 10, "dense")
 
+#: What needs a kernel, and so is left out on the raw matrix.
 _EXTENSION = (
-    Step(_CHOSEN.method, _CHOSEN.k, "dense"),
-    Step(SINGLE),
-    *(Step(name, k, SINGLE) for k in _K for name in SPARSIFIERS if name != "nearest_exemplars"),
+    _CHOSEN,
+    *steps_at_equal_k(SINGLE, {SINGLE, *SPARSIFIERS, "distil"} - {"nearest_exemplars"}, _K),
 )
 
 
@@ -33,7 +42,7 @@ def reproduce(
     out: Out = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Rerun Tables 1 and 2 of Hofmann and Hammer (2013), and add the optima at equal k.
+    """Rerun Tables 1 and 2 of Hofmann and Hammer (2013), and add exemplar models and optima.
 
     Parameters
     ----------
@@ -78,12 +87,11 @@ def _model(benchmark: str) -> dict[str, Any]:
 
 
 def _plan(benchmark: str, correction: str) -> Plan:
-    extension = () if correction == "raw" else _EXTENSION  # an optimum needs a kernel
+    extension = () if correction == "raw" else _EXTENSION
     return Plan(
         correction,
-        printed.TABLE_1 + printed.TABLE_2 + extension,
+        printed.TABLE_1 + printed.TABLE_2 + DISTILLED + extension,
         _model(benchmark),
-        svm_costs=SVM_COSTS,
         bandwidth_factors=_BANDWIDTH_FACTORS,
         knn_by_similarity=True,
         from_zero=True,
@@ -95,26 +103,21 @@ def _plan(benchmark: str, correction: str) -> Plan:
 def _beside_paper(row: Row, results: Results) -> dict[str, Any]:
     """Return, for each figure of this row that the paper prints, theirs and ours."""
     dataset, correction = row["dataset"], row["correction"]
-    step = Step(row["method"], row["k"], row["source"])
-    records = select(results.splits, dataset=dataset, correction=correction)
-
-    def each_split(step: Step, name: str) -> list[Any]:
-        return [select(record["figures"], **step._asdict())[0][name] for record in records]
-
-    theirs = printed.errors(dataset, correction)
+    step, theirs = Step(row["method"], row["k"], row["source"]), printed.errors(dataset, correction)
     if step not in theirs:
         return {}
-    cells = {"test_error": confront(each_split(step, "test_error"), theirs[step], 5e-5)}
+    steps = by_step(select(results.splits, dataset=dataset, correction=correction))
+    cells = {"test_error": confront(values(steps[step], "test_error"), theirs[step], 5e-5)}
     if step.method == "sparse_training":
         nonzeros, loss = printed.sparsity(dataset, correction)
-        sparse, dense = each_split(step, "nonzeros"), each_split(Step("dense"), "nonzeros")
+        sparse, dense = values(steps[step], "nonzeros"), values(steps[Step("dense")], "nonzeros")
         losses = [a and b and 1 - a / b for a, b in zip(sparse, dense, strict=True)]
         cells["nonzeros"] = confront(sparse, nonzeros, 5e-3)
         cells["density_loss"] = confront(losses, loss, 5e-5)
     return cells
 
 
-def confront(values: list[float | None], figure: float, rounding: float) -> dict[str, Any]:
+def confront(found: list[float | None], figure: float, rounding: float) -> dict[str, Any]:
     r"""Say whether our mean lies within two standard errors of the difference from the paper's.
 
     .. math:: |\bar x - p| \le 2 s \sqrt{1/N + 1/20}
@@ -125,8 +128,8 @@ def confront(values: list[float | None], figure: float, rounding: float) -> dict
     >>> confront([0.10, 0.12], figure=0.14, rounding=0.0)["agrees"]
     False
     """
-    ours, (deviation, standard_error), agrees = mean(values), spread(values), None
+    ours, (deviation, standard_error), agrees = mean(found), spread(found), None
     if ours is not None and deviation is not None:
-        allowed = 2 * deviation * (1 / len(values) + 1 / printed.SPLITS) ** 0.5 + rounding
+        allowed = 2 * deviation * (1 / len(found) + 1 / printed.SPLITS) ** 0.5 + rounding
         agrees = bool(abs(ours - figure) <= allowed)
     return {"printed": figure, "ours": ours, "standard_error": standard_error, "agrees": agrees}

@@ -5,7 +5,12 @@ from kvq_ref.plotting._exemplars import explanation, size_curve
 from kvq_ref.plotting._maps import map_over_data, u_matrix
 from kvq_ref.plotting._pages import save_figures as save_figures
 from kvq_ref.plotting._regions import decision_regions
-from kvq_ref.plotting._results import eigenvalues, error_against_k, exemplars
+from kvq_ref.plotting._results import (
+    eigenvalues,
+    error_against_k,
+    error_against_proximities,
+    exemplars,
+)
 from kvq_ref.plotting._style import PALETTE
 
 __all__ = [
@@ -15,6 +20,7 @@ __all__ = [
     "distance_profile",
     "eigenvalues",
     "error_against_k",
+    "error_against_proximities",
     "exemplars",
     "explanation",
     "map_over_data",

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from statistics import mode
 
@@ -27,7 +28,12 @@ def save_figures(results: Results, folder: Path, images: Array | None = None) ->
     """Write each figure in each format. No window opens, and no matplotlibrc plays a part."""
     with style.context(["default", {"pdf.fonttype": 42}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a box shows that well enough
-        pages = _spectra(results), _errors(results), _exemplars(results, images)
+        pages = (
+            _spectra(results),
+            _errors(results, _results.error_against_k),
+            _errors(results, _results.error_against_proximities),
+            _exemplars(results, images),
+        )
         for name, figure in zip(FIGURES, pages, strict=True):
             if figure is None:
                 continue
@@ -51,12 +57,12 @@ def _spectra(results: Results) -> Figure:
     return figure
 
 
-def _errors(results: Results) -> Figure:
+def _errors(results: Results, draw: Callable[..., Axes]) -> Figure:
     corrections = distinct(equal_k_rows(results), "correction")
     groups = [(data["name"], each) for data in results.datasets for each in corrections]
     figure, panels = _page(len(groups), 2, 6.8, 4.2)
     for (dataset, correction), ax in zip(groups, panels, strict=True):
-        _results.error_against_k(results, dataset, correction, ax)
+        draw(results, dataset, correction, ax)
     return figure
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from kvq_ref._types import Array
 from kvq_ref._validation import check_choice
@@ -61,27 +61,42 @@ def error_against_k(
 
     Sparse training stands at the non-zeros that it reached. What was not computed is left out.
     """
-    rows, title = _group(equal_k_rows(results), dataset, correction)
-    rows = [row for row in rows if row["test_error"] is not None]
-    ax = axes(ax)
-    for index, method in enumerate(name for name in METHODS if name not in _FLAT):
-        if points := select(rows, method=method):
-            _curve(ax, points, index)
-    for method, style in _FLAT.items():
-        for row in select(rows, method=method):
-            level = 100 * row["test_error"]
-            ax.axhline(level, color="black", linestyle=style, linewidth=1, label=method)
-    ks = distinct(rows, "k")
+    rows, title = _group(results, dataset, correction)
+    ax, ks = axes(ax), distinct(rows, "k")
+    for method in distinct([row for row in rows if row["k"]], "method"):
+        _curve(ax, select(rows, method=method), "nonzeros" if method == "sparse_training" else "k")
+    for row in select(rows, k=None):
+        style = _FLAT.get(row["method"], "-.")
+        ax.axhline(100 * row["test_error"], c="black", ls=style, lw=1, label=row["method"])
     ax.set_xscale("log")
     ax.set_xticks(ks, labels=map(str, ks))
-    ax.xaxis.set_minor_locator(NullLocator())
     places = [*ks, *(row["nonzeros"] for row in select(rows, method="sparse_training"))] or [1]
     ax.set_xlim(min(places) / 1.2, max(places) * 1.2)
-    ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])  # so that a line at 0 is not lost in the frame
-    ax.set(xlabel="exemplars a prototype, k", ylabel="test error %", title=title)
-    if rows:
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small", frameon=False)
-    return ax
+    return _finish(ax, "exemplars a prototype, k", title)
+
+
+def error_against_proximities(
+    results: Results,
+    dataset: str | None = None,
+    correction: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each method's test error and standard error over the proximities that it needs.
+
+    The best trade lies at the lower left. Methods that need every proximity stand at the right.
+    """
+    rows, title = _group(results, dataset, correction)
+    if any(row["proximities"] is None for row in rows):
+        raise ValueError("Results of version 1 do not count proximities. Run the experiment again.")
+    ax = axes(ax)
+    for method in distinct(rows, "method"):
+        _curve(ax, select(rows, method=method), "proximities")
+    for row in rows:
+        if row["method"] in ("dense", SINGLE):
+            ax.axhline(100 * row["test_error"], color="black", linewidth=1)
+    ax.set_xscale("log")
+    ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+    return _finish(ax, "proximities that a prediction needs", title)
 
 
 def exemplars(
@@ -131,27 +146,44 @@ def _one(rows: list[Row], name: str, value: str | None) -> str:
     return values[0] if value is None else value
 
 
-def _group(rows: list[Row], dataset: str | None, correction: str | None) -> tuple[list[Row], str]:
+def _group(results: Results, dataset: str | None, correction: str | None) -> tuple[list[Row], str]:
+    """Return the computed rows of one table, and a title."""
+    rows = equal_k_rows(results)
     dataset, correction = _one(rows, "dataset", dataset), _one(rows, "correction", correction)
     chosen = select(rows, dataset=dataset, correction=correction)
-    return chosen, f"{label_of(dataset)}, {correction}"
+    computed = [row for row in chosen if row["test_error"] is not None]
+    return computed, f"{label_of(dataset)}, {correction}"
 
 
-def _curve(ax: Axes, rows: list[Row], index: int) -> None:
+def _curve(ax: Axes, rows: list[Row], along: str) -> None:
+    """Draw one method, in the same colour and marker in every figure."""
     method = rows[0]["method"]
+    index = (list(_FLAT) if method in _FLAT else METHODS).index(method)
     # An optimum is drawn as a frame, since a greedy method often meets it.
     optimal = any(each.optimum == method for each in SPARSIFIERS.values())
+    bold = method == "distil" or method in _FLAT
     ax.errorbar(
-        [row["nonzeros" if method == "sparse_training" else "k"] for row in rows],
+        [row[along] for row in rows],
         [100 * row["test_error"] for row in rows],
         [100 * (row["test_error_se"] or 0) for row in rows],
-        color=colour(index - 1),
+        color="black" if method in _FLAT else colour(index),
         marker=marker(index),
         markerfacecolor="none" if optimal else None,
-        markersize=9 if optimal else 5,
+        markersize=8 if optimal or bold else 4,
+        linewidth=3 if method == "distil" else 1,
         elinewidth=0.7,
+        zorder=3 if bold else 2,
         label=method,
     )
+
+
+def _finish(ax: Axes, xlabel: str, title: str) -> Axes:
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])  # so that a line at 0 is not lost in the frame
+    ax.set(xlabel=xlabel, ylabel="test error %", title=title)
+    if ax.lines:
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small", frameon=False)
+    return ax
 
 
 def _bars(ax: Axes, prototypes: list[list[Row]]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from inspect import signature
 from typing import Any, NamedTuple
 
-from kvq_ref.sparse._exact import best_subset, exact_hull
+from kvq_ref.sparse._exact import best_subset, exact_hull, whole_hull
 from kvq_ref.sparse._exchange import exchange
 from kvq_ref.sparse._greedy import greedy_hull, omp
 from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
@@ -57,6 +57,7 @@ METHODS = {
         partial(exchange, hull=True), HULL, "swaps points in and out while that helps"
     ),
     "exact_hull": Method(exact_hull, HULL, "the best k points, by trying all"),
+    "whole_hull": Method(whole_hull, HULL, "the nearest point of the hull, with no limit k"),
     "omp": Method(omp, FREE, "adds the point best aligned with the residual, and refits"),
     "exchange": Method(exchange, FREE, "swaps points in and out while that helps"),
     "exact_l1": Method(exact_l1, FREE, "the least error for a budget of absolute weight"),

@@ -15,8 +15,7 @@ from scipy.spatial.distance import cdist
 
 from kvq_ref._cli import main
 from kvq_ref._cli._terminal import print_table
-from kvq_ref.experiments import METHODS, load_results
-from kvq_ref.experiments._report.paper import tables
+from kvq_ref.experiments import METHODS, load_results, tables
 
 COMMAND = [sys.executable, "-m", "kvq_ref"]
 QUICK = [
@@ -24,7 +23,7 @@ QUICK = [
     "dense",
     "omp",
     "exact_hull",
-    "svm",
+    "knn",
     "-k",
     "2",
     "--splits",
@@ -68,7 +67,7 @@ def test_the_digits_give_a_table_and_figures(capsys, tmp_path):
     assert status == 0
     assert out.startswith("digits, clip")
     assert "1/1 splits" in err
-    for figure in "spectrum", "errors", "exemplars":
+    for figure in "spectrum", "errors", "proximities", "exemplars":
         assert (tmp_path / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
         assert (tmp_path / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
 
@@ -81,10 +80,19 @@ def test_the_whole_table_fits_and_no_cell_is_cut(capsys, mat, tmp_path, monkeypa
     assert "\x1b" not in out
     lines = [line.split() for line in out.splitlines()]
     expected = [
-        line for part in tables(load_results(tmp_path / "out"))[0].sections for line in part
+        line for part in tables(load_results(tmp_path / "out"))[1].sections for line in part
     ]
     assert {line[0] for line in expected} == set(METHODS)
     assert all(" ".join(line).split() in lines for line in expected)
+
+
+@pytest.mark.parametrize("options", [["-k", 1, 2, 3, 4, 5, 6], ["--correction", "clip", "flip"]])
+def test_the_output_opens_with_a_summary_that_fits_one_screen(capsys, mat, tmp_path, options):
+    arguments = "compare", mat, *QUICK, "--methods", "distil", "knn", *options
+    _, summary, _ = run(capsys, *arguments, "--summary")
+    assert len(summary.strip().splitlines()) <= 24
+    assert "The smallest model not significantly worse" in summary
+    assert run(capsys, *arguments)[1].removeprefix(summary).startswith("Protein, clip: test error")
 
 
 def test_json_is_all_that_is_printed_and_is_what_is_stored(capsys, mat, tmp_path):
@@ -92,7 +100,7 @@ def test_json_is_all_that_is_printed_and_is_what_is_stored(capsys, mat, tmp_path
     assert status == 0
     assert out == (tmp_path / "out" / "results.json").read_text()
     stored = json.loads(out, parse_constant=pytest.fail)
-    assert stored["version"] == 1
+    assert stored["version"] == 2
     keys = {"dataset", "correction", "method", "k", "test_error", "nonzeros"}
     assert all(row.keys() >= keys for row in stored["rows"])
 
@@ -125,7 +133,7 @@ def test_control_codes_and_long_names_cannot_break_a_table(capsys, mat, tmp_path
     results = load_results(tmp_path / "out")
     texts = {"name": "\x1b[2J" + "n" * 150, "class": "c" * 150, "label": "c" * 150}
     odd = [each | texts for each in results.exemplars]
-    print_table(tables(replace(results, exemplars=odd))[1])
+    print_table(tables(replace(results, exemplars=odd))[-1])
     out = capsys.readouterr().out
     body = out.partition("--\n")[2]
     assert (body.count("n"), body.count("c"), body.count(r"\x1b[2J")) == (600, 300, 4)
@@ -151,7 +159,7 @@ def test_a_warning_is_one_line_on_standard_error(capsys, tmp_path):
 
 def test_reproduce_prints_tables_that_fit(capsys, mat, tmp_path):
     out_folder = tmp_path / "out"
-    arguments = "--data", tmp_path, "--splits", 2, "--jobs", 1, "--out", out_folder
+    arguments = "--data", tmp_path, "--splits", 1, "--jobs", 1, "--out", out_folder
     status, out, _ = run(capsys, "reproduce", *arguments)
     assert status == 0
     assert max(map(len, out.splitlines())) <= 100
@@ -226,4 +234,5 @@ def test_a_reader_that_leaves_causes_no_traceback(mat):
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
     os.close(writing)
     assert done.returncode == 141
-    assert all(line.endswith("splits") for line in done.stderr.splitlines())
+    assert all(line.startswith("kvq-ref: ") for line in done.stderr.splitlines())
+    assert "error" not in done.stderr

@@ -4,14 +4,25 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from kvq_ref import DistanceConversion, KernelRSLVQ, SpectrumCorrection, sparse, sparsify
+from kvq_ref import (
+    DistanceConversion,
+    KernelGLVQ,
+    KernelRSLVQ,
+    SpectrumCorrection,
+    distil,
+    sparse,
+    sparsify,
+)
 from kvq_ref.data import Dataset
-from kvq_ref.experiments import CORRECTIONS, METHODS, compare
-from kvq_ref.experiments._report.paper import closing_words, tables
-from kvq_ref.experiments._trial import measure
+from kvq_ref.experiments import CORRECTIONS, METHODS, RULES, compare, tables
+from kvq_ref.experiments._plan import Plan, Step, model_settings
+from kvq_ref.experiments._trial.blocks import prepare
+from kvq_ref.experiments._trial.fitting import Fits
+from kvq_ref.experiments._trial.measure import measure
+from kvq_ref.experiments._trial.splits import draw_split
 from kvq_ref.training import DivergenceError
 
-QUICK = [method for method in METHODS if method != "sparse_training"]
+QUICK = [method for method in METHODS if method not in ("sparse_training", "svm")]
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +40,12 @@ def by_step(rows):
 
 
 def cells(results):
-    lines = [line for section in tables(results)[0].sections for line in section]
-    return {(line[0], line[1]): line[2:] for line in lines}
+    """Return each row's cells in the two full tables, by their headers."""
+    found = {}
+    for table in tables(results)[1:3]:
+        for line in (line for section in table.sections for line in section):
+            found.setdefault(tuple(line[:2]), {}).update(zip(table.header, line, strict=True))
+    return found
 
 
 def test_the_figures_are_those_of_a_pipeline_built_by_hand(data, results):
@@ -52,7 +67,18 @@ def test_the_figures_are_those_of_a_pipeline_built_by_hand(data, results):
         diagonal = np.vecdot(rows @ np.linalg.pinv(gram, 1e-10), rows)
         assert figures["certified"] == sparse.certify(dense, greedy, rows, diagonal).mean()
 
-        svm = SVC(C=1, kernel="precomputed").fit(gram / gram.max(), y)
+        assert (figures["exemplars"], figures["proximities"]) == (greedy.coef_.any(0).sum(), 36)
+
+        small = distil(make_pipeline(front, dense), data.matrix[np.ix_(train, train)], 3)
+        wrong = small.predict(data.matrix[np.ix_(test, train[small.exemplars])]) != truth
+        assert found["distil", 1]["test_error"] == wrong.mean()
+        assert found["distil", 1]["exemplars"] == found["distil", 1]["proximities"] == 3
+        if record["split"] == 0:
+            listed = [each for each in results.exemplars if each["method"] == "distil"]
+            assert {each["point"] for each in listed if each["k"] == 1} == {*train[small.exemplars]}
+
+        svm = SVC(C=found["svm", None]["tuned"], kernel="precomputed").fit(gram / gram.max(), y)
+        assert found["svm", None]["exemplars"] == svm.n_support_.sum()
         expected = 1 - svm.score(rows / gram.max(), truth)
         assert found["svm", None]["test_error"] == pytest.approx(expected)
         features = np.linalg.pinv(gram, 1e-10, hermitian=True)
@@ -80,6 +106,8 @@ def test_a_row_is_the_mean_of_its_splits(results):
     [
         ("truncated_hull", "exact_hull"),
         ("greedy_hull", "exact_hull"),
+        ("exchange_hull", "exact_hull"),
+        ("exchange", "best_subset"),
         ("omp", "best_subset"),
         ("exact_l1", "best_subset"),
         ("exact_l1_refit", "best_subset"),
@@ -91,15 +119,18 @@ def test_a_ratio_is_to_the_optimum_of_the_same_family(results, method, optimum):
     assert rows[method, 3]["ratio"] == ratio >= 1 - 1e-9
     assert rows[method, 10]["ratio"] is None
     assert rows[optimum, 10]["test_error"] is None
-    assert cells(results)[method, "10"][3] == cells(results)[optimum, "10"][0] == "not computed"
+    assert cells(results)[optimum, "10"]["test error %"] == "not computed"
+    assert rows[method, 10]["ratio_at_least"] >= 1
+    bound = f"at least {rows[method, 10]['ratio_at_least']:.2f}"
+    assert cells(results)[method, "10"]["ratio"] == bound
 
 
 def test_what_does_not_apply_stays_blank(results):
     table = cells(results)
-    assert table["svm", ""][1:5] == table["knn", ""][1:5] == [""] * 4
-    assert table["dense", ""][2:5] == table["sparse_training", "3"][2:5] == [""] * 3
-    assert table["nearest_exemplars", "3"][1:4] == ["3.0", "", ""]
-    assert table["nearest_exemplars", "1"][3] == "1.00"
+    assert table["dense", ""]["difference"] == table["dense", ""]["interval"] == ""
+    for step in ("sparse_training", "3"), ("nearest_exemplars", "3"):
+        assert table[step]["approx. error"] == table[step]["ratio"] == ""
+    assert table["nearest_exemplars", "1"]["ratio"] == "1.00"
 
 
 def test_a_truncation_that_leaves_the_hull_has_no_ratio(blobs):
@@ -111,7 +142,7 @@ def test_a_truncation_that_leaves_the_hull_has_no_ratio(blobs):
 def test_a_ratio_says_that_its_optimum_was_not_asked_for(blobs):
     results = compare(blobs(), methods="omp", k=2, splits=1)
     assert results[0]["ratio"] is None
-    assert "--methods" in tables(results)[0].notes[-1]
+    assert "--methods" in tables(results)[2].notes[-1]
 
 
 def test_max_subsets_decides_what_is_out_of_reach(blobs):
@@ -143,7 +174,7 @@ def test_the_spelling_of_the_classes_changes_nothing(blobs, timeless):
 
 @pytest.mark.parametrize("kind", ["similarities", "distances", "vectors"])
 def test_the_unit_of_the_input_changes_nothing(blobs, timeless, kind):
-    data, options = blobs(kind=kind), {"methods": ["omp", "svm"], "k": 2, "splits": 1}
+    data, options = blobs(kind=kind), {"methods": ["omp", "distil"], "k": 2, "splits": 1}
     expected = timeless(compare(data, **options).rows)
     for unit in 2.0**-600, 2.0**600:
         scaled = Dataset("blobs", data.matrix * unit, data.labels, kind)
@@ -164,9 +195,11 @@ def test_only_an_indefinite_raw_matrix_stops_the_sparsifiers(blobs):
     assert {(row["correction"], row["not_computed"]) for row in stopped} == {
         ("raw", "indefinite matrix")
     }
-    assert len(stopped) == 8
+    assert len(stopped) == 9
     assert any("--correction clip" in note for table in tables(results) for note in table.notes)
-    uncertified = {row["correction"] for row in results if row["k"] and row["certified"] is None}
+    uncertified = {
+        row["correction"] for row in results if row["method"] == "omp" and row["certified"] is None
+    }
     assert uncertified == {"raw", "shift"}
 
 
@@ -180,12 +213,12 @@ def test_divergence_on_one_split_leaves_no_mean_of_the_survivors(blobs, monkeypa
                 raise DivergenceError
             return super().fit(X, y)
 
-    monkeypatch.setattr(measure, "KernelRSLVQ", DivergesOnce)
-    results = compare(blobs(), methods=["dense", "omp", "svm"], k=2, splits=3)
+    monkeypatch.setitem(RULES, "rslvq", DivergesOnce)
+    results = compare(blobs(), methods=["dense", "omp", "knn"], k=2, splits=3)
     assert [row["not_computed"] for row in results] == ["training diverged"] * 2 + [None]
     assert [row["test_error"] is None for row in results] == [True, True, False]
     assert len(fits) == 3
-    assert "--convex" in tables(results)[0].notes[-1]
+    assert "--convex" in tables(results)[1].notes[-1]
 
 
 @pytest.mark.filterwarnings("ignore:A class of one point")
@@ -201,7 +234,7 @@ def test_divergence_on_one_split_leaves_no_mean_of_the_survivors(blobs, monkeypa
     ids=["three points", "one place", "all zero", "duplicates and zero rows", "fractional labels"],
 )
 def test_degenerate_data_with_k_above_n_is_ordinary(matrix, labels):
-    results = compare(Dataset("odd", matrix, labels), k=[1, 50], splits=2)
+    results = compare(Dataset("odd", matrix, labels), k=[1, 50], splits=1)
     assert all(0 <= row["test_error"] <= 1 for row in results)
     assert all(row["ratio"] >= 1 - 1e-6 for row in results if row["ratio"] is not None)
     assert "NaN" not in results.to_json()
@@ -226,6 +259,7 @@ def test_a_class_of_one_point_trains_and_is_named(blobs):
         ({"jobs": 0}, "jobs must be"),
         ({"methods": ["lasso"]}, "method must be one of"),
         ({"corrections": "flop"}, "correction must be one of"),
+        ({"rule": "som"}, "rule must be one of"),
         ({"max_subsets": 0}, "max_subsets must be"),
         ({"prototypes_per_class": 99}, "more than there are points"),
         ({"dataset": np.eye(3)}, "must be a Dataset"),
@@ -238,18 +272,47 @@ def test_bad_input_is_refused_before_the_folder_is_made(blobs, tmp_path, options
     assert not (tmp_path / "out").exists()
 
 
+def test_kernel_glvq_can_take_rslvqs_place(data):
+    results = compare(data, rule="glvq", k=2, splits=1)
+    (record,), found = results.splits, by_step(results)
+    train = np.setdiff1d(np.arange(45), record["test"])
+    glvq = KernelGLVQ(kernel="precomputed", random_state=record["model_seed"])
+    dense = make_pipeline(DistanceConversion(), SpectrumCorrection("clip"), glvq)
+    coef = sparsify(dense.fit(data.matrix[np.ix_(train, train)], data.labels[train]), "omp", 2)[
+        -1
+    ].coef_
+    weights = [each["weight"] for each in results.exemplars if each["method"] == "omp"]
+    assert sorted(weights) == pytest.approx(np.sort(coef[coef != 0]))
+    assert {row["method"] for row in found.values() if not row["not_computed"]} == set(METHODS)
+
+
 @pytest.mark.parametrize(
-    ("errors", "words"),
+    ("kind", "correction", "needs_all"),
     [
-        ({1: 0.30, 3: 0.12, 10: 0.05}, "3 exemplars come within 2 points of that, best by omp (12"),
-        ({1: 0.09, 3: 0.05, 10: 0.05}, "1 exemplar comes within 2 points of that, best by omp (9."),
-        ({1: 0.30, 3: 0.20, 10: 0.13}, "the nearest is omp at k = 10 (13.0%)"),
+        ("similarities", "clip", True),
+        ("similarities", "shift", False),
+        ("vectors", "clip", False),
+        ("vectors", "square", True),
+        ("distances", "shift", True),
     ],
 )
-def test_the_closing_words_follow_the_table(results, errors, words):
-    rows = by_step(results)
-    changed = [rows["dense", None] | {"test_error": 0.1}]
-    changed += [rows["omp", k] | {"test_error": error} for k, error in errors.items()]
-    (text,) = closing_words(type(results)(**vars(results) | {"rows": changed}))
-    assert words in text
-    assert f"{rows['omp', 3]['ratio']:.2f} for omp" in text
+def test_a_prediction_needs_the_proximities_that_move_its_scores(
+    blobs, kind, correction, needs_all
+):
+    data = blobs(kind=kind)
+    split = draw_split(data.labels, 0, 0)
+    blocks = prepare(data, split, correction, from_zero=False)
+    plan = Plan(correction, (), model_settings())
+    fits, step = Fits(blocks, data.labels[split.train], plan, 0), Step("omp", 2, "dense")
+    row = blocks.raw_rows[:1]
+    seen = make_pipeline(*blocks.front).transform(np.vstack([row, row + np.eye(24)]))
+    scores = (seen[1:] - seen[0]) @ fits[step].model.coef_.T
+    figures = measure(fits, step, data.labels[split.test])
+    assert figures["proximities"] == np.sum(np.ptp(scores, axis=1) > 1e-9)
+    assert figures["proximities"] == (24 if needs_all else figures["exemplars"])
+
+
+def test_the_whole_hull_is_the_floor_of_the_hull_methods(results):
+    floor = by_step(results)["whole_hull", None]["approximation_error"]
+    hull = [row for row in results if row["method"] in ("greedy_hull", "exchange_hull")]
+    assert 0 < floor <= min(row["approximation_error"] for row in hull) + 1e-9

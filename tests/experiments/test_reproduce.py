@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from kvq_ref.experiments import load_results, reproduce
+from kvq_ref.experiments import load_results, reproduce, tables
 from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._paper.benchmarks import find_benchmarks
 from kvq_ref.experiments._plan import Step
-from kvq_ref.experiments._report.paper import closing_words, tables
 from kvq_ref.experiments._reproduce import confront
 from kvq_ref.experiments._results.rows import find, select
 
@@ -47,14 +46,14 @@ def test_every_column_of_the_paper_is_computed(results, correction):
 
 
 def test_disagreeing_cells_are_marked_and_no_others(results):
-    lines = [line for table in tables(results)[1:3] for part in table.sections for line in part]
+    lines = [line for table in tables(results)[2:4] for part in table.sections for line in part]
     marked = sum(cell.startswith("*") for line in lines for cell in line)
     cells = [cell for row in results for cell in row["paper"].values()]
     assert 0 < marked == sum(not cell["agrees"] for cell in cells) < len(cells)
 
 
 def test_the_tables_put_each_printed_figure_in_its_column(results):
-    first, second = tables(results)[1:3]
+    first, second = tables(results)[2:4]
     assert first.sections[0][2][1::2] == ["dense", "11.50", "11.25", "11.75"]
     assert second.sections[0][4][:2] == ["  truncated_hull", "10"]
     assert second.sections[0][4][3::2] == ["25.00", "23.25", "19.75"]
@@ -63,12 +62,23 @@ def test_the_tables_put_each_printed_figure_in_its_column(results):
 
 def test_the_extension_has_optima_and_certificates(results):
     rows = select(results.rows, correction="flip", source="dense_single", k=3)
-    assert len(rows) == 9
+    assert len(rows) == 10
+    rows.remove(find(rows, method="distil"))
     assert all(row["ratio"] >= 1 - 1e-9 and 0 <= row["certified"] <= 1 for row in rows)
 
 
+def test_the_exemplar_models_stand_beside_the_papers_figures(results):
+    dense, *_, distilled = tables(results)[0].sections[0]
+    assert dense[:3] + dense[4::2] == ["AuralSonar", "dense", "35", "11.5", "11.2", "11.8"]
+    rows = select(results.rows, method="distil", k=3, source="dense")
+    assert [cell.split()[0] for cell in distilled[3::2]] == [
+        f"{100 * row['test_error']:.1f}" for row in rows
+    ]
+    assert int(distilled[2]) <= 30
+
+
 def test_the_missing_benchmarks_are_named(results):
-    assert "Amazon47, FaceRec, Patrol, Protein, Voting" in closing_words(results)[0]
+    assert "Amazon47, FaceRec, Patrol, Protein, Voting" in tables(results)[0].notes[-2]
 
 
 def test_the_csv_sets_the_paper_beside_us(out, results):

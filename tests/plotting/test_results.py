@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from matplotlib.figure import Figure
 
 from kvq_ref import plotting
 from kvq_ref.data import Dataset
-from kvq_ref.experiments import compare
+from kvq_ref.experiments import compare, load_results
 from kvq_ref.plotting._pages import save_figures
 
 SPECTRUM = np.array([*np.linspace(4, 1, 28), -1, -2])
@@ -17,7 +18,7 @@ NAMES = [rf"$\broken_{point}$" for point in range(30)]
 @pytest.fixture(scope="module")
 def results():
     data = Dataset(r"$\data$", BASIS * SPECTRUM @ BASIS.T, [r"$\a$", "_b"] * 15, names=NAMES)
-    return compare(data, methods=["dense", "omp", "best_subset"], k=[1, 3, 12], splits=2)
+    return compare(data, methods=["dense", "omp", "best_subset", "distil"], k=[1, 3, 12], splits=2)
 
 
 @pytest.fixture
@@ -39,6 +40,21 @@ def test_each_curve_holds_what_was_computed(results, ax):
     assert [k for k, _ in curves["best_subset"]] == [1, 3]
 
 
+def test_only_distil_stands_left_of_all_the_proximities_after_a_correction(results, ax):
+    plotting.error_against_proximities(results, ax=ax)
+    curves = {each.get_label(): each.lines[0].get_xydata() for each in ax.containers}
+    assert curves["distil"][:2, 0].tolist() == [2, 6]
+    assert {*curves["omp"][:, 0], *curves["dense"][:, 0]} == {24}
+    assert curves["dense"][0, 1] == 100 * results[0]["test_error"]
+
+
+def test_results_of_version_1_draw_what_they_hold(ax):
+    old = load_results(Path(__file__).parents[1] / "experiments" / "results" / "version-1")
+    assert len(plotting.error_against_k(old, ax=ax).containers) == 2
+    with pytest.raises(ValueError, match="version 1 do not count proximities"):
+        plotting.error_against_proximities(old, ax=ax)
+
+
 def test_bars_show_the_weights_under_the_names(results, ax):
     plotting.exemplars(results, "omp", 3, ax=ax)
     shown = [each for each in results.exemplars if (each["method"], each["k"]) == ("omp", 3)]
@@ -50,20 +66,22 @@ def test_bars_show_the_weights_under_the_names(results, ax):
 def test_pictures_are_those_of_the_exemplars_and_a_cut_is_owned_up_to(results, ax):
     images = np.arange(30.0)[:, None, None] * np.ones((2, 2))
     plotting.exemplars(results, "omp", 12, images=images, ax=ax)
-    points = [each["point"] for each in results.exemplars if each["k"] == 12]
+    points = [
+        each["point"] for each in results.exemplars if (each["method"], each["k"]) == ("omp", 12)
+    ]
     assert [image.get_array()[0, 0] for image in ax.images] == points[:10] + points[12:22]
     assert "20 of 24 exemplars" in ax.get_title()
 
 
 def test_names_that_are_bad_formulas_still_draw(results, tmp_path):
     save_figures(results, tmp_path)
-    assert len(list(tmp_path.iterdir())) == 6
+    assert len(list(tmp_path.iterdir())) == 8
 
 
 def test_results_without_any_figure_still_draw(results, tmp_path):
     rows = [row | {"test_error": None} for row in results]
     save_figures(replace(results, rows=rows, exemplars=[]), tmp_path)
-    assert {file.stem for file in tmp_path.iterdir()} == {"spectrum", "errors"}
+    assert {file.stem for file in tmp_path.iterdir()} == {"spectrum", "errors", "proximities"}
 
 
 def test_what_the_results_lack_is_refused(results, ax):

@@ -8,10 +8,19 @@ from typing import Any
 
 from kvq_ref._files import write_whole
 from kvq_ref.experiments._report.latex import latex
-from kvq_ref.experiments._report.paper import tables
+from kvq_ref.experiments._report.paper import paper_tables
+from kvq_ref.experiments._report.summary import summary
+from kvq_ref.experiments._report.tables import Table, equal_k_tables, exemplar_tables
 from kvq_ref.experiments._results.stored import Results
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def tables(results: Results) -> list[Table]:
+    """Return every table, in the order in which it is read. The first is the summary."""
+    if results.command == "reproduce":
+        return paper_tables(results)
+    return [summary(results), *equal_k_tables(results, "sd"), *exemplar_tables(results)]
 
 
 def export(results: Results, folder: Path) -> None:

@@ -1,16 +1,16 @@
-"""The tables and the closing words of each command."""
+"""The tables of `reproduce`, which set our figures beside the paper's."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kvq_ref.experiments._paper import printed
-from kvq_ref.experiments._plan import SINGLE, Step
-from kvq_ref.experiments._report.summary import NEAR, comparison_sentences, is_near
+from kvq_ref.experiments._plan import DISTILLED, SINGLE, Step
+from kvq_ref.experiments._report.summary import NEAR, is_near
 from kvq_ref.experiments._report.tables import (
     Table,
-    counted,
     equal_k_tables,
-    exemplar_tables,
+    over_splits,
+    whole,
     with_spread,
 )
 from kvq_ref.experiments._results.rows import Row, distinct, select
@@ -19,17 +19,23 @@ from kvq_ref.experiments._trial.searches import BANDWIDTH_SPLITS, NEIGHBOURS, SV
 
 _SIDE_BY_SIDE = tuple(name for each in printed.CORRECTIONS for name in (each, "paper"))
 
+_BESIDE_DISTIL = (
+    Step("dense"),
+    Step("nearest_exemplars", 1, "dense"),
+    Step("omp", None, "dense"),
+    *DISTILLED,
+)
+
 _MARKS = (
     f"Ours is mean ± standard error; the paper is {printed.CREDIT}. * marks a cell that differs "
     "from the paper's, either way, by more than two standard errors of the difference."
 )
 
 
-def tables(results: Results) -> list[Table]:
+def paper_tables(results: Results) -> list[Table]:
     """Return every table, in the order in which it is read."""
-    if results.command == "compare":
-        return [*equal_k_tables(results, "sd"), *exemplar_tables(results)]
     return [
+        _exemplar_models(results),
         _spectra(results),
         _table_1(results),
         _table_2(results),
@@ -38,13 +44,28 @@ def tables(results: Results) -> list[Table]:
     ]
 
 
-def closing_words(results: Results) -> list[str]:
-    """Return paragraphs on what the tables say."""
-    if results.command == "compare":
-        return comparison_sentences(results)
+def _exemplar_models(results: Results) -> Table:
+    """Set the exemplar models beside the paper's smallest ones, and say what agrees."""
+    sections = []
+    for name in distinct(results.rows, "dataset"):
+        lines = []
+        for step in _BESIDE_DISTIL:
+            rows = select(results.rows, dataset=name, **step._asdict())
+            if len(rows) == len(printed.CORRECTIONS):
+                label = step.method + (f" {step.k}" if step.k else "")
+                cells = _cells(results, name, step, "test_error", digits=1)
+                lines.append([name, label, whole(rows[-1]["proximities"]), *cells])
+        sections.append(lines)
     missing = results.settings["missing"]
-    absent = [f"Not found, and so not run: {', '.join(missing)}."] if missing else []
-    return [*absent, _agreement(results), _chosen_method(results)]
+    notes = [
+        "A number after a method is its k. Needs counts a prediction's proximities after flip. "
+        "distil approximates the dense model, with k shared exemplars for each prototype.",
+        _MARKS,
+        *([f"Not found, and so not run: {', '.join(missing)}."] if missing else []),
+        f"{_agreement(results)} {_chosen_method(results)}",
+    ]
+    title = f"Exemplar models beside the paper's: test error in %, {over_splits(results, 'se')}"
+    return Table(title, ("data", "method", "needs", *_SIDE_BY_SIDE), _once(sections), notes, 2)
 
 
 def _spectra(results: Results) -> Table:
@@ -73,9 +94,8 @@ def _table_1(results: Results) -> Table:
         [[name, label, *_cells(results, name, step, figure)] for label, step, figure in lines]
         for name in distinct(results.rows, "dataset")
     ]
-    splits = counted(results.settings["splits"], "split")
-    title = f"The paper's Table 1: test error in % over {splits}"
-    return Table(title, ("data", "method", *_SIDE_BY_SIDE), _once(sections, 1), [_MARKS], labels=2)
+    title = "The paper's Table 1: test error in %"
+    return Table(title, ("data", "method", *_SIDE_BY_SIDE), _once(sections), [_MARKS], labels=2)
 
 
 def _table_2(results: Results) -> Table:
@@ -97,24 +117,28 @@ def _table_2(results: Results) -> Table:
     return Table(title, ("method", "k", *_SIDE_BY_SIDE), sections, [_MARKS])
 
 
-def _once(sections: list[list[list[str]]], columns: int) -> list[list[list[str]]]:
-    """Leave the first columns blank after each section's first line."""
-    return [
-        [first, *([""] * columns + line[columns:] for line in rest)] for first, *rest in sections
-    ]
+def _once(sections: list[list[list[str]]]) -> list[list[list[str]]]:
+    """Leave the first column blank after each section's first line."""
+    return [[first, *(["", *line[1:]] for line in rest)] for first, *rest in sections]
 
 
 def _row(results: Results, dataset: str, correction: str, step: Step) -> Row:
     return select(results.rows, dataset=dataset, correction=correction, **step._asdict())[0]
 
 
-def _cells(results: Results, dataset: str, step: Step, figure: str) -> Iterator[str]:
+def _cells(
+    results: Results, dataset: str, step: Step, figure: str, digits: int = 2
+) -> Iterator[str]:
+    """Yield our figure and the paper's for each correction."""
     unit = 1 if figure == "nonzeros" else 100
     for correction in printed.CORRECTIONS:
-        cell = _row(results, dataset, correction, step)["paper"][figure]
-        mark = "*" if cell["agrees"] is False else ""
-        yield mark + with_spread(cell["ours"], cell["standard_error"], 2, unit)
-        yield f"{unit * cell['printed']:.2f}"
+        row = _row(results, dataset, correction, step)
+        if cell := row["paper"].get(figure):
+            mark = "*" if cell["agrees"] is False else ""
+            yield mark + with_spread(cell["ours"], cell["standard_error"], digits, unit)
+            yield f"{unit * cell['printed']:.{digits}f}"
+        else:
+            yield from (with_spread(row[figure], row[f"{figure}_se"], digits), "")
 
 
 def _choices(settings: dict[str, Any]) -> Table:
@@ -176,10 +200,8 @@ def _chosen_method(results: Results) -> str:
     chosen = results.settings["chosen_in_advance"]
 
     def count(source: str) -> str:
-        dense = [row["test_error"] for row in _corrected(results, method=source)]
-        sparse = [row["test_error"] for row in _corrected(results, source=source, **chosen)]
-        near = sum(None not in pair and is_near(*pair) for pair in zip(sparse, dense, strict=True))
-        return f"{source} in {near} of {len(dense)}"
+        rows = _corrected(results, source=source, **chosen)
+        return f"{source} in {sum(map(is_near, rows))} of {len(rows)}"
 
     return (
         f"With clip and flip, {chosen['method']} at k = {chosen['k']}, chosen in advance, "

@@ -1,70 +1,103 @@
-"""What a comparison says, in a sentence or two that are computed from its rows."""
+"""What a comparison found, on one screen."""
 
 from collections.abc import Sequence
 
+from kvq_ref.experiments._report.tables import ERROR_HEADER, Table, error_cells, over_splits
 from kvq_ref.experiments._results.rows import Row, distinct, find, select
+from kvq_ref.experiments._results.statistics import CONFIDENCE
 from kvq_ref.experiments._results.stored import Results
 
 #: A test error this far above the dense model's still counts as near it.
 NEAR = 0.02
 
+_LIMITS = (
+    "Not significantly worse means that the interval reaches down to 0. That does not show that a "
+    "model is as good: few points or splits make the interval wide, and only its upper end limits "
+    f"the loss. The {CONFIDENCE:.0%} intervals are approximate. They allow for overlapping splits "
+    "(Nadeau and Bengio) and for all {} (Bonferroni), and hold for data like these only."
+)
 
-def comparison_sentences(results: Results) -> list[str]:
-    """Return a paragraph for each correction."""
-    corrections, paragraphs = distinct(results.rows, "correction"), []
+
+def summary(results: Results) -> Table:
+    """Return the rows that matter most, with a verdict for each correction as the notes."""
+    corrections, (data,) = results.settings["corrections"], results.datasets
+    several, sections, notes = len(corrections) > 1, [], []
     for correction in corrections:
         rows = select(results.rows, correction=correction)
-        text = " ".join(filter(None, [_errors(rows), _greed(rows)]))
-        paragraphs.append(f"({correction}) {text}" if len(corrections) > 1 else text)
-    return paragraphs
-
-
-def is_near(error: float, dense: float) -> bool:
-    """Say whether a test error is at most `NEAR` above the dense model's, rounding aside."""
-    return error <= dense + NEAR + 1e-12
-
-
-def _errors(rows: Sequence[Row]) -> str:
-    """Say how few exemplars come near the dense model."""
-    done = [row for row in rows if row["test_error"] is not None]
-    if not done:
-        return "Nothing could be computed."
-    dense, sparse = find(done, method="dense"), [row for row in done if row["source"]]
-    if dense is None or not sparse:
-        return f"The least test error is that of {_described(min(done, key=_error))}."
-    start = f"The dense model errs {_error(dense):.1%} with {dense['nonzeros']:.0f} non-zeros"
-    near = [row for row in sparse if is_near(_error(row), _error(dense))]
-    if not near:
-        return (
-            f"{start} a prototype; no approximation comes within {100 * NEAR:g} points of that, "
-            f"and the nearest is {_described(min(sparse, key=_error))}."
-        )
-    best = min(near, key=lambda row: (row["k"], _error(row)))
-    few = "1 exemplar comes" if best["k"] == 1 else f"{best['k']} exemplars come"
-    return (
-        f"{start} a prototype; {few} within {100 * NEAR:g} points of that, "
-        f"best by {best['method']} ({_error(best):.1%})."
+        label = [correction] if several else []
+        sections.append([label + error_cells(row, "sd") for row in _shown(rows, several)])
+        notes.append(f"({correction}) {_verdict(rows)}" if several else _verdict(rows))
+    if counts := distinct(results.rows, "comparisons"):
+        notes.append(_LIMITS.format("comparisons" if several else f"{counts[0]} comparisons"))
+    title = (
+        f"{data['name']}, {', '.join(corrections)}: kernel {results.settings['rule'].upper()} on "
+        f"{data['points']} points, {over_splits(results, 'sd')}"
     )
+    return Table(title, ["correction"] * several + [*ERROR_HEADER], sections, notes, 1 + several)
 
 
-def _greed(rows: Sequence[Row]) -> str:
-    """Say how far the greedy methods and truncation are from their optima, at the largest k."""
-    rated = [
-        row
-        for row in rows
-        if row["ratio"] is not None and row["method"] in ("greedy_hull", "omp", "truncated_hull")
-    ]
-    if not rated:
-        return ""
-    k = max(distinct(rated, "k"))
-    ratios = ", ".join(f"{row['ratio']:.2f} for {row['method']}" for row in select(rated, k=k))
-    return f"At k = {k}, the approximation error as a multiple of the optimum's is {ratios}."
+def is_near(row: Row) -> bool:
+    """Say whether a row errs at most `NEAR` more than the dense model, rounding aside."""
+    return row["difference"] is not None and row["difference"] <= NEAR + 1e-12
+
+
+def _is_not_worse(row: Row) -> bool:
+    return row["difference_low"] is not None and row["difference_low"] <= 1e-12
+
+
+def _size(row: Row) -> tuple[int, int]:
+    return round(row["proximities"]), round(row["exemplars"])
+
+
+def _smaller_than_dense(rows: Sequence[Row]) -> list[Row]:
+    """Return those rows, by the proximities that they need, then their exemplars and error."""
+    dense = find(rows, method="dense")
+    if dense is None or dense["exemplars"] is None:
+        return []
+    smaller = [row for row in rows if row["exemplars"] is not None and _size(row) < _size(dense)]
+    return sorted(smaller, key=lambda row: (_size(row), row["test_error"]))
+
+
+def _shown(rows: Sequence[Row], briefly: bool) -> list[Row]:
+    """Pick the baselines, the verdict's rows and, for three k, distil and the best other method."""
+    smaller, ks = _smaller_than_dense(rows), distinct(rows, "k")
+    picked = [row for row in rows if row["method"] in ("dense", "svm")]
+    picked += [next(filter(test, smaller), {}) for test in (_is_not_worse, is_near)]
+    if not briefly or not smaller:
+        picked += select(rows, method="knn")
+        for k in {*ks[:1], *ks[len(ks) // 2 :][:1], *ks[-1:]}:
+            others = [row for row in select(rows, k=k) if row["method"] != "distil"]
+            picked += select(rows, method="distil", k=k) + sorted(others, key=_error)[:1]
+    return [row for row in rows if row in picked] or list(rows)
+
+
+def _verdict(rows: Sequence[Row]) -> str:
+    dense, smaller = find(rows, method="dense"), _smaller_than_dense(rows)
+    if dense is None:
+        return "To test the methods against the dense model, add dense to --methods."
+    if dense["not_computed"]:
+        return f"The dense model was not computed ({dense['not_computed']}), so nothing is tested."
+    if not smaller:
+        return "No model here is smaller than the dense one."
+    chosen, near = (next(filter(test, smaller), None) for test in (_is_not_worse, is_near))
+    if dense["test_error_sd"] is None:
+        text = "One split allows no test of significance: use more --splits."
+    elif chosen is None:
+        text = "Every smaller model is significantly worse than the dense one."
+    else:
+        text = (
+            f"The smallest model not significantly worse than the dense one is {_named(chosen)}: "
+            f"it errs {_error(chosen):.1%} against {_error(dense):.1%}, and needs "
+            f"{chosen['proximities']:.0f} of {dense['proximities']:.0f} proximities."
+        )
+    if near is None or near is chosen:
+        return text
+    return f"{text} The smallest within {100 * NEAR:g} points on average is {_named(near)}."
 
 
 def _error(row: Row) -> float:
-    return row["test_error"]
+    return float("inf") if row["test_error"] is None else row["test_error"]
 
 
-def _described(row: Row) -> str:
-    at = "" if row["k"] is None else f" at k = {row['k']}"
-    return f"{row['method']}{at} ({_error(row):.1%})"
+def _named(row: Row) -> str:
+    return row["method"] if row["k"] is None else f"{row['method']} at k = {row['k']}"

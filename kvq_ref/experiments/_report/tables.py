@@ -1,10 +1,10 @@
 """Results as tables of plain text, which the terminal and LaTeX then lay out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from kvq_ref.experiments._plan import SINGLE
+from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS
 from kvq_ref.experiments._results.rows import (
     NOT_ASKED,
     OUTSIDE_HULL,
@@ -13,8 +13,9 @@ from kvq_ref.experiments._results.rows import (
     distinct,
     select,
 )
+from kvq_ref.experiments._results.statistics import CONFIDENCE
 from kvq_ref.experiments._results.stored import Results
-from kvq_ref.experiments._trial.measure import DIVERGED, NO_KERNEL, OUT_OF_REACH
+from kvq_ref.experiments._trial.fitting import DIVERGED, NO_KERNEL, OUT_OF_REACH
 
 NOT_COMPUTED = "not computed"
 
@@ -22,24 +23,33 @@ NOT_COMPUTED = "not computed"
 _READABLE = ("exact_hull", "greedy_hull", "best_subset", "omp", "exact_l1_refit", "exact_l1")
 
 _REASONS = {
-    OUT_OF_REACH: "An optimum, or a ratio to it, is not computed where the search would try too "
-    "many supports (see --max-subsets).",
+    OUT_OF_REACH: "An optimum is not computed where the search would try too many supports (see "
+    "--max-subsets).",
     NO_KERNEL: "The matrix is indefinite, so what needs true distances is not computed. Use "
     "--correction clip or flip (SpectrumCorrection).",
     DIVERGED: "Training diverged on some split, so what rests on it is not computed. Use "
     "--correction clip or flip (SpectrumCorrection), or --convex.",
-    NOT_ASKED: "A ratio is not computed unless --methods names its optimum: exact_hull or "
-    "best_subset.",
+    NOT_ASKED: "For an exact ratio, --methods must name its optimum: exact_hull or best_subset.",
     OUTSIDE_HULL: "Outside hull: a negative weight was kept, so exact_hull is no yardstick.",
     ZERO_OPTIMUM: "Optimum is 0: it is exact, and this method is not.",
 }
 
-_LEGEND = (
+_ERROR_LEGEND = (
+    "The difference is from the dense model's error on the same splits, in points. Its "
+    f"{CONFIDENCE:.0%} interval allows for overlapping splits and for the number of comparisons. "
+    "Exemplars are the distinct training points in a model, which for the SVM are its support "
+    "vectors. Proximities are those that a prediction needs from a new point."
+)
+
+_APPROXIMATION_LEGEND = (
     "Non-zeros and approximation error are means for one prototype. That error is the squared "
     "distance to the dense prototype, over the data's variance. Ratio divides it by the optimum's: "
-    "exact_hull for convex weights, best_subset for free ones. Certified test points provably keep "
-    "the dense model's label."
+    "exact_hull for convex weights, best_subset for free ones. Without the optimum, it is at least "
+    "the ratio to the best method that was run. Certified test points provably keep the dense "
+    "model's label."
 )
+
+ERROR_HEADER = ("method", "k", "test error %", "difference", "interval", "exemplars", "proximities")
 
 
 class Table(NamedTuple):
@@ -62,21 +72,48 @@ def equal_k_rows(results: Results) -> list[Row]:
 
 
 def equal_k_tables(results: Results, spread: str) -> Iterator[Table]:
-    """Yield a table for each data set and correction. `spread` is "sd" or "se"."""
+    """Yield two tables for each data set and correction. `spread` is "sd" or "se"."""
     rows = equal_k_rows(results)
-    groups = [list(group) for _, group in groupby(rows, _place)]
-    splits = counted(results.settings["splits"], "split")
-    kind = {"sd": "standard deviation", "se": "standard error"}[spread]
-    header = ("method", "k", "test error %", "non-zeros", "approx. error", "ratio", "certified %")
-    for group in groups:
-        sections = [
-            [_cells(row, spread) for row in section]
-            for _, section in groupby(group, lambda row: row["k"])
-        ]
-        how = f"mean ± {kind} over {splits}" if results.settings["splits"] > 1 else splits
-        title = "{}, {}: ".format(*_place(group[0])) + how
-        notes = [_LEGEND, *_reasons(rows)] if group is groups[-1] else []
-        yield Table(title, (*header, "CPU ms"), sections, notes)
+    for place, found in groupby(rows, _place):
+        group, where, last = list(found), ", ".join(place), place == _place(rows[-1])
+        yield Table(
+            f"{where}: test error and size, {over_splits(results, spread)}",
+            (*ERROR_HEADER, "CPU ms"),
+            _by_k(group, lambda row: [*error_cells(row, spread), _milliseconds(row)]),
+            [_ERROR_LEGEND, *_reasons(rows, "not_computed")] if last else [],
+        )
+        if sparse := [row for row in group if row["method"] in ("sparse_training", *SPARSIFIERS)]:
+            yield Table(
+                f"{where}: how near the sparse prototypes come to the dense ones",
+                ("method", "k", "non-zeros", "approx. error", "ratio", "certified %"),
+                _by_k(sparse, _approximation_cells),
+                [_APPROXIMATION_LEGEND, *_reasons(rows, "no_ratio")] if last else [],
+            )
+
+
+def error_cells(row: Row, spread: str) -> list[str]:
+    """Return a row's cells under `ERROR_HEADER`."""
+    ends = [_number(row[end], "+z.1f", 100) for end in ("difference_low", "difference_high")]
+    return [
+        row["method"],
+        _number(row["k"], "d"),
+        with_spread(row["test_error"], row[f"test_error_{spread}"], digits=1),
+        _number(row["difference"], "+z.1f", 100),
+        " to ".join(filter(None, ends)),
+        whole(row["exemplars"]),
+        whole(row["proximities"]),
+    ]
+
+
+def over_splits(results: Results, spread: str) -> str:
+    """Say what the figures are the mean of."""
+    splits, kind = results.settings["splits"], {"sd": "deviation", "se": "error"}[spread]
+    return f"mean ± standard {kind} over {splits} splits" if splits > 1 else "1 split"
+
+
+def _reasons(rows: Sequence[Row], name: str) -> list[str]:
+    """Explain the gaps that the rows record under a key."""
+    return [note for reason, note in _REASONS.items() if reason in distinct(rows, name)]
 
 
 def exemplar_tables(results: Results) -> Iterator[Table]:
@@ -127,9 +164,9 @@ def with_spread(value: float | None, spread: float | None, digits: int, unit: fl
     return mean if spread is None else f"{mean} ± {unit * spread:.{digits}f}"
 
 
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def whole(value: float | None) -> str:
+    """Write a mean count as a whole number."""
+    return _number(value, ".0f")
 
 
 def _term(exemplar: dict[str, Any]) -> str:
@@ -142,18 +179,27 @@ def _place(row: Row) -> tuple[str, str]:
     return row["dataset"], row["correction"]
 
 
-def _cells(row: Row, spread: str) -> list[str]:
+def _by_k(rows: Sequence[Row], cells: Callable[[Row], list[str]]) -> list[list[list[str]]]:
+    return [list(map(cells, section)) for _, section in groupby(rows, lambda row: row["k"])]
+
+
+def _approximation_cells(row: Row) -> list[str]:
     no_ratio = {None: "", OUTSIDE_HULL: "outside hull", ZERO_OPTIMUM: ZERO_OPTIMUM}
+    ratio = _fixed(row["ratio"], 2) or no_ratio.get(row["no_ratio"], NOT_COMPUTED)
+    if row["ratio_at_least"] is not None:
+        ratio = f"at least {_fixed(row['ratio_at_least'], 2)}"
     return [
         row["method"],
         _number(row["k"], "d"),
-        with_spread(row["test_error"], row[f"test_error_{spread}"], digits=1),
-        _number(row["nonzeros"], ".1f"),
+        _number(row["nonzeros"], ".1f") or NOT_COMPUTED,
         _fixed(row["approximation_error"], 4),
-        _fixed(row["ratio"], 2) or no_ratio.get(row["no_ratio"], NOT_COMPUTED),
-        _number(row["certified"], ".0f", unit=100),
-        _number(row["seconds"], ".0f", unit=1000),
+        ratio,
+        _number(row["certified"], ".0f", 100),
     ]
+
+
+def _milliseconds(row: Row) -> str:
+    return _number(row["seconds"], ".0f", 1000)
 
 
 def _number(value: float | None, form: str, unit: int = 1) -> str:
@@ -162,8 +208,3 @@ def _number(value: float | None, form: str, unit: int = 1) -> str:
 
 def _fixed(value: float | None, digits: int) -> str:
     return _number(value, f".{digits}f" if (value or 0) < 1e4 else ".1e")
-
-
-def _reasons(rows: Sequence[Row]) -> list[str]:
-    found = distinct(rows, "not_computed") + distinct(rows, "no_ratio")
-    return [note for reason, note in _REASONS.items() if reason in found]

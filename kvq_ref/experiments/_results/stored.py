@@ -3,14 +3,18 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from kvq_ref.experiments._results.rows import Row
+from kvq_ref.experiments._results.rows import DIFFERENCE, Row
 
 #: Of ``results.json``, and of the files that let a run resume.
-VERSION = 1
+VERSION = 2
+
+#: The keys that version 2 added to each split's figures, and those that it added to each row.
+_NEW_FIGURES = ("exemplars", "proximities")
+_NEW_IN_ROWS = (*_NEW_FIGURES, *DIFFERENCE, "ratio_at_least")
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Results:
 
 
 def load_results(path: str | os.PathLike[str]) -> Results:
-    """Read ``results.json``, given that file or its folder."""
+    """Read ``results.json``, given that file or its folder. An earlier version is migrated."""
     file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
     stored = read_json(file)
     for part in fields(Results):
@@ -67,7 +71,22 @@ def load_results(path: str | os.PathLike[str]) -> Results:
                 f"{file} has no valid {part.name!r}, so it is not the results.json that compare or "
                 "reproduce wrote."
             )
-    return Results(**{part.name: stored[part.name] for part in fields(Results)})
+    results = Results(**{part.name: stored[part.name] for part in fields(Results)})
+    try:
+        return _from_version_1(results) if stored["version"] == 1 else results
+    except (KeyError, TypeError):
+        raise ValueError(f"{file} has rows or splits that kvq-ref did not write.") from None
+
+
+def _from_version_1(old: Results) -> Results:
+    """Keep every figure, add as None those that it lacks, and record what it took for granted."""
+    rows = [row | dict.fromkeys(_NEW_IN_ROWS) for row in old.rows]
+    splits = [
+        split | {"figures": [each | dict.fromkeys(_NEW_FIGURES) for each in split["figures"]]}
+        for split in old.splits
+    ]
+    fixed = {"rule": "rslvq", "svm_costs": [1.0]} if old.command == "compare" else {}
+    return replace(old, settings=old.settings | fixed, rows=rows, splits=splits)
 
 
 def to_json(content: dict[str, Any]) -> str:
@@ -76,7 +95,7 @@ def to_json(content: dict[str, Any]) -> str:
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    """Return what `to_json` was given."""
+    """Return what `to_json` was given, and its version."""
     try:
         stored = json.loads(file.read_bytes())
     except OSError as error:
@@ -85,9 +104,9 @@ def read_json(file: Path) -> dict[str, Any]:
         raise ValueError(f"{file} is not whole, valid JSON ({error}).") from None
     if not isinstance(stored, dict) or "version" not in stored:
         raise ValueError(f"{file} has no version, so kvq-ref did not write it.")
-    if (version := stored.pop("version")) != VERSION:
+    if (version := stored["version"]) not in (1, VERSION):
         raise ValueError(
-            f"{file} has the format version {version!r}, but this kvq-ref reads {VERSION}. "
-            "Upgrade kvq-ref."
+            f"{file} has the format version {version!r}, but this kvq-ref reads 1 to "
+            f"{VERSION}. Upgrade kvq-ref."
         )
     return stored

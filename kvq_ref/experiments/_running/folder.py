@@ -14,10 +14,13 @@ from filelock import FileLock, Timeout
 from kvq_ref._files import write_whole
 from kvq_ref.experiments._results.stored import read_json, to_json
 
-_CLAIM, _SPLITS, _LOCK = "experiment.json", "splits", ".kvq-ref.lock"
+_CLAIM, _SPLITS, _LOCK, _ASIDE = "experiment.json", "splits", ".kvq-ref.lock", "version-1"
 
 #: The stems of the figures that the command line adds, and their formats.
-FIGURES, FIGURE_FORMATS = ("spectrum", "errors", "exemplars"), ("png", "pdf")
+FIGURES, FIGURE_FORMATS = ("spectrum", "errors", "proximities", "exemplars"), ("png", "pdf")
+
+#: Those that version 1 did not have.
+_NEW_METHODS = ("whole_hull", "exchange_hull", "exchange", "distil")
 
 _OUTPUTS = (
     "results.json",
@@ -35,7 +38,8 @@ class Folder:
         if not isinstance(path, str | os.PathLike) or path == "":
             raise ValueError(f"--out (out=) must name a folder, not {path!r}.")
         self.path = Path(os.path.expanduser(path))
-        self._identity, self._claim = json.loads(json.dumps(identity)), to_json(identity)
+        self._claim = to_json(identity)
+        self._identity = json.loads(self._claim)
 
     @contextmanager
     def owned(self) -> Iterator[Self]:
@@ -45,7 +49,7 @@ class Folder:
                 self._check()  # first without the lock, whose file a refused folder is spared
                 self.path.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(FileLock(self.path / _LOCK, timeout=0))
-                self._check()
+                self._set_aside(self._check())
                 write_whole(self.path / _CLAIM, self._claim)
                 (self.path / _SPLITS).mkdir(exist_ok=True)
             except Timeout:
@@ -83,7 +87,8 @@ class Folder:
         key = hashlib.sha256(self._claim.encode()).hexdigest()
         return hashlib.sha256(json.dumps([key, task, record]).encode()).hexdigest()
 
-    def _check(self) -> None:
+    def _check(self) -> list[str]:
+        """Refuse a folder that is not ours. Return what version 1 left of this experiment."""
         if self.path.exists() and not self.path.is_dir():
             raise self._refusal("is a file, not a folder")
         taken = [name for name in _OUTPUTS if os.path.lexists(self.path / name)]
@@ -91,12 +96,30 @@ class Folder:
             raise self._refusal(f"holds a folder {folders[0]}, where a file is to go")
         if any((self.path / _SPLITS).glob("*.json")):
             taken.append(_SPLITS)
-        claimed = self._claimed()
-        if claimed is None and taken:
-            raise self._refusal(f"already holds {', '.join(taken)}, which would be overwritten")
-        if claimed is not None and claimed != self._identity and taken:
-            changes = ", ".join(_differences(claimed, self._identity))
-            raise self._refusal(f"holds another experiment, which differs in: {changes}")
+        if (claimed := self._claimed()) is None:
+            if taken:
+                raise self._refusal(f"already holds {', '.join(taken)}, which would be overwritten")
+            return []
+        if taken and (changes := _differences(claimed, self._identity)):
+            raise self._refusal(f"holds another experiment, which differs in: {', '.join(changes)}")
+        return taken if claimed["version"] == 1 else []
+
+    def _set_aside(self, names: list[str]) -> None:
+        """Version 1's splits lack figures and have an untuned SVM, so none may join a new mean."""
+        if not names:
+            return
+        aside = self.path / _ASIDE
+        if any(os.path.lexists(aside / name) for name in names):
+            raise self._refusal(f"holds results of version 1, and {_ASIDE} is taken")
+        aside.mkdir(exist_ok=True)
+        write_whole(aside / _CLAIM, (self.path / _CLAIM).read_bytes())
+        for name in names:
+            (self.path / name).rename(aside / name)
+        warnings.warn(
+            f"{self.path} holds this experiment in version 1, whose splits lack today's figures. "
+            f"Its files are now in {aside}, and every split is run again.",
+            stacklevel=2,
+        )
 
     def _claimed(self) -> dict[str, Any] | None:
         if not os.path.lexists(self.path / _CLAIM):
@@ -105,7 +128,7 @@ class Folder:
             claimed = read_json(self.path / _CLAIM)
         except ValueError:
             claimed = {}
-        if not claimed.keys() >= {"command", "settings", "libraries", "datasets"}:
+        if any(type(claimed.get(name)) is not type(ours) for name, ours in self._identity.items()):
             raise self._refusal(f"holds an {_CLAIM} that this kvq-ref did not write")
         return claimed
 
@@ -118,7 +141,18 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     if old["command"] != new["command"]:
         return ["command"]
     names = ["the data"] if old["datasets"] != new["datasets"] else []
+    if old["version"] == 1:  # its splits are run again, so new libraries and methods do no harm
+        before, now = old["settings"], dict(new["settings"])
+        now["methods"] = [name for name in now.get("methods", ()) if name not in _NEW_METHODS]
+        return names + [name for name in before if not _within(before[name], now.get(name))]
     for part, pattern in ("settings", "{}"), ("libraries", "the version of {}"):
-        before = old[part] if isinstance(old[part], dict) else {}
-        names += [pattern.format(name) for name in new[part] if before.get(name) != new[part][name]]
+        changed = (name for name in new[part] if old[part].get(name) != new[part][name])
+        names += map(pattern.format, changed)
     return names
+
+
+def _within(old: Any, new: Any) -> bool:
+    """Say whether a setting is the same, but for parameters that the models have gained."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(_within(value, new.get(name)) for name, value in old.items())
+    return old == new

@@ -13,6 +13,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from kvq_ref._validation import check_count
@@ -26,7 +27,8 @@ from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.folder import Folder
 from kvq_ref.experiments._running.workers import in_parallel
 from kvq_ref.experiments._trial.blocks import prepare, similarities
-from kvq_ref.experiments._trial.measure import Trial
+from kvq_ref.experiments._trial.fitting import Fits
+from kvq_ref.experiments._trial.measure import list_exemplars, measure
 from kvq_ref.experiments._trial.splits import draw_split, number_classes
 
 Record = dict[str, Any]
@@ -90,17 +92,20 @@ def run(
 
 
 def run_task(task: Task) -> tuple[str, Record]:
-    """Run one split. One BLAS thread makes its last digits the same wherever it runs."""
+    """Run one split on one thread, which makes its last digits the same wherever it runs."""
     dataset, plan = task.dataset, task.plan
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+    with (
+        threadpool_limits(1),
+        parallel_config("sequential"),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         warnings.simplefilter("always", UserWarning)
         _, classes = number_classes(dataset.labels)
         split = draw_split(classes, task.seed, task.number)
-        blocks = prepare(
-            dataset.matrix, dataset.kind, classes, split, plan.correction, plan.from_zero
-        )
-        trial = Trial(blocks, split, plan)
-        figures = [trial.measure(step) for step in plan.steps]
+        blocks = prepare(dataset, split, plan.correction, plan.from_zero)
+        fits = Fits(blocks, classes[split.train], plan, split.seed)
+        figures = [measure(fits, step, classes[split.test]) for step in plan.steps]
+    listed = plan.steps if task.number == 0 else ()
     return task.name, {
         "dataset": dataset.name,
         "correction": plan.correction,
@@ -110,7 +115,7 @@ def run_task(task: Task) -> tuple[str, Record]:
         "indefinite": blocks.indefinite,
         "figures": figures,
         "warnings": list(dict.fromkeys(str(warning.message) for warning in caught)),
-        "exemplars": trial.exemplars if task.number == 0 else [],
+        "exemplars": [each for step in listed for each in list_exemplars(fits, step, split.train)],
     }
 
 
@@ -136,12 +141,16 @@ def _gather(identity: dict[str, Any], datasets: list[Dataset], records: list[Rec
         described.append(known | _spectrum(dataset))
         for correction in identity["settings"]["corrections"]:
             group = select(records, dataset=dataset.name, correction=correction)
-            rows += summarise(group)
+            rows += summarise(group, known["points"])
             exemplars += _named(group[0], dataset)
     splits = [{name: each[name] for name in each if name != "exemplars"} for each in records]
-    return Results(
-        **identity | {"datasets": described}, rows=rows, splits=splits, exemplars=exemplars
-    )
+    found: dict[str, Any] = {
+        "datasets": described,
+        "rows": rows,
+        "splits": splits,
+        "exemplars": exemplars,
+    }
+    return Results(**identity | found)
 
 
 def _versions() -> dict[str, str]:
@@ -169,9 +178,8 @@ def _identify(dataset: Dataset) -> dict[str, Any]:
 
 def _spectrum(dataset: Dataset) -> dict[str, Any]:
     """Describe the whole matrix. No model sees this."""
-    points = np.arange(len(dataset.matrix))
     with threadpool_limits(1):
-        found = spectrum(similarities(dataset.matrix, dataset.kind, points, points[:1])[0])
+        found = spectrum(similarities(dataset))
     return vars(found) | {"eigenvalues": found.eigenvalues.tolist()}
 
 

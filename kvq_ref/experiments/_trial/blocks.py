@@ -2,31 +2,66 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import is_indefinite, largest_entry
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
+from kvq_ref.data import Dataset
 from kvq_ref.experiments._trial.splits import Split
 from kvq_ref.kernels import Gaussian
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """The corrected training matrix and test rows, with their classes."""
+    """The training block and the test rows, raw and as the fitted steps in `front` leave them."""
 
+    raw: Matrix
+    raw_rows: Matrix
+    front: list[Any]
     gram: Matrix
-    classes: Indices
     test_rows: Matrix
-    test_classes: Indices
     #: Each test point's k(x, x), where one fits the corrected matrix.
     diagonal: Vector | None
     indefinite: bool
+    #: Whether an entry of `test_rows` depends on the whole of its raw row.
+    mixes_columns: bool
 
-    def test_error(self, predicted: Indices) -> float:
-        """Return the share of test points with a wrong label."""
-        return float(np.mean(predicted != self.test_classes))
+
+def prepare(dataset: Dataset, split: Split, correction: str, from_zero: bool) -> Blocks:
+    """Scale, convert and correct. With `from_zero`, the training block first spans [0, 1]."""
+    raw, raw_rows = _proximities(dataset, split.train, split.test)
+    if from_zero:
+        raw, raw_rows = _scaled(raw - raw.min(), raw_rows - raw.min())
+    block, rows, conversions = raw, raw_rows, _conversions(dataset.kind)
+    for conversion in conversions:
+        block, rows = conversion.fit_transform(block), conversion.transform(rows)
+    corrector = SpectrumCorrection(correction)
+    gram, diagonal = corrector.fit_transform(block), None
+    with suppress(ValueError):  # raw and shifted rows of an indefinite matrix have none
+        diagonal = corrector.diagonal(rows)
+    projects = correction in ("clip", "flip") and corrector.eigenvalues_[-1] < 0
+    return Blocks(
+        raw,
+        raw_rows,
+        [*conversions, corrector],
+        gram,
+        corrector.transform(rows),
+        diagonal,
+        indefinite=correction == "raw" and is_indefinite(gram),
+        mixes_columns=bool(conversions or projects or correction == "square"),
+    )
+
+
+def similarities(dataset: Dataset) -> Matrix:
+    """Return the similarities of all the points, scaled to a largest entry of 1."""
+    points = np.arange(len(dataset.matrix))
+    matrix, _ = _proximities(dataset, points, points[:1])
+    for conversion in _conversions(dataset.kind):
+        matrix = conversion.fit_transform(matrix)
+    return matrix / (largest_entry(matrix) or 1.0)
 
 
 def variance(gram: Matrix) -> float:
@@ -35,33 +70,19 @@ def variance(gram: Matrix) -> float:
     return spread if spread > 1e-12 * largest_entry(gram) else 1.0
 
 
-def similarities(matrix: Matrix, kind: str, train: Indices, test: Indices) -> tuple[Matrix, Matrix]:
-    """Return the similarities of the training points, and of the test points, to the former."""
-    if kind == "vectors":
-        block, rows = _scaled(matrix[train], matrix[test])
-        kernel = Gaussian().for_data(block)
-        return kernel(block), kernel(rows, block)
-    block, rows = _scaled(matrix[np.ix_(train, train)], matrix[np.ix_(test, train)])
-    if kind == "similarities":
-        return block, rows
-    conversion = DistanceConversion(squared=kind == "squared-distances")
-    return _scaled(conversion.fit_transform(block), conversion.transform(rows))
+def _proximities(dataset: Dataset, train: Indices, test: Indices) -> tuple[Matrix, Matrix]:
+    """Return the proximities of the training points, and of the test points, to the former."""
+    matrix = dataset.matrix
+    if dataset.kind != "vectors":
+        return _scaled(matrix[np.ix_(train, train)], matrix[np.ix_(test, train)])
+    block, rows = _scaled(matrix[train], matrix[test])
+    kernel = Gaussian().for_data(block)
+    return kernel(block), kernel(rows, block)
 
 
-def prepare(
-    matrix: Matrix, kind: str, classes: Indices, split: Split, correction: str, from_zero: bool
-) -> Blocks:
-    """Convert, scale and correct. With `from_zero`, the training block first spans [0, 1]."""
-    block, rows = similarities(matrix, kind, split.train, split.test)
-    if from_zero:
-        block, rows = _scaled(block - block.min(), rows - block.min())
-    corrector = SpectrumCorrection(correction)
-    gram, diagonal = corrector.fit_transform(block), None
-    with suppress(ValueError):  # raw and shifted rows of an indefinite matrix have none
-        diagonal = corrector.diagonal(rows)
-    indefinite = correction == "raw" and is_indefinite(gram)
-    test_rows = corrector.transform(rows)
-    return Blocks(gram, classes[split.train], test_rows, classes[split.test], diagonal, indefinite)
+def _conversions(kind: str) -> list[DistanceConversion]:
+    squared = kind == "squared-distances"
+    return [DistanceConversion(squared)] if squared or kind == "distances" else []
 
 
 def _scaled(block: Matrix, rows: Matrix) -> tuple[Matrix, Matrix]:

@@ -1,4 +1,4 @@
-"""results.json, CSV and LaTeX. The folder `version-1` pins version 1 of the JSON files."""
+"""results.json, CSV and LaTeX. Two folders pin the two versions of the JSON files."""
 
 import csv
 import json
@@ -10,9 +10,9 @@ import pytest
 
 from kvq_ref.experiments import compare, load_results
 from kvq_ref.experiments._report.latex import escape
-from kvq_ref.experiments._report.paper import tables
 
-SAMPLE = Path(__file__).with_name("version-1")
+OLD, SAMPLE = (Path(__file__).with_name(f"version-{number}") for number in (1, 2))
+OPTIONS = {"methods": ["dense", "omp", "best_subset", "svm"], "k": 2, "splits": 2}
 
 NAMES = [
     *("=1+1", "@sum", "-2+3", "+x", "$x_1$", "[red]", "50% & #1", r"\input{x}", "a~b^c"),
@@ -27,20 +27,55 @@ def shape(value):
     return [shape(each) for each in value] if isinstance(value, list) else type(value)
 
 
-def test_the_sample_still_loads():
-    results = load_results(SAMPLE / "results.json")
-    assert [row["method"] for row in results] == ["dense", "omp", "best_subset", "svm"]
-    assert results.to_json() == (SAMPLE / "results.json").read_text()
-    assert tables(results)[0].title.startswith("blobs, clip")
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.json")}
+
+
+def holds(new, old):
+    """Say whether every value of `old` stands in its place in `new`."""
+    if isinstance(old, dict):
+        return all(holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return all(holds(a, b) for a, b in zip(new, old, strict=True))
+    return new == old
+
+
+def test_version_1_opens_whole_and_says_what_it_took_for_granted(tmp_path):
+    results, stored = load_results(OLD), json.loads((OLD / "results.json").read_text())
+    del stored["version"]
+    assert holds(vars(results), stored)
+    assert results.settings["svm_costs"] == [1.0]
+    assert results[1].keys() == load_results(SAMPLE)[1].keys()
+    assert results[1]["proximities"] is None
+    (tmp_path / "results.json").write_text(results.to_json())
+    assert load_results(tmp_path) == results
+
+
+def test_version_2_opens_unchanged():
+    assert load_results(SAMPLE).to_json() == (SAMPLE / "results.json").read_text()
+
+
+def test_a_folder_of_version_1_is_kept_aside_and_run_again(blobs, tmp_path):
+    shutil.copytree(OLD, tmp_path, dirs_exist_ok=True)
+    with pytest.raises(ValueError, match=r"another experiment, which differs in: seed\."):
+        compare(blobs((5, 5)), **OPTIONS, seed=1, out=tmp_path)
+    assert files(tmp_path) == files(OLD)
+    with pytest.warns(UserWarning, match="every split is run again"):
+        results = compare(blobs((5, 5)), **OPTIONS, out=tmp_path)
+    assert files(tmp_path / "version-1") == files(OLD)
+    assert results == load_results(tmp_path)
+    for name in "test_error", "approximation_error", "ratio":
+        assert results[1][name] == pytest.approx(load_results(OLD)[1][name])
 
 
 @pytest.mark.parametrize("name", ["results.json", "experiment.json", "splits/0-clip-0.json"])
 def test_a_new_run_has_the_format_of_the_sample(blobs, tmp_path, name):
-    methods = ["dense", "omp", "best_subset", "svm"]
-    compare(blobs((5, 5)), methods=methods, k=2, splits=2, out=tmp_path)
+    compare(blobs((5, 5)), **OPTIONS, out=tmp_path)
     new, old = (json.loads((folder / name).read_text()) for folder in (tmp_path, SAMPLE))
+    for stored in new, old:
+        stored.get("settings", {}).pop("model", None)  # the estimator may gain parameters
     assert shape(new) == shape(old)
-    assert new["version"] == 1
+    assert new["version"] == 2
     if name == "results.json":
         assert new["datasets"][0]["sha256"] == old["datasets"][0]["sha256"]
         assert [each["test"] for each in new["splits"]] == [each["test"] for each in old["splits"]]
@@ -52,7 +87,7 @@ def test_a_new_run_has_the_format_of_the_sample(blobs, tmp_path, name):
         (b'{"version": 1, "rows": [', "not whole, valid JSON"),
         (b"\xff\x00\x01", "not whole, valid JSON"),
         (b"[]", "no version"),
-        (b'{"version": 2}', "Upgrade"),
+        (b'{"version": 3}', "Upgrade"),
         (b'{"version": 1, "command": "compare", "settings": 3}', "no valid 'settings'"),
         (None, "cannot be read"),
     ],

@@ -10,7 +10,7 @@ from joblib import parallel_config
 from kvq_ref.experiments import compare, load_results
 from kvq_ref.experiments._running import run
 
-OPTIONS = {"methods": ["dense", "omp", "best_subset", "svm"], "k": 2, "splits": 4}
+OPTIONS = {"methods": ["dense", "omp", "best_subset", "distil", "knn"], "k": 2, "splits": 4}
 
 
 def files(folder):
@@ -55,13 +55,13 @@ def test_the_documented_dask_recipe_gives_the_same_numbers(blobs, timeless):
     distributed = pytest.importorskip("distributed")
     page = (Path(__file__).parents[3] / "docs" / "experiments.md").read_text(encoding="utf-8")
     (recipe,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "dask" in code]
-    names = {"__name__": "recipe"}
+    names, options = {"__name__": "recipe"}, OPTIONS | {"methods": ["dense", "omp", "svm"]}
     exec(recipe, names)
     with (
         distributed.LocalCluster(**names["LOCAL"]) as cluster,
         distributed.Client(cluster) as client,
     ):
-        results = names["compare_on"](client, blobs(), **OPTIONS)
+        results = names["compare_on"](client, blobs(), **options)
         ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
         listening = {
             connection.laddr.ip
@@ -70,8 +70,8 @@ def test_the_documented_dask_recipe_gives_the_same_numbers(blobs, timeless):
             if connection.status == psutil.CONN_LISTEN
         }
     assert listening == {"127.0.0.1"}
-    assert sum(ran.values()) >= OPTIONS["splits"]
-    assert timeless(vars(results)) == timeless(vars(compare(blobs(), **OPTIONS)))
+    assert sum(ran.values()) == OPTIONS["splits"]  # and the SVM's search adds no tasks
+    assert timeless(vars(results)) == timeless(vars(compare(blobs(), **options)))
 
 
 def test_a_rerun_goes_on_from_the_finished_splits(blobs, timeless, tmp_path, started):
@@ -124,7 +124,7 @@ def test_a_folder_in_use_is_refused_from_the_start_to_the_end(blobs, tmp_path, s
 def test_a_folder_in_which_no_split_was_finished_is_free(blobs, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         compare(blobs(), out=tmp_path, progress=stop_after(0), **OPTIONS)
-    assert compare(blobs(), out=tmp_path, methods="svm", splits=1) == load_results(tmp_path)
+    assert compare(blobs(), out=tmp_path, methods="knn", splits=1) == load_results(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_users_file_is_never_overwritten(blobs, tmp_path, started, name):
 
 def test_other_files_may_share_the_folder(blobs, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    compare(blobs(), out=tmp_path, methods="svm", splits=1)
+    compare(blobs(), out=tmp_path, methods="knn", splits=1)
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 

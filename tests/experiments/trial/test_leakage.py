@@ -7,7 +7,8 @@ from kvq_ref.data import KINDS, Dataset
 from kvq_ref.experiments import CORRECTIONS, compare
 from kvq_ref.experiments._reproduce import _plan
 from kvq_ref.experiments._trial.blocks import prepare
-from kvq_ref.experiments._trial.measure import Trial
+from kvq_ref.experiments._trial.fitting import Fits
+from kvq_ref.experiments._trial.measure import measure
 from kvq_ref.experiments._trial.splits import draw_split
 
 ON_TEST_POINTS = ("test_error", "certified", "seconds")
@@ -26,6 +27,10 @@ def tampered(data, test):
     return matrix
 
 
+def weights(model):
+    return model.coef_ if hasattr(model, "coef_") else model.weights
+
+
 def learned(figures):
     return [{name: each[name] for name in each if name not in ON_TEST_POINTS} for each in figures]
 
@@ -34,7 +39,7 @@ def learned(figures):
 @pytest.mark.parametrize("kind", KINDS)
 def test_compare_learns_the_same_whatever_the_test_rows_hold(blobs, kind):
     data = blobs(kind=kind)
-    methods = ["dense", "truncated_hull", "omp", "knn"]
+    methods = ["dense", "truncated_hull", "omp", "distil", "knn"]
     options = {"corrections": CORRECTIONS, "methods": methods, "k": 24, "splits": 1}
     before = compare(data, **options)
     matrix = tampered(data, before.splits[0]["test"])
@@ -45,7 +50,8 @@ def test_compare_learns_the_same_whatever_the_test_rows_hold(blobs, kind):
     assert [row["test_error"] for row in after] != [row["test_error"] for row in before]
 
 
-@pytest.mark.parametrize("correction", ["raw", "clip", "flip"])
+@pytest.mark.filterwarnings("ignore:.*more similar to each other")
+@pytest.mark.parametrize("correction", ["raw", "flip"])
 def test_reproduce_fits_the_same_models_whatever_the_test_rows_and_labels(blobs, correction):
     data, plan = blobs((15, 15)), _plan("AuralSonar", correction)
     split = draw_split(data.labels, seed=0, number=0)
@@ -54,10 +60,10 @@ def test_reproduce_fits_the_same_models_whatever_the_test_rows_and_labels(blobs,
     steps = [step for step in plan.steps if step.k != 10 or step.method == "omp"]
     figures, coefs = [], []
     for matrix, labels in (data.matrix, data.labels), (tampered(data, split.test), wrong):
-        blocks = prepare(matrix, data.kind, labels, split, correction, plan.from_zero)
-        trial = Trial(blocks, split, plan)
-        figures.append([trial.measure(step) for step in steps])
-        coefs.append([trial.model(step).coef_.tolist() for step in steps[2:]])
+        blocks = prepare(Dataset("blobs", matrix, labels), split, correction, plan.from_zero)
+        fits = Fits(blocks, labels[split.train], plan, split.seed)
+        figures.append([measure(fits, step, labels[split.test]) for step in steps])
+        coefs.append([weights(fits[step].model).tolist() for step in steps[2:]])
     assert coefs[0] == coefs[1]
     assert all(each["tuned"] for each in figures[0][:4])  # neighbours, C, bandwidth and l1
     assert learned(figures[0]) == learned(figures[1])

@@ -1,0 +1,130 @@
+"""Fit each step's model on the training part of one split."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+
+from kvq_ref._prototypes import expansion_of, with_prototypes
+from kvq_ref._types import Indices
+from kvq_ref.correction import SpectrumCorrection
+from kvq_ref.exemplars import distil
+from kvq_ref.experiments._plan import (
+    RULES,
+    SINGLE,
+    SPARSIFIERS,
+    Plan,
+    Step,
+    affordable_subsets,
+    model_settings,
+)
+from kvq_ref.experiments._trial.blocks import Blocks, variance
+from kvq_ref.experiments._trial.searches import tuned_bandwidth, tuned_knn, tuned_svm
+from kvq_ref.sparse import SearchTooLarge, omp, sparse_training, sparsify
+from kvq_ref.training import DivergenceError
+
+OUT_OF_REACH = "search too large"
+NO_KERNEL = "indefinite matrix"
+DIVERGED = "training diverged"
+
+
+class Fit(NamedTuple):
+    """A fitted model and its CPU time, or the reason why there is none."""
+
+    model: Any = None
+    seconds: float | None = None
+    not_computed: str | None = None
+
+
+@dataclass(eq=False)
+class Fits:
+    """The models of one split, by their step. Each is fitted when it is first asked for."""
+
+    blocks: Blocks
+    classes: Indices
+    plan: Plan
+    seed: int
+    _done: dict[Step, Fit] = field(default_factory=dict)
+
+    def __getitem__(self, step: Step) -> Fit:
+        if step not in self._done:
+            self._done[step] = self._attempt(step)
+        return self._done[step]
+
+    @cached_property
+    def bandwidth(self) -> tuple[float | None, dict[str, float]]:
+        """The tuned factor on σ², and its setting, which the dense and the sparse model share."""
+        if not self.plan.bandwidth_factors:
+            return None, {}
+        model, factors = self._estimator(self.plan.model), self.plan.bandwidth_factors
+        factor, bandwidth = tuned_bandwidth(model, self.blocks.gram, self.classes, factors)
+        return factor, {"bandwidth": bandwidth}
+
+    def _attempt(self, step: Step) -> Fit:
+        source = self[Step(step.source)] if step.source else Fit()
+        if source.not_computed:
+            return source
+        if self.blocks.indefinite and self._needs_kernel(step):
+            return Fit(not_computed=NO_KERNEL)
+        start = time.thread_time()
+        try:
+            model = self._approximate(source.model, step) if step.source else self._train(step)
+        except DivergenceError:
+            return Fit(not_computed=DIVERGED)
+        except SearchTooLarge:
+            return Fit(not_computed=OUT_OF_REACH)
+        return Fit(model, time.thread_time() - start)
+
+    def _needs_kernel(self, step: Step) -> bool:
+        if step.method in SPARSIFIERS:
+            return SPARSIFIERS[step.method].needs_kernel and not _stops_by_quality(step)
+        return self.plan.rule == "glvq" and step.method not in ("knn", "svm")
+
+    def _estimator(self, settings: dict[str, Any]) -> Any:
+        return RULES[self.plan.rule](**settings, random_state=self.seed)
+
+    def _train(self, step: Step) -> Any:
+        gram, classes, plan = self.blocks.gram, self.classes, self.plan
+        if step.method == "knn":
+            return tuned_knn(gram, classes, plan.knn_by_similarity)
+        if step.method == "svm":
+            return tuned_svm(gram, classes, self.seed)
+        if step.method == SINGLE:
+            return self._estimator(model_settings()).fit(gram, classes)
+        model = self._estimator(plan.model | self.bandwidth[1])
+        if step.method == "dense":
+            return model.fit(gram, classes)
+        # The paper's sparse training stays in the convex hull (§3), whatever the dense model does.
+        k = min(step.k or plan.sparsity, len(gram))
+        return sparse_training(model.set_params(convex=True), gram, classes, k)
+
+    def _approximate(self, source: Any, step: Step) -> Any:
+        points, prototypes = len(self.classes), len(source.coef_)
+        if _stops_by_quality(step):
+            return self._omp_by_quality(source)
+        if step.k is None:
+            return sparsify(source, step.method)
+        if step.method == "distil":
+            whole = make_pipeline(*self.blocks.front, source)
+            return distil(whole, self.blocks.raw, min(step.k * prototypes, points))
+        if SPARSIFIERS[step.method].takes("max_subsets"):
+            limit = self.plan.max_subsets or affordable_subsets(prototypes, min(step.k, points))
+            return sparsify(source, step.method, step.k, max_subsets=limit)
+        return sparsify(source, step.method, step.k)
+
+    def _omp_by_quality(self, source: Any) -> Any:
+        """The paper runs OMP on raw matrices too. There, the nearest kernel picks the weights."""
+        gram, share = self.blocks.gram, self.plan.omp_error
+        if not self.blocks.indefinite:
+            return sparsify(source, "omp", max_error=share * variance(gram))
+        kernel = SpectrumCorrection("clip").fit_transform(gram)
+        dense, bound = expansion_of(source), share * variance(kernel)
+        coef = np.array([omp(kernel, gamma, max_error=bound).coef for gamma in dense.coef])
+        return with_prototypes(source, dense.with_coef(coef, np.arange(len(coef))))
+
+
+def _stops_by_quality(step: Step) -> bool:
+    return step.method == "omp" and step.k is None
