@@ -139,10 +139,15 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         """Return what the small model reads of X."""
         check_is_fitted(self)
         X = _table(X)
+        pairwise = self.model_.kind != "vectors"
+        if pairwise and X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but ExemplarClassifier is expecting "
+                f"{self.n_features_in_} features as input: a column for each training point. All "
+                "but exemplars_ may be NaN. For the exemplars' columns alone, use model_."
+            )
         validate_data(self, X, reset=False, skip_check_array=True)
-        if self.model_.kind == "vectors":
-            return X
-        return np.asarray(take(X, columns=self.model_.exemplars))
+        return np.asarray(take(X, columns=self.model_.exemplars)) if pairwise else X
 
 
 def _table(X: Any) -> Any:

@@ -33,11 +33,13 @@ def group_lasso_support(F: Matrix, T: Matrix, size: int) -> tuple[Indices, float
 
 
 def solve(F: Matrix, T: Matrix, penalty: float, start: Matrix) -> Matrix:
-    """Return the group lasso's optimum. The working set begins with the rows that `start` uses."""
+    """Return the optimum for unit columns F. The working set begins with `start`'s rows."""
 
     def on(atoms: Indices) -> Matrix:
         W = np.zeros_like(start)
-        W[atoms] = convex.group_lasso(F[:, atoms], T, penalty).solve()
+        W[atoms] = convex.group_lasso(F[:, atoms], T, penalty).interior_point()
+        # The solver gives no exact zeros. A row is 0 if that is its best value beside the others.
+        W[np.linalg.norm(W + F.T @ (T - F @ W), axis=1) <= penalty] = 0.0
         return W
 
     first = np.append(np.flatnonzero(start.any(axis=1)), pull(F, T, start).argmax())

@@ -84,6 +84,8 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     exemplars = np.array(_list(document, "exemplars", s, int), dtype=np.intp)
     if exemplars[0] < 0 or exemplars[-1] >= n or (np.diff(exemplars) <= 0).any():
         raise ValueError(f"exemplars must be ascending indices below {n}")
+    if (kind == "vectors") == (document["measure"] is None):
+        raise ValueError("a model of vectors needs a measure, and no other model has one")
     bandwidth, gap = document["bandwidth"], document["gap"]
     if bandwidth is not None or decision == "posterior":
         bandwidth = check_positive("bandwidth", bandwidth)

@@ -1,0 +1,263 @@
+"""Every source and every kind of input, and the numerical parts against independent solutions."""
+
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from exemplar_cases import (
+    DISTANCES,
+    FLOWERS,
+    LABELS,
+    NAMES,
+    centred,
+    dense_scores,
+    fitted,
+    of_distances,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.special import softmax
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.linear_model import MultiTaskLasso
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+from kvq_ref import (
+    GLVQ,
+    KernelGLVQ,
+    KernelNeuralGas,
+    KernelRSLVQ,
+    KernelSOM,
+    data,
+    distil,
+    kernels,
+    sparsify,
+)
+from kvq_ref.exemplars import _group_lasso
+from kvq_ref.exemplars._selection import METHODS, unit_columns
+from kvq_ref.exemplars._weights import ANCHOR, fit_weights
+from kvq_ref.sparse import SearchTooLarge
+
+N = len(DISTANCES)
+NEW = FLOWERS + np.random.default_rng(0).normal(scale=0.2, size=FLOWERS.shape)
+SOURCES = {
+    "posterior": lambda: fitted(prototypes_per_class=3, bandwidth=3.0),
+    "nearest": lambda: fitted(prototypes_per_class=3, bandwidth=3.0, decision="nearest"),
+    "GLVQ": lambda: fitted(KernelGLVQ, prototypes_per_class=2),
+    "gas": lambda: fitted(KernelNeuralGas),
+    "map": lambda: fitted(KernelSOM, shape=(3, 2)),
+    "shift": lambda: fitted(correction="shift"),
+    "OMP": lambda: sparsify(fitted(), "omp", k=2),
+    "several rows a unit": lambda: sparsify(fitted(KernelNeuralGas), "nearest_exemplars", k=2),
+}
+
+
+def of_vectors(*front, X=FLOWERS, **parameters):
+    return make_pipeline(*front, KernelRSLVQ(epochs=3, random_state=0, **parameters)).fit(X, LABELS)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_with_every_point_it_decides_as_its_source_does(source):
+    dense = SOURCES[source]()
+    small = distil(dense, DISTANCES, N)
+    assert np.array_equal(small.predict(DISTANCES), dense.predict(DISTANCES))
+    assert hasattr(small, "predict_proba") == hasattr(dense, "predict_proba")
+    if hasattr(dense, "predict_proba"):
+        assert small.predict_proba(DISTANCES) == pytest.approx(dense.predict_proba(DISTANCES))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_few_exemplars_give_most_decisions(method):
+    small = distil(fitted(), DISTANCES, 4, method)
+    assert len(small.exemplars) == 4
+    assert np.mean(small.predict(DISTANCES[:, small.exemplars]) == LABELS) > 0.85
+    assert (small.gap is not None) == (method == "group_lasso")
+
+
+def test_three_digits_a_class_classify_new_ones_about_as_well_as_all():
+    digits, train, test = data.digits(), slice(0, None, 2), slice(1, None, 2)
+    D, y = digits.matrix[:, train], digits.labels
+    dense = of_distances(epochs=20).fit(D[train], y[train])
+    small = distil(dense, D[train], 30)
+    right = np.mean(small.predict(D[test, small.exemplars]) == y[test])
+    assert right > dense.score(D[test], y[test]) - 0.03
+    assert right > sparsify(dense, "omp", k=1).score(D[test], y[test]) + 0.05
+
+
+def test_an_exemplars_class_is_its_own_even_if_the_dense_model_errs_on_it():
+    labels = np.roll(LABELS, 5)
+    dense = of_distances().fit(DISTANCES, labels)
+    assert dense.score(DISTANCES, labels) < 1
+    assert np.array_equal(distil(dense, DISTANCES, N).exemplar_labels, labels)
+
+
+def test_squared_distances_give_the_model_of_their_roots():
+    squared = distil(of_distances(squared=True).fit(DISTANCES**2, LABELS), DISTANCES**2, 5)
+    plain = distil(fitted(), DISTANCES, 5)
+    block = DISTANCES[:, plain.exemplars]
+    assert squared.scores(block**2) == pytest.approx(plain.scores(block), abs=1e-5)
+
+
+def test_an_asymmetric_matrix_is_read_by_rows():
+    skewed = DISTANCES * np.random.default_rng(0).uniform(1, 1.1, size=(N, N))
+    with pytest.warns(UserWarning, match="not symmetric"):
+        dense = of_distances().fit(skewed, LABELS)
+    assert distil(dense, skewed, N).scores(skewed) == pytest.approx(dense_scores(dense, skewed))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-140, 0), (1e140, 0), (1, 1e7)])
+def test_the_scale_and_offset_of_similarities_change_nothing(scale, offset):
+    def small(S):
+        return distil(KernelRSLVQ(kernel="precomputed", random_state=0).fit(S, LABELS), S, 5)
+
+    S = kernels.Gaussian(1.0)(FLOWERS)
+    plain, moved = small(S), small(scale * S + offset)
+    assert np.array_equal(plain.exemplars, moved.exemplars)
+    block = S[:, plain.exemplars]
+    expected = plain.predict_proba(block)
+    assert moved.predict_proba(scale * block + offset) == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_outlying_self_similarity_does_not_spoil_the_model():
+    S = kernels.Gaussian(1.0)(FLOWERS)
+    dense = KernelRSLVQ(kernel="precomputed", random_state=0).fit(S + 3 * np.eye(N), LABELS)
+    small, rows = distil(dense, S + 3 * np.eye(N), 4), kernels.Gaussian(1.0)(NEW, FLOWERS)
+    assert np.mean(small.predict(rows[:, small.exemplars]) == dense.predict(rows)) > 0.9
+
+
+@pytest.mark.parametrize("method", ["greedy", "exchange", "group_lasso"])
+@pytest.mark.parametrize("offset", [0, 1e3])
+def test_more_exemplars_than_dimensions_give_the_linear_model_exactly(method, offset):
+    X = np.vstack([FLOWERS[:-3], FLOWERS[-6:-3]]) + offset  # with duplicates
+    dense = of_vectors(X=X, kernel=kernels.Linear())
+    small = distil(dense, X, 9, method)
+    expected = dense.predict_proba(NEW + offset)
+    assert small.predict_proba(NEW + offset) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("value", [0.0, 0.1])
+def test_a_matrix_that_tells_nothing_gives_one_exemplar_without_weight(method, value):
+    S = np.full((6, 6), value)
+    small = distil(KernelRSLVQ(kernel="precomputed").fit(S, [0, 1] * 3), S, 3, method)
+    assert small.weights.tolist() == [[0, 0]]
+    assert small.predict_proba([[1.0]]) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        [],
+        [StandardScaler()],
+        [StandardScaler(with_mean=False), MinMaxScaler((-1, 3))],
+        [RobustScaler(with_scaling=False), "passthrough", make_pipeline(MaxAbsScaler())],
+        [MinMaxScaler(clip=True)],
+        [StandardScaler(), PCA(2)],
+    ],
+)
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_model_of_vectors_takes_raw_vectors(front, output):
+    with sklearn.config_context(transform_output=output):
+        dense = of_vectors(*front, kernel=kernels.Linear())
+        assert distil(dense, FLOWERS, 6).scores(2 * NEW) == pytest.approx(
+            centred(-np.asarray(dense.transform(2 * NEW))), abs=1e-6
+        )
+
+
+def test_a_frame_of_vectors_is_read_by_its_columns_names():
+    frame = pd.DataFrame(FLOWERS, index=NAMES, columns=list("abcd")).assign(note="text")
+    dense = of_vectors(make_column_transformer((StandardScaler(), ["c", "d"])), X=frame)
+    small = distil(dense, frame, 5)
+    assert small.names == tuple(frame.index[small.exemplars])
+    assert np.array_equal(small.scores(frame.iloc[:, ::-1]), small.scores(frame))
+    assert small.explain(frame.iloc[0]).label == dense.predict(frame)[0]
+
+
+def test_it_holds_nothing_of_the_training_sets_size_and_shares_nothing():
+    def size(copies):
+        X = np.tile(FLOWERS, (copies, 1))
+        dense = make_pipeline(StandardScaler(), KernelRSLVQ(epochs=1)).fit(X, [*LABELS] * copies)
+        small = distil(dense, X, 3)
+        assert small.measure.points.base is None
+        assert small.measure.kernel is not dense[-1].kernel_
+        return len(pickle.dumps(small))
+
+    assert size(1) == size(5) < 2500
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((DISTANCES, 0), "n_exemplars must be a whole number"),
+        ((DISTANCES, N + 1), f"only n_samples = {N}"),
+        ((DISTANCES, 3, "omp"), "method must be one of 'greedy'"),
+        ((DISTANCES[:5], 3), f"the {N} × {N} matrix of distances"),
+        ((DISTANCES[::-1, ::-1], 3), "not what the model was fitted on"),
+        ((DISTANCES**2, 3), "not what the model was fitted on"),
+        ((DISTANCES * np.nan, 3), "NaN"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        distil(fitted(), *arguments)
+
+
+def test_other_models_and_too_large_searches_are_refused():
+    with pytest.raises(ValueError, match="Use a feature-space model"):
+        distil(GLVQ(epochs=1).fit(FLOWERS, LABELS), FLOWERS, 3)
+    with pytest.raises(ValueError, match="not fitted"):
+        distil(KernelRSLVQ(), FLOWERS, 3)
+    with pytest.raises(ValueError, match="2 names for 50"):
+        distil(fitted(), DISTANCES, 3, names=["a", "b"])
+    with pytest.raises(SearchTooLarge, match="exchange"):
+        distil(fitted(), DISTANCES, 12, "best_subset")
+
+
+def whole(*shape):
+    return arrays(int, shape, elements=st.integers(-9, 9), fill=st.nothing()).map(np.float64)
+
+
+@settings(max_examples=settings().max_examples // 5)
+@given(whole(8, 2), whole(8, 3))
+def test_the_weights_minimise_their_cost_as_well_as_a_solver_does(F, T):
+    Z = cp.Variable((1, 3))[[0] * 8] + F @ cp.Variable((2, 3))
+    P = softmax(T / 2, axis=1)
+    cross_entropy = cp.sum(cp.log_sum_exp(Z, axis=1)) - cp.sum(cp.multiply(P, Z))
+    cost = cross_entropy + ANCHOR / 2 * cp.sum_squares(Z - T / 2)
+    least = cp.Problem(cp.Minimize(cost)).solve(solver=cp.CLARABEL)
+
+    W, at_mean = fit_weights(F, T, temperature=2.0)
+    ours = ((F - F.mean(axis=0)) @ W + at_mean) / 2
+    found = -np.sum(P * np.log(softmax(ours, axis=1))) + ANCHOR / 2 * np.sum((ours - T / 2) ** 2)
+    assert found == pytest.approx(least, abs=1e-5)
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(whole(9, 6), whole(9, 2), whole(6, 2), st.floats(0.02, 0.5))
+def test_the_group_lasso_meets_scikit_learns_and_its_gap_is_a_bound(F, T, guess, penalty):
+    def cost(W):
+        return np.sum((T - F @ W) ** 2) / 2 + penalty * np.linalg.norm(W, axis=1).sum()
+
+    F, T = unit_columns(F)[0], T / 20
+    peer = MultiTaskLasso(penalty / len(F), fit_intercept=False, tol=1e-10, max_iter=10**5)
+    least = cost(peer.fit(F, T).coef_.T)
+    W = _group_lasso.solve(F, T, penalty, start=np.zeros((6, 2)))
+    assert cost(W) == pytest.approx(least, abs=1e-8)
+    assert not W[_group_lasso.pull(F, T, W) < 0.99 * penalty].any()
+    assert _group_lasso.duality_gap(F, T, W, penalty) < 1e-5
+    for other in guess, W + guess / 1000:
+        assert _group_lasso.duality_gap(F, T, other, penalty) >= cost(other) - least - 1e-12
+
+
+def test_the_group_lasso_needs_its_solver(monkeypatch):
+    def fail(*args, **kwargs):
+        raise cp.SolverError("stubbed out")
+
+    monkeypatch.setattr(cp.Problem, "solve", fail)
+    with pytest.raises(ValueError, match="cvxpy found no optimum"):
+        distil(fitted(), DISTANCES, 3, "group_lasso")
