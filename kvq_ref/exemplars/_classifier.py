@@ -1,5 +1,6 @@
 """Training and distilling as one scikit-learn estimator."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +72,9 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
             labels = dense.classes_[expansion_of(dense).point_classes]
             curve = size_curve(estimator, X, labels, self.method)
             size = curve.chosen
-        small = distil(dense, X, size, self.method)
+        if size > len(X):
+            warnings.warn(f"n_exemplars is {size}, so all {len(X)} points are kept.", stacklevel=2)
+        small = distil(dense, X, min(size, len(X)), self.method)
 
         validate_data(self, X, skip_check_array=True)
         self.model_, self.size_curve_ = small, curve
@@ -83,14 +86,18 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         block = self._block(X)
         return self.model_.predict(block)
 
-    @available_if(lambda self: hasattr(final_step(self._estimator()), "predict_proba"))
+    def _has_probabilities(self) -> bool:
+        return hasattr(final_step(self._estimator()), "predict_proba")
+
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Matrix:
         """Return each class's posterior, if `estimator` has one."""
         block = self._block(X)
         return self.model_.predict_proba(block)
 
+    @available_if(lambda self: not self._has_probabilities())
     def decision_function(self, X: Any) -> Array:
-        """Return each class's score or, for two classes, the second one's lead."""
+        """Without a posterior, return each class's score or, of two classes, the second's lead."""
         block = self._block(X)
         scores = self.model_.class_scores(block)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores

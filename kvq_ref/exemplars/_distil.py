@@ -141,9 +141,7 @@ def kind_of(model: Any) -> str:
 def check_size(n_exemplars: Any, n: int) -> int:
     """Return a number of exemplars that n training points can supply."""
     if check_count("n_exemplars", n_exemplars) > n:
-        raise ValueError(
-            f"n_exemplars is {n_exemplars}, but there are only n_samples = {n} training points."
-        )
+        raise ValueError(f"n_exemplars is {n_exemplars}, but there are only {n} training points.")
     return int(n_exemplars)
 
 

@@ -18,7 +18,7 @@ from kvq_ref import ExemplarClassifier, KernelGLVQ, KernelNeuralGas, KernelRSLVQ
 @parametrize_with_checks(
     [
         ExemplarClassifier(KernelGLVQ(epochs=1)),
-        ExemplarClassifier(KernelRSLVQ(kernel="precomputed", convex=True, epochs=1), n_exemplars=4),
+        ExemplarClassifier(of_distances(epochs=1), n_exemplars=4),
     ]
 )
 def test_scikit_learns_checks(estimator, check):
@@ -75,6 +75,11 @@ def test_it_takes_frames_and_is_searched_under_any_global_settings(settings):
         assert scaled.fit(FLOWERS, LABELS).score(FLOWERS, LABELS) > 0.85
 
 
+def test_more_exemplars_than_points_keep_all_with_a_warning():
+    with pytest.warns(UserWarning, match="all 50 points are kept"):
+        assert len(ExemplarClassifier(n_exemplars=51).fit(FLOWERS, LABELS).exemplars_) == 50
+
+
 def test_the_default_estimators_parameters_can_be_set_without_changing_the_default():
     assert ExemplarClassifier().set_params(estimator__epochs=2).estimator.epochs == 2
     assert ExemplarClassifier().estimator is None
@@ -84,7 +89,6 @@ def test_the_default_estimators_parameters_can_be_set_without_changing_the_defau
     ("parameters", "message"),
     [
         ({"n_exemplars": "many"}, 'unless it is "auto"'),
-        ({"n_exemplars": 51}, "only n_samples = 50"),
         ({"method": "omp"}, "method must be one of"),
         ({"estimator": KernelNeuralGas()}, "For a map or a gas, call distil"),
     ],

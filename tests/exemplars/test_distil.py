@@ -194,7 +194,7 @@ def test_it_holds_nothing_of_the_training_sets_size_and_shares_nothing():
     ("arguments", "message"),
     [
         ((DISTANCES, 0), "n_exemplars must be a whole number"),
-        ((DISTANCES, N + 1), f"only n_samples = {N}"),
+        ((DISTANCES, N + 1), f"only {N} training points"),
         ((DISTANCES, 3, "omp"), "method must be one of 'greedy'"),
         ((DISTANCES[:5], 3), f"the {N} × {N} matrix of distances"),
         ((DISTANCES[::-1, ::-1], 3), "not what the model was fitted on"),

@@ -102,7 +102,8 @@ def test_no_other_column_is_read(problem, size, data):
     classifier = ExemplarClassifier(model, size).fit(X, y)
     spoilt = data.draw(arrays(float, X.shape))  # with NaN and infinities
     spoilt[:, classifier.exemplars_] = X[:, classifier.exemplars_]
-    assert np.array_equal(classifier.decision_function(spoilt), classifier.decision_function(X))
+    scores = getattr(classifier, "predict_proba", None) or classifier.decision_function
+    assert np.array_equal(scores(spoilt), scores(X))
     assert np.array_equal(classifier.predict(spoilt), classifier.predict(X))
 
 
