@@ -11,10 +11,10 @@ from kvq_ref.experiments._results.stored import Results
 NEAR = 0.02
 
 _LIMITS = (
-    "Not significantly worse means that the interval reaches down to 0. That does not show that a "
-    "model is as good: few points or splits make the interval wide, and only its upper end limits "
-    f"the loss. The {CONFIDENCE:.0%} intervals are approximate. They allow for overlapping splits "
-    "(Nadeau and Bengio) and for all {} (Bonferroni), and hold for data like these only."
+    "An interval above 0 shows that a model is worse. One that reaches 0 does not show that it is "
+    "as good: few points or splits make it wide, and only its upper end limits the loss. The "
+    f"{CONFIDENCE:.0%} intervals allow for overlapping splits (Nadeau and Bengio) and all {{}} "
+    "(Bonferroni)."
 )
 
 
@@ -85,10 +85,12 @@ def _verdict(rows: Sequence[Row]) -> str:
     elif chosen is None:
         text = "Every smaller model is significantly worse than the dense one."
     else:
+        loss = 100 * min(chosen["difference_high"], 1)
         text = (
-            f"The smallest model not significantly worse than the dense one is {_named(chosen)}: "
-            f"it errs {_error(chosen):.1%} against {_error(dense):.1%}, and needs "
-            f"{chosen['proximities']:.0f} of {dense['proximities']:.0f} proximities."
+            f"The smallest model not significantly worse than the dense one is {_named(chosen)}. "
+            f"It needs {chosen['proximities']:.0f} of {dense['proximities']:.0f} proximities and "
+            f"errs {_error(chosen):.1%} against {_error(dense):.1%}"
+            + (f", but may be up to {loss:.1f} points worse." if loss >= 0.05 else ".")
         )
     if near is None or near is chosen:
         return text

@@ -93,13 +93,13 @@ def equal_k_tables(results: Results, spread: str) -> Iterator[Table]:
 
 def error_cells(row: Row, spread: str) -> list[str]:
     """Return a row's cells under `ERROR_HEADER`."""
-    ends = [_number(row[end], "+z.1f", 100) for end in ("difference_low", "difference_high")]
+    low, high = row["difference_low"], row["difference_high"]
     return [
         row["method"],
         _number(row["k"], "d"),
         with_spread(row["test_error"], row[f"test_error_{spread}"], digits=1),
         _number(row["difference"], "+z.1f", 100),
-        " to ".join(filter(None, ends)),
+        "" if low is None else f"{100 * max(low, -1):+z.1f} to {100 * min(high, 1):+z.1f}",
         whole(row["exemplars"]),
         whole(row["proximities"]),
     ]

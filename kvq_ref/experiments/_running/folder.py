@@ -19,9 +19,6 @@ _CLAIM, _SPLITS, _LOCK, _ASIDE = "experiment.json", "splits", ".kvq-ref.lock", "
 #: The stems of the figures that the command line adds, and their formats.
 FIGURES, FIGURE_FORMATS = ("spectrum", "errors", "proximities", "exemplars"), ("png", "pdf")
 
-#: Those that version 1 did not have.
-_NEW_METHODS = ("whole_hull", "exchange_hull", "exchange", "distil")
-
 _OUTPUTS = (
     "results.json",
     "results.csv",
@@ -116,7 +113,7 @@ class Folder:
         for name in names:
             (self.path / name).rename(aside / name)
         warnings.warn(
-            f"{self.path} holds this experiment in version 1, whose splits lack today's figures. "
+            f"{self.path} holds these splits in version 1, which lacks today's figures. "
             f"Its files are now in {aside}, and every split is run again.",
             stacklevel=2,
         )
@@ -141,18 +138,10 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     if old["command"] != new["command"]:
         return ["command"]
     names = ["the data"] if old["datasets"] != new["datasets"] else []
-    if old["version"] == 1:  # its splits are run again, so new libraries and methods do no harm
-        before, now = old["settings"], dict(new["settings"])
-        now["methods"] = [name for name in now.get("methods", ()) if name not in _NEW_METHODS]
-        return names + [name for name in before if not _within(before[name], now.get(name))]
+    if old["version"] == 1:  # it will be set aside, so its models and libraries may differ
+        same = ("corrections", "k", "splits", "seed")
+        return names + [name for name in same if old["settings"].get(name) != new["settings"][name]]
     for part, pattern in ("settings", "{}"), ("libraries", "the version of {}"):
         changed = (name for name in new[part] if old[part].get(name) != new[part][name])
         names += map(pattern.format, changed)
     return names
-
-
-def _within(old: Any, new: Any) -> bool:
-    """Say whether a setting is the same, but for parameters that the models have gained."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return all(_within(value, new.get(name)) for name, value in old.items())
-    return old == new

@@ -136,21 +136,17 @@ def _records(
 
 
 def _gather(identity: dict[str, Any], datasets: list[Dataset], records: list[Record]) -> Results:
-    described, rows, exemplars = [], [], []
+    settings, described, rows, exemplars = identity["settings"], [], [], []
     for dataset, known in zip(datasets, identity["datasets"], strict=True):
         described.append(known | _spectrum(dataset))
-        for correction in identity["settings"]["corrections"]:
+        for correction in settings["corrections"]:
             group = select(records, dataset=dataset.name, correction=correction)
             rows += summarise(group, known["points"])
             exemplars += _named(group[0], dataset)
     splits = [{name: each[name] for name in each if name != "exemplars"} for each in records]
-    found: dict[str, Any] = {
-        "datasets": described,
-        "rows": rows,
-        "splits": splits,
-        "exemplars": exemplars,
-    }
-    return Results(**identity | found)
+    return Results(
+        identity["command"], settings, identity["libraries"], described, rows, splits, exemplars
+    )
 
 
 def _versions() -> dict[str, str]:

@@ -25,10 +25,14 @@ def verdict(results, differences):
 @pytest.mark.parametrize(
     ("differences", "words"),
     [
-        ([0, 0, 0, 0], "one is distil at k = 1: it errs 10.0% against 10.0%, and needs 3 of 24"),
-        ([0, 0.06, 0, 0.01], "one is distil at k = 3: it errs 11.0% against 10.0%, and needs"),
-        ([0, 0.06, 0, 0.06], "one is omp at k = 1: it errs 10.0% against 10.0%, and needs 24 of"),
+        (
+            [0, 0, 0, 0],
+            "one is distil at k = 1. It needs 3 of 24 proximities and errs 10.0% against",
+        ),
+        ([0, 0.06, 0, 0.01], "is distil at k = 3. It needs"),
+        ([0, 0.06, 0, 0.06], "one is omp at k = 1. It needs 24 of 24 proximities"),
         ([0, 0.05, 0, 0.02], "The smallest within 2 points on average is distil at k = 3"),
+        ([0, 0.04, 0, 0], "errs 14.0% against 10.0%, but may be up to 9.0 points worse."),
         ([0.06] * 4, "Every smaller model is significantly worse"),
     ],
 )
@@ -37,7 +41,7 @@ def test_the_verdict_names_the_model_that_needs_fewest_proximities(results, diff
 
 
 def test_the_summary_says_what_the_test_cannot_show(results):
-    assert "does not show that a model is as good" in tables(results)[0].notes[-1]
+    assert "does not show that it is as good" in tables(results)[0].notes[-1]
     assert "all 4 comparisons" in tables(results)[0].notes[-1]
 
 
