@@ -3,6 +3,7 @@ import copy
 import functools
 import inspect
 import reprlib
+import textwrap
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from kvq_ref import conformance
 class NotRight(AssertionError):
     def _render_traceback_(self):
         """Have Jupyter show the verdict alone, since the judge's own lines would not help."""
-        return [str(self)]
+        return [textwrap.fill(line, 96) for line in str(self).splitlines()]
 
 
 class _CutShort(BaseException):
