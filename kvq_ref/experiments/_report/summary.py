@@ -88,8 +88,9 @@ def _verdict(rows: Sequence[Row]) -> str:
         loss = 100 * min(chosen["difference_high"], 1)
         text = (
             f"The smallest model not significantly worse than the dense one is {_named(chosen)}. "
-            f"It needs {chosen['proximities']:.0f} of {dense['proximities']:.0f} proximities and "
-            f"errs {_error(chosen):.1%} against {_error(dense):.1%}"
+            f"With {chosen['exemplars']:.0f} exemplars, it needs {chosen['proximities']:.0f} of "
+            f"{dense['proximities']:.0f} proximities and errs {_error(chosen):.1%} against "
+            f"{_error(dense):.1%}"
             + (f", but may be up to {loss:.1f} points worse." if loss >= 0.05 else ".")
         )
     if near is None or near is chosen:

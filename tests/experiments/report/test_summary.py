@@ -27,10 +27,10 @@ def verdict(results, differences):
     [
         (
             [0, 0, 0, 0],
-            "one is distil at k = 1. It needs 3 of 24 proximities and errs 10.0% against",
+            "one is distil at k = 1. With 3 exemplars, it needs 3 of 24 proximities",
         ),
-        ([0, 0.06, 0, 0.01], "is distil at k = 3. It needs"),
-        ([0, 0.06, 0, 0.06], "one is omp at k = 1. It needs 24 of 24 proximities"),
+        ([0, 0.06, 0, 0.01], "is distil at k = 3. With 9 exemplars"),
+        ([0, 0.06, 0, 0.06], "one is omp at k = 1. With 2 exemplars, it needs 24 of 24"),
         ([0, 0.05, 0, 0.02], "The smallest within 2 points on average is distil at k = 3"),
         ([0, 0.04, 0, 0], "errs 14.0% against 10.0%, but may be up to 9.0 points worse."),
         ([0.06] * 4, "Every smaller model is significantly worse"),
