@@ -1,12 +1,14 @@
 """The flags that describe a matrix file, for every command that reads one."""
 
 import argparse
+from collections.abc import Collection
 from typing import Any
 
 from kvq_ref import data
 from kvq_ref._cli._terminal import tell
 
-_OPTIONS = ("labels", "kind", "variable", "label_column")
+_BLOCK_OPTIONS = ("variable", "header", "row_names", "drop_columns", "decimal")
+_OPTIONS = ("labels", "kind", "label_column", "diagonal", *_BLOCK_OPTIONS)
 
 
 def add_reading_options(parser: Any) -> None:
@@ -14,13 +16,24 @@ def add_reading_options(parser: Any) -> None:
     add, kinds = parser.add_argument, f"{', '.join(data.KINDS)} (default: similarities)"
     add("--labels", metavar="FILE", help="the labels, unless MATRIX holds them")
     add("--kind", choices=data.KINDS, metavar="KIND", help=kinds)
-    add("--variable", metavar="NAME", help="the matrix, in a .mat or .npz that holds several")
     add("--label-column", metavar="COLUMN", help="the labels' header, number from 1, or variable")
+    add("--diagonal", type=float, metavar="X", help="the self-similarity, if the file has none")
+    add_block_options(parser)
+
+
+def add_block_options(parser: Any) -> None:
+    """Add those of the flags that also describe a file of new objects."""
+    add, yes_or_no = parser.add_argument, argparse.BooleanOptionalAction
+    add("--variable", metavar="NAME", help="the variable, sheet or column of pairs to read")
+    add("--header", action=yes_or_no, help="whether a first row names the columns")
+    add("--row-names", action=yes_or_no, help="whether the first column names the rows")
+    add("--drop-columns", nargs="+", action="extend", metavar="COLUMN", help="columns to leave out")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where 1.200 leaves a doubt")
 
 
 def read_dataset(arguments: argparse.Namespace) -> data.Dataset:
     """Read MATRIX, and say on standard error how. Without one, return the embedded digits."""
-    given = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    given = _given(arguments, _OPTIONS)
     if arguments.matrix is None:
         if given:
             flag = next(iter(given)).replace("_", "-")
@@ -29,5 +42,21 @@ def read_dataset(arguments: argparse.Namespace) -> data.Dataset:
             )
         return data.digits()
     dataset = data.load(arguments.matrix, **given)
-    tell(f"{arguments.matrix}: {len(dataset.matrix)} points")
+    tell(dataset.reading)
     return dataset
+
+
+def read_block(
+    arguments: argparse.Namespace,
+    path: str,
+    columns: Collection[str] | None,
+    width: Collection[int],
+) -> data.Block:
+    """Read a file of new objects, and say on standard error how."""
+    block = data.load_block(path, columns, width=width, **_given(arguments, _BLOCK_OPTIONS))
+    tell(block.reading)
+    return block
+
+
+def _given(arguments: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}

@@ -21,6 +21,7 @@ class Dataset:
         What tables and figures call the data.
     matrix : array of shape (n, n), or (n, features) for vectors
         Kept as C-contiguous float64. An asymmetric one is symmetrised, with a warning.
+        Distances may also be condensed, as SciPy's ``pdist`` returns them.
     labels : array of shape (n,)
         Numbers or text. If every label spells a number, they are kept as numbers, so ``1``,
         ``1.0`` and ``"1"`` are one class and 10 comes after 9.
@@ -30,6 +31,10 @@ class Dataset:
         A different name for each point.
     images : array of shape (n, height, width), optional
         A picture of each point.
+    feature_names : sequence of str, optional
+        For vectors, the name of each column.
+    reading : str, optional
+        One line in which :func:`load` says how it understood the file.
 
     Examples
     --------
@@ -44,6 +49,8 @@ class Dataset:
     kind: str = "similarities"
     names: tuple[str, ...] | None = field(default=None, repr=False)
     images: Array | None = field(default=None, repr=False)
+    feature_names: tuple[str, ...] | None = field(default=None, repr=False)
+    reading: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -53,12 +60,14 @@ class Dataset:
             )
         check_choice("kind", self.kind, KINDS)
         matrix = check_matrix(self.matrix, self.kind)
-        checked = {
+        checked: dict[str, object] = {
             "matrix": matrix,
             "labels": _check_classes(check_labels(self.labels), len(matrix)),
             "names": None if self.names is None else check_names(self.names, len(matrix)),
             "images": None if self.images is None else _check_images(self.images, len(matrix)),
         }
+        if self.feature_names is not None:
+            checked["feature_names"] = check_names(self.feature_names, matrix.shape[1], "feature")
         for attribute, value in checked.items():
             object.__setattr__(self, attribute, value)
 

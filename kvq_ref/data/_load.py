@@ -1,35 +1,26 @@
-"""Read a data set from one or two files."""
+"""Read a data set from one or two files, or a block of new objects."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import check_choice
+from kvq_ref.data._checks.cells import all_differ
 from kvq_ref.data._checks.labels import check_labels, refuse_names
-from kvq_ref.data._checks.matrices import KINDS, check_matrix
+from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION, Contents, Labelling, Request
+from kvq_ref.data._contents import LABEL_COLUMN_OPTION, Request
 from kvq_ref.data._dataset import Dataset
-from kvq_ref.data._formats.arrays import binary_contents, binary_labelling
 from kvq_ref.data._matching import match_labels
-from kvq_ref.data._sources.archives import variables
-from kvq_ref.data._tables.labels import text_labelling
-from kvq_ref.data._tables.matrix import text_contents
-
-FilePath = str | os.PathLike[str]
+from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
 
 
 def load(
-    path: FilePath,
-    labels: FilePath | None = None,
-    kind: str = "similarities",
-    *,
-    variable: str | None = None,
-    label_column: str | int | None = None,
+    path: FilePath, labels: FilePath | None = None, kind: str = "similarities", **options: Any
 ) -> Dataset:
-    r"""Read a matrix and its labels from .npy, .npz, .mat or delimited text.
+    r"""Read a matrix and its labels. :doc:`/matrices` describes the formats.
 
     Parameters
     ----------
@@ -40,11 +31,9 @@ def load(
         points, labels are matched by name.
     kind : {"similarities", "distances", "squared-distances", "vectors"}
         What the entries mean.
-    variable : str, optional
-        The matrix's name, in an .npz or .mat file that holds several.
-    label_column : str or int, optional
-        Where the labels are, if their file leaves a doubt: a column's header, its number counted
-        from 1, or a variable of an .npz or .mat file.
+    **options
+        What settles a doubt about the file: `variable`, `label_column`, `header`, `row_names`,
+        `drop_columns`, `diagonal` and `decimal`. :doc:`/matrices` explains each.
 
     Raises
     ------
@@ -61,84 +50,89 @@ def load(
     >>> pets.names, pets.labels.tolist(), pets.matrix.tolist()
     (('Rex', 'Tom'), ['dog', 'cat'], [[1.0, 0.25], [0.25, 1.0]])
     """
-    column = _column_text(label_column)
-    request = Request(kind, variable, column if labels is None else None, labels is None)
+    column = None if labels is None else options.pop("label_column", None)
+    with opened(path if labels is None else labels):  # A mistyped name should not have to wait.
+        pass
+    with opened(path) as file:
+        contents = read_contents(file, _request(kind, labels is None, options))
     if labels is not None:
-        with _reading(labels):  # A mistyped name should not wait for a large matrix.
-            pass
-    with _reading(path) as file:
-        contents = _contents(file, request)
-    if labels is not None:
-        with _reading(labels) as label_file:
-            contents = match_labels(contents, _labelling(label_file, column, len(contents.matrix)))
-    with _reading(path) as file:
+        with opened(labels) as label_file:
+            labelling = read_labelling(label_file, column, len(contents.matrix))
+            match_labels(contents, labelling, label_file.name)
+    with opened(path) as file:
         if contents.labels is None:
             check_matrix(contents.matrix, kind)  # If it is wrong, that may be why.
             raise ValueError(
                 "No labels were found. Give them in a second file with --labels FILE (labels=), "
                 f"or say where they are in this one with {LABEL_COLUMN_OPTION}."
             )
-        names = None if not contents.names or are_automatic(contents.names) else contents.names
-        checked = check_labels(contents.labels)
-        refuse_names(checked.tolist())
-        return Dataset(file.stem, contents.matrix, checked, kind, tuple(names) if names else None)
+        refuse_names((checked := check_labels(contents.labels)).tolist())
+        features = _real(contents.columns) if kind == "vectors" else None
+        features = features if features and all(features) and all_differ(features) else None
+        names, reading = _real(contents.names), account(file, contents, kind)
+        data = Dataset(file.stem, contents.matrix, checked, kind, names, None, features, reading)
+    if kind == "vectors":
+        doubt_features(data.matrix, features, data.labels)
+    return data
 
 
-def read_matrix(
-    path: FilePath,
-    kind: str = "similarities",
-    *,
-    variable: str | None = None,
-    label_column: str | int | None = None,
-) -> Matrix:
+def read_matrix(path: FilePath, kind: str = "similarities", **options: Any) -> Matrix:
     """Return the matrix that :func:`load` would read, from a file that needs no labels."""
-    with _reading(path) as file:
-        request = Request(kind, variable, _column_text(label_column), needs_labels=False)
-        return check_matrix(_contents(file, request).matrix, kind)
+    with opened(path) as file:
+        return check_matrix(read_contents(file, _request(kind, False, options)).matrix, kind)
 
 
 def read_labels(path: FilePath, *, label_column: str | int | None = None) -> Labels:
     """Return the labels of a label file, in the file's order. :func:`load` matches by name."""
-    with _reading(path) as file:
-        return check_labels(_labelling(file, _column_text(label_column), None).labels)
+    with opened(path) as file:
+        return check_labels(read_labelling(file, label_column, None).labels)
 
 
-def _column_text(column: str | int | None) -> str | None:
-    return None if column is None else str(column)
+class Block(NamedTuple):
+    """A row for each new object, with NaN for each gap, and how the file was understood."""
+
+    values: Matrix
+    row_names: tuple[str, ...] | None
+    column_names: tuple[str, ...] | None
+    reading: str
 
 
-def _contents(path: Path, request: Request) -> Contents:
-    check_choice("kind", request.kind, KINDS)
-    arrays = variables(path)
-    if arrays is not None:
-        return binary_contents(arrays, request)
-    if request.variable is not None:
-        raise ValueError("This is a text file, but --variable (variable=) is for .mat and .npz.")
-    return text_contents(path, request)
+def load_block(
+    path: FilePath,
+    columns: Collection[str] | None = None,
+    *,
+    width: Collection[int] = (),
+    **options: Any,
+) -> Block:
+    """Read new objects: their proximities to training points, or their features.
+
+    `columns` holds every name that a column may have, and `width` every number of columns that
+    will do. They tell a header or row names from numbers. The options are those of :func:`load`.
+    """
+    known = frozenset(() if columns is None else columns)
+    with opened(path) as file:
+        contents = read_contents(file, Request("block", columns=known, widths=width, **options))
+    if contents.columns and are_automatic(contents.columns) and not known >= {*contents.columns}:
+        contents.columns = None
+    values = contents.matrix
+    if not contents.columns and len(values.T) not in width and np.isnan(values[:, -1]).all():
+        contents.matrix = values[:, :-1]  # Each line ends in a delimiter.
+    headings = tuple(contents.columns) if contents.columns else None
+    return Block(
+        contents.matrix, _real(contents.names), headings, account(file, contents, "values")
+    )
 
 
-def _labelling(path: Path, column: str | None, count: int | None) -> Labelling:
-    arrays = variables(path)
-    if arrays is None:
-        return text_labelling(path, column, count)
-    return binary_labelling(arrays, column, count)
+def _request(kind: str, needs_labels: bool, options: dict[str, Any]) -> Request:
+    request = Request(kind, needs_labels, **options)
+    check_choice("kind", kind, KINDS)
+    check_choice("header", request.header, (None, True, False))
+    check_choice("decimal", request.decimal, (None, ".", ","))
+    if isinstance(request.drop_columns, str | int):
+        return request._replace(drop_columns=[request.drop_columns])
+    return request
 
 
-@contextmanager
-def _reading(name: FilePath) -> Iterator[Path]:
-    """Yield the path of a file that exists, and put its name before any error."""
-    if not isinstance(name, str | os.PathLike):
-        raise ValueError(
-            f"Expected the path of a file, not {type(name).__name__}. "
-            "For arrays, use Dataset(name, matrix, labels)."
-        )
-    path = Path(os.path.expanduser(name))
-    try:
-        if not path.is_file():
-            found = "a folder or a pipe, not a file" if path.exists() else "no such file"
-            raise ValueError(f"There is {found}. Check the path.")
-        yield path
-    except OSError as error:
-        raise ValueError(f"{path}: The file cannot be read ({error.strerror}).") from None
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+def _real(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    """Return the names, unless they only number the rows or columns."""
+    return None if not names or are_automatic(names) else tuple(names)

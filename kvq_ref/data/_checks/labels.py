@@ -1,7 +1,6 @@
 """Class labels in one form, so that every file format gives the same order of classes."""
 
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from kvq_ref._types import Labels
 from kvq_ref.data._checks.cells import is_zero_padded, to_number
 from kvq_ref.data._checks.names import as_text
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION
+from kvq_ref.data._contents import LABEL_COLUMN_OPTION, doubt
 
 _LARGEST_EXACT_INTEGER = 2**53
 
@@ -72,13 +71,9 @@ def doubt_slips(labels: Labels) -> None:
             unicodedata.normalize("NFKC", text).casefold().rstrip("."), text
         )
         if first != text:
-            warnings.warn(
-                f"The labels {first!r} and {text!r} look alike, but they are two classes.",
-                stacklevel=2,
-            )
+            doubt(f"The labels {first!r} and {text!r} look alike, but they are two classes.")
     words = [index for index, text in enumerate(classes) if to_number(text) is None]
     if len(classes) > 2 and sizes[words].tolist() == [1]:
-        warnings.warn(
-            f"All labels are numbers but one, {classes[words].item()!r}. It is a class of its own.",
-            stacklevel=2,
+        doubt(
+            f"All labels are numbers but one, {classes[words].item()!r}. It is a class of its own."
         )

@@ -1,30 +1,35 @@
 """What each kind of matrix must look like."""
 
-import warnings
+from collections.abc import Sequence
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.spatial.distance import squareform
 
-from kvq_ref._types import Matrix
+from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry
+from kvq_ref.data._checks.cells import repeats
 from kvq_ref.data._checks.limits import check_size
+from kvq_ref.data._contents import doubt
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")
 
-#: A distance this close to 0, as a share of the largest, is 0 but for the rounding of float32.
-_ZERO_TOLERANCE = 1e-6
-
 #: No point is this much less similar to itself than the most similar pair.
 _HOLLOW_DIAGONAL = 1e-3
+
+#: In fewer rows, a column counts up or has no two equal cells too easily by chance.
+FEWEST_TO_DOUBT = 5
 
 
 def check_matrix(values: ArrayLike, kind: str) -> Matrix:
     """Return a C-contiguous float64 matrix that fits `kind`. The input is never written to."""
-    matrix = as_numbers(values)
-    _check_shape(matrix, kind)
+    matrix = as_matrix(values, kind)
+    if kind != "vectors" and matrix.shape[0] != matrix.shape[1]:
+        raise not_square(*matrix.shape)
     _check_finite(matrix)
     if kind == "vectors":
         _doubt_vectors(matrix)
@@ -37,34 +42,52 @@ def check_matrix(values: ArrayLike, kind: str) -> Matrix:
     return _symmetrised(_checked_distances(matrix))
 
 
-def as_numbers(values: ArrayLike) -> Matrix:
-    """Return a dense float64 array, with NaN for whatever is masked."""
+def as_matrix(values: ArrayLike, kind: str, diagonal: float | None = None) -> Matrix:
+    """Return a dense float64 matrix, with NaN for whatever is masked."""
     try:
-        array = values if sparse.issparse(values) else np.asanyarray(values)
+        array: Any = values if sparse.issparse(values) else np.asanyarray(values)
     except ValueError:
         raise ValueError("The rows of the matrix must all have the same length.") from None
-    return _converted(array)
-
-
-def _converted(array: Any) -> Matrix:
-    check_size(array.shape)
+    shape = matrix_shape(array.shape, kind, diagonal)
     if array.dtype.kind == "c":
         raise ValueError("The matrix holds complex numbers; pass real ones.")
     try:
         numbers = (array.toarray() if sparse.issparse(array) else array).astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"The matrix must hold numbers only ({error}).") from None
-    return np.asarray(np.ma.filled(numbers, np.nan), order="C")
+    matrix = np.asarray(np.ma.filled(numbers, np.nan), order="C")
+    if shape != matrix.shape:
+        matrix = squareform(matrix.ravel())
+        np.fill_diagonal(matrix, diagonal or 0)
+    return matrix
 
 
-def _check_shape(matrix: Matrix, kind: str) -> None:
-    if matrix.ndim != 2 or not matrix.size:
+def matrix_shape(shape: tuple[int, ...], kind: str, diagonal: float | None) -> tuple[int, ...]:
+    """Return the shape that an array will have as a matrix, if that is within the limit."""
+    is_flat = kind in KINDS[:3] and 1 < prod(shape) == max(shape)
+    count = condensed_points(shape)
+    if is_flat and count and (kind != "similarities" or diagonal is not None):
+        shape = (count, count)
+    elif is_flat or len(shape) != 2 or not prod(shape):
+        cure = f"For the condensed distances of {count} points, use --kind distances (kind=)."
         raise ValueError(
-            f"The matrix must have rows and columns, but its shape is {matrix.shape}. "
-            "If it is the output of pdist, pass it through squareform first."
+            f"The matrix must have rows and columns, but its shape is {shape}. "
+            + (cure if count else "Condensed distances would have n (n - 1) / 2 entries.")
         )
-    if kind != "vectors" and matrix.shape[0] != matrix.shape[1]:
-        raise not_square(*matrix.shape)
+    check_size(*shape)
+    return shape
+
+
+def condensed_points(shape: tuple[int, ...]) -> int | None:
+    """Return n, if this is one row or column of n (n - 1) / 2 entries, as ``pdist`` gives."""
+    count = isqrt(2 * prod(shape)) + 1
+    return count if 1 < prod(shape) == max(shape) == count * (count - 1) // 2 else None
+
+
+def rounding(matrix: Matrix) -> float:
+    """Return the error that float32 explains. Distances such as 1 - cosine inherit that of 1."""
+    largest = largest_entry(matrix)
+    return min(1e-6 * max(largest, 1), 1e-3 * largest)
 
 
 def not_square(rows: int, columns: int) -> ValueError:
@@ -99,30 +122,48 @@ def _check_similarities(matrix: Matrix) -> None:
 
 def _doubt_similarities(matrix: Matrix) -> None:
     """Warn if many pairs have a negative squared distance, s(x,x) + s(y,y) - 2 s(x,y)."""
-    half = matrix.diagonal() / 2 + _ZERO_TOLERANCE * largest_entry(matrix)
+    half = matrix.diagonal() / 2 + rounding(matrix)
     negative = sum(
         np.count_nonzero(row > own + half) for row, own in zip(matrix, half, strict=True)
     )
     if negative > matrix.size / 4:
-        warnings.warn(
+        doubt(
             f"In {negative / matrix.size:.0%} of the pairs, the points are more similar to each "
             "other than to themselves. If the matrix holds distances, use --kind distances "
-            '(kind="distances").',
-            stacklevel=2,
+            '(kind="distances").'
         )
 
 
 def _doubt_vectors(matrix: Matrix) -> None:
     if matrix.shape[0] == matrix.shape[1] > 2 and asymmetry(matrix) <= ASYMMETRY_TOLERANCE:
-        warnings.warn(
+        doubt(
             "The vectors form a symmetric matrix. If it holds similarities or distances, use "
-            "--kind similarities or --kind distances (kind=).",
-            stacklevel=2,
+            "--kind similarities or --kind distances (kind=)."
         )
 
 
+def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels) -> None:
+    """Warn of a feature that gives the class away: a copy of the labels, or a running number."""
+    gaps = np.diff(np.sort(matrix, axis=0), axis=0)
+    suspects = {}
+    if len(matrix) >= FEWEST_TO_DOUBT:
+        is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1
+        is_id = gaps.all(axis=0) & ~(matrix % 1).any(axis=0)
+        suspects["is a running number"] = is_id & (is_sorted | ((gaps == 1).mean(axis=0) > 0.8))
+    if len(matrix) >= FEWEST_TO_DOUBT and repeats(labels.tolist()):
+        _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
+        is_copy = (matrix == matrix[first[classes]]).all(axis=0) & gaps.any(axis=0)
+        suspects["has one value for each class, like a copy of the labels"] = is_copy
+    for finding, found in suspects.items():
+        for index in np.flatnonzero(found)[:3]:
+            doubt(
+                f"Feature {repr(names[index]) if names else index + 1} {finding}, and may give "
+                "the class away. If it is no measurement, use --drop-columns (drop_columns=)."
+            )
+
+
 def _checked_distances(matrix: Matrix) -> Matrix:
-    zero = _ZERO_TOLERANCE * largest_entry(matrix)
+    zero = rounding(matrix)
     diagonal = np.abs(matrix.diagonal())
     other_kind = 'If the matrix holds similarities, use --kind similarities (kind="similarities").'
     if diagonal.max() > zero:
@@ -145,22 +186,18 @@ def _checked_distances(matrix: Matrix) -> Matrix:
 
 def _symmetrised(matrix: Matrix) -> Matrix:
     share = asymmetry(matrix)
+    gap = share * largest_entry(matrix)
     if share == 0:
         return matrix
-    if share > ASYMMETRY_TOLERANCE and _is_triangular(matrix):
-        warnings.warn(
-            "One triangle of the matrix is all zero, so it was filled in from the other.",
-            stacklevel=2,
-        )
+    if gap > rounding(matrix) and _is_triangular(matrix):
+        doubt("One triangle of the matrix is all zero, so it was filled in from the other.")
         mirrored = np.add(matrix, matrix.T, order="C")
         np.fill_diagonal(mirrored, matrix.diagonal())
         return mirrored
-    if share > ASYMMETRY_TOLERANCE:
-        warnings.warn(
-            "The matrix is not symmetric: mirrored entries differ by up to "
-            f"{share * largest_entry(matrix):.3g}, which is {100 * share:.3g}% of the largest "
-            "entry. Each pair was replaced by its mean.",
-            stacklevel=2,
+    if gap > rounding(matrix):
+        doubt(
+            f"The matrix is not symmetric: mirrored entries differ by up to {gap:.3g}, which is "
+            f"{100 * share:.3g}% of the largest entry. Each pair was replaced by its mean."
         )
     mean = np.add(matrix, matrix.T, order="C")
     mean /= 2

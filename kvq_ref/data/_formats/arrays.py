@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kvq_ref.data._checks.cells import all_differ, are_codes, is_text
 from kvq_ref.data._checks.limits import check_size
-from kvq_ref.data._checks.matrices import as_numbers
-from kvq_ref.data._checks.names import as_text
+from kvq_ref.data._checks.matrices import as_matrix, condensed_points, matrix_shape
+from kvq_ref.data._checks.names import as_text, find_column
 from kvq_ref.data._contents import (
     LABEL_COLUMN_OPTION,
     LABEL_WORDS,
@@ -16,6 +17,7 @@ from kvq_ref.data._contents import (
     Contents,
     Labelling,
     Request,
+    doubt,
 )
 from kvq_ref.data._formats.triangles import mirror_if_triangle
 from kvq_ref.data._sources.archives import Variable
@@ -23,46 +25,59 @@ from kvq_ref.data._sources.archives import Variable
 Variables = dict[str, Variable]
 
 _READABLE = ("numbers", "text", "Python objects")  # the last is refused with its own message
+_NOT_OF_POINTS = ("feature", "class", "label", "target", "var", "index")
 
 
-def binary_contents(variables: Variables, request: Request) -> Contents:
+def array_contents(variables: Variables, request: Request) -> Contents:
     """Read the matrix, with the labels and names that lie beside it."""
-    chosen = _matrix_name(variables, request)
-    check_size(variables[chosen].shape)
-    matrix = as_numbers(variables[chosen].read())
-    others = {name: variable for name, variable in variables.items() if name != chosen}
-    column, labels = request.label_column, None
-    if matrix.ndim != 2:
-        return Contents(matrix)
-    if column is not None and column not in others and column.isdecimal():
-        if not 1 <= int(column) <= matrix.shape[1]:
-            raise ValueError(
-                f"There is no column {column}; they count from 1 to {matrix.shape[1]}."
-            )
-        labels = matrix[:, int(column) - 1].tolist()
-        matrix = np.delete(matrix, int(column) - 1, axis=1)
-    elif request.needs_labels and (label_name := _label_name(others, column, len(matrix))):
-        labels = _read_list(others.pop(label_name))
+    others = dict(variables)
+    shape, _, read = others.pop(chosen := _matrix_name(variables, request))
+    if is_flat := request.kind == "block" and len(shape) == 1:
+        shape = (
+            (1, *shape) if shape[0] in request.widths or 1 not in request.widths else (*shape, 1)
+        )
+    is_condensed = matrix_shape(shape, request.kind, request.diagonal) != shape
+    matrix = as_matrix(read().reshape(shape) if is_flat else read(), request.kind, request.diagonal)
+    contents = Contents(matrix, [f"the {'condensed ' * is_condensed}array {chosen!r}"])
+
+    for place, names in _keys(others, matrix.shape[1], of_points=False).items():
+        if not request.is_square and (request.columns & set(names) or "'feature" in place):
+            contents.columns, others = names, {n: v for n, v in others.items() if repr(n) != place}
+    side = [find_column(c, contents.columns or [], len(matrix.T)) for c in request.drop_columns]
+    asked = None if request.label_column is None else str(request.label_column)
+    if asked is not None and asked not in others and asked.isdecimal():
+        side.append(find_column(asked, [], matrix.shape[1]))
+        contents.labels = matrix[:, side[-1]].tolist()
+        contents.account.append(f"labels in column {asked}")
+    elif request.needs_labels and (label_name := _label_name(others, asked, len(matrix))):
+        contents.labels = _read_list(others.pop(label_name))
+        contents.account.append(f"labels in {label_name!r}")
     elif request.needs_labels and others:
         raise ValueError(
             f"No variable is a plain list of {len(matrix)} labels. The file holds "
             f"{_listing(variables)}. Add one, or use --labels FILE (labels=)."
         )
-    if request.kind != "vectors":
-        mirror_if_triangle(matrix, request.kind)
-    return Contents(matrix, labels, _names(others, len(matrix)))
+    if side:
+        contents.matrix = np.delete(matrix, side, axis=1)
+        contents.columns = np.delete(contents.columns, side).tolist() if contents.columns else None
+    mirror_if_triangle(contents.matrix, request)
+    for place, names in _keys(others, len(matrix)).items():
+        if contents.names is None and (_says_names(place[1:-1]) or is_text(names)):
+            contents.names = names
+            contents.account.append(f"names in {place}")
+    return contents
 
 
-def binary_labelling(variables: Variables, column: str | None, count: int | None) -> Labelling:
+def array_labelling(variables: Variables, column: str | None, count: int | None) -> Labelling:
     """Read the labels, with the names that lie beside them."""
-    chosen = _label_name(variables, column, count)
+    chosen = _label_name(variables, column, count) or _label_name(variables, None, None)
     if chosen is None:
         raise ValueError(
             f"No array is one row or column of labels. The file holds {_listing(variables)}."
         )
-    labels = _read_list(variables[chosen])
-    others = {name: variable for name, variable in variables.items() if name != chosen}
-    return Labelling(labels, _names(others, len(labels)))
+    others = dict(variables)
+    labels = _read_list(others.pop(chosen))
+    return Labelling(labels, repr(chosen), _keys(others, len(labels)))
 
 
 def _matrix_name(variables: Variables, request: Request) -> str:
@@ -70,34 +85,33 @@ def _matrix_name(variables: Variables, request: Request) -> str:
         return _asked_for(variables, request.variable)
     if len(variables) == 1 and next(iter(variables.values())).holds in _READABLE:
         return next(iter(variables))
-    matrices = [
-        name
-        for name, (shape, holds, _) in variables.items()
-        if holds in ("numbers", "Python objects") and len(shape) == 2 and min(shape) > 1
-    ]
-    is_square = {name: len(set(variables[name].shape)) == 1 for name in matrices}
-    fitting = [name for name in matrices if is_square[name] != (request.kind == "vectors")]
-    candidates = fitting or matrices
+    shapes = {n: v.shape for n, v in variables.items() if v.holds in ("numbers", "Python objects")}
+    matrices = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
+    fitting = [name for name in matrices if (len(set(shapes[name])) == 1) == request.is_square]
+    longest = max((prod(shapes[name]) for name in shapes if name not in matrices), default=0)
+    flat = [name for name in shapes if name not in matrices and prod(shapes[name]) == longest]
+    condensed = [name for name in flat if request.is_square and condensed_points(shapes[name])]
+    if request.kind == "block":
+        candidates = matrices or flat
+    else:  # Beside a matrix with a row for each entry, a list is one of labels.
+        condensed = [] if any(longest in shapes[name] for name in matrices) else condensed
+        candidates = fitting or condensed or matrices
     if len(candidates) == 1:
         return candidates[0]
-    cure = (
-        "Choose the matrix with --variable (variable=)."
-        if candidates
-        else "None is a matrix of numbers; save that as a variable of its own."
-    )
+    cure = "None is a matrix of numbers; save that as a variable of its own."
+    cure = "Choose the matrix with --variable (variable=)." if candidates else cure
     raise ValueError(f"The file holds {_listing(variables)}. {cure}")
 
 
 def _label_name(variables: Variables, asked: str | None, count: int | None) -> str | None:
     if asked is not None:
         return _asked_for(variables, asked)
-    lists = [name for name, variable in variables.items() if _is_list(variable)]
+    lists = [n for n, v in variables.items() if _is_list(v) and n.lower() not in NAME_WORDS]
     named = [name for name in lists if name.lower() in LABEL_WORDS | {"c", "y"}]
-    unnamed = [name for name in lists if name.lower() not in NAME_WORDS]
-    fitting = [name for name in named + unnamed if prod(variables[name].shape) == count]
+    fitting = [name for name in lists if count in (None, prod(variables[name].shape))]
     candidates = [name for name in named if name in fitting] or named or fitting
-    if not candidates and (len(variables) == 1 or count is None):
-        candidates = unnamed
+    if len(candidates) > 1:
+        candidates = [n for n in candidates if not all_differ(_texts(variables[n]))] or candidates
     if len(candidates) > 1:
         raise ValueError(
             f"The labels could be any of {', '.join(candidates)}. "
@@ -106,13 +120,27 @@ def _label_name(variables: Variables, asked: str | None, count: int | None) -> s
     return candidates[0] if candidates else None
 
 
-def _names(variables: Variables, count: int) -> list[str] | None:
-    for name, variable in variables.items():
-        is_named = name.lower() in NAME_WORDS - {"index", "row"} or name.lower().endswith("names")
-        is_of_points = not name.lower().startswith(("feature", "class", "label", "target", "var"))
-        if is_named and is_of_points and _is_list(variable) and prod(variable.shape) == count:
-            return [as_text(item) for item in _read_list(variable)]
-    return None
+def _keys(variables: Variables, count: int, of_points: bool = True) -> dict[str, list[str]]:
+    """Return each list that could name `count` things, and first those called names."""
+    found = {}
+    for name in sorted(variables, key=_says_names, reverse=True):
+        shape, holds, _ = variables[name]
+        if holds not in _READABLE or not prod(shape) == max(shape, default=0) == count:
+            continue
+        if of_points and name.lower().startswith(_NOT_OF_POINTS):
+            continue
+        if holds == "Python objects" and not (of_points and _says_names(name)):
+            if of_points and not found:
+                doubt(f"{name!r} is pickled, and was not read. Save names as array.astype(str).")
+        elif (texts := _texts(variables[name])) and (
+            _says_names(name) or (all_differ(texts) and are_codes(texts))
+        ):
+            found[repr(name)] = texts
+    return found
+
+
+def _says_names(name: str) -> bool:
+    return name.lower() in NAME_WORDS - {"row"} or name.lower().endswith("names")
 
 
 def _asked_for(variables: Variables, name: str) -> str:
@@ -125,12 +153,16 @@ def _is_list(variable: Variable) -> bool:
     return variable.holds in _READABLE and 1 < prod(variable.shape) == max(variable.shape)
 
 
+def _texts(variable: Variable) -> list[str]:
+    return [as_text(item) for item in _read_list(variable)]
+
+
 def _read_list(variable: Variable) -> list[Any]:
-    if not _is_list(variable):
+    if prod(variable.shape) != max(variable.shape, default=0):
         raise ValueError(
             f"The labels must form one row or one column, but their shape is {variable.shape}."
         )
-    check_size((prod(variable.shape),))
+    check_size(prod(variable.shape))
     array = variable.read()
     items = (array.toarray() if sparse.issparse(array) else array).ravel().tolist()
     return [_unwrapped(item) for item in items]
@@ -144,8 +176,5 @@ def _unwrapped(item: Any) -> Any:
 
 
 def _listing(variables: Variables) -> str:
-    described = (
-        f"{name} ({' x '.join(map(str, shape)) or 1}, {holds})"
-        for name, (shape, holds, _) in variables.items()
-    )
-    return ", ".join(described) or "nothing"
+    sizes = {name: " x ".join(map(str, v.shape)) or 1 for name, v in variables.items()}
+    return ", ".join(f"{n} ({sizes[n]}, {v.holds})" for n, v in variables.items()) or "nothing"

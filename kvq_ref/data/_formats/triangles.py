@@ -1,52 +1,68 @@
-"""Complete a symmetric matrix of which one triangle is given."""
+"""Complete a symmetric matrix of which one triangle is given, in rows or condensed to a vector."""
 
 import numpy as np
 
 from kvq_ref._types import Matrix, Vector
+from kvq_ref.data._checks.cells import bad_cell, is_counting, is_word, to_numbers
+from kvq_ref.data._checks.decimals import JOINT, check_decimals
+from kvq_ref.data._checks.limits import EXTRA_LINES, MAX_POINTS, too_large
+from kvq_ref.data._checks.matrices import as_matrix, condensed_points
+from kvq_ref.data._contents import Contents, Request
+from kvq_ref.data._sources.text import Text
 
-#: A diagonal of distances may miss 0 by this share of the largest one and still be recognised.
-_NEAR_ZERO = 1e-6
 
-
-def no_diagonal() -> ValueError:
+def no_diagonal(hint: str = "") -> ValueError:
     """Return the error for similarities that lack their diagonal."""
     return ValueError(
-        "The diagonal is missing, and similarities need it. If the matrix holds distances, use "
-        '--kind distances (kind="distances").'
+        "The diagonal is missing, and similarities need it. Give each point's similarity to "
+        "itself, such as 100 for percent identity, with --diagonal (diagonal=). If the matrix "
+        f'holds distances, use --kind distances (kind="distances").{hint}'
     )
 
 
-def mirror_if_triangle(matrix: Matrix, kind: str) -> None:
-    """Fill, in place, a side of the diagonal that is all NaN, and a NaN diagonal of distances."""
-    if matrix.shape[0] != matrix.shape[1]:
+def mirror_if_triangle(matrix: Matrix, request: Request) -> None:
+    """Fill, in place, a side of the diagonal that is all NaN, and a diagonal that is."""
+    if not request.is_square or matrix.shape[0] != matrix.shape[1]:
         return
     for side in (matrix, matrix.T):
         if all(np.isnan(row[:point]).all() for point, row in enumerate(side)):
             for point, row in enumerate(side):
                 row[:point] = side[:point, point]
-            break
     if np.isnan(matrix.diagonal()).all():
-        if kind == "similarities":
+        if request.kind == "similarities" and request.diagonal is None:
             raise no_diagonal()
-        np.fill_diagonal(matrix, 0)
+        np.fill_diagonal(matrix, request.diagonal or 0)
 
 
-def from_triangle(rows: list[Vector], is_lower: bool, kind: str) -> Matrix:
-    """Return the matrix whose lower or upper triangle has these rows.
-
-    Distances may lack their diagonal. Then the row at the tip is empty, or was left out.
-    """
-    if kind != "similarities" and all(map(len, rows)) and not _has_zero_edge(rows, is_lower):
-        rows = [np.empty(0), *rows] if is_lower else [*rows, np.empty(0)]
+def from_rows(rows: list[Vector], is_lower: bool, request: Request) -> Matrix:
+    """Return the matrix with these rows, which start at its left edge or end at its right."""
     matrix = np.full((len(rows), len(rows)), np.nan)
     for target, row in zip(matrix, rows, strict=True):
         start = 0 if is_lower else len(rows) - len(row)
         target[start : start + len(row)] = row
-    mirror_if_triangle(matrix, kind)
+    mirror_if_triangle(matrix, request)
     return matrix
 
 
-def _has_zero_edge(rows: list[Vector], is_lower: bool) -> bool:
-    """Say whether the slanted edge is mostly 0. Not all, so that a slip on it is reported."""
-    edge = np.abs([row[-1 if is_lower else 0] for row in rows])
-    return bool(np.mean(edge <= _NEAR_ZERO * max(np.abs(row).max() for row in rows)) > 0.5)
+def condensed_contents(text: Text, request: Request) -> Contents | None:
+    """Read one row or column of numbers, as ``pdist`` gives. A column may have row numbers."""
+    body = [cells for cells in text.sample[1:] if not all(map(is_word, cells))]
+    is_numbered = len(text.sample) > 3 and is_counting(["".join(c[:1]) for c in text.sample[1:]])
+    is_column = len(body) > 1 and all(len(cells) == 1 + is_numbered for cells in body)
+    if not is_column and (len(text.sample) > 1 or len(text.sample[0]) < 3):
+        return None
+    if text.length > MAX_POINTS * (MAX_POINTS - 1) // 2 + EXTRA_LINES:
+        raise too_large(f"The file lists {text.length - 1:,} pairs")
+    rows = [(line, JOINT.join(cells[is_numbered:] or cells)) for line, cells in text.records()]
+    above = next((index for index, (_, cell) in enumerate(rows) if not is_word(cell)), 0)
+    is_pandas_header = rows[above][1] == "0" and condensed_points((len(rows) - above - 1,))
+    above += bool(is_pandas_header if request.header is None else request.header and not above)
+    if is_column and (long := next((line for line, row in rows[above:] if JOINT in row), None)):
+        raise ValueError(f"Line {long} has more cells than the lines above it.")
+    cells = JOINT.join(row for _, row in rows[above:]).split(JOINT)
+    values = to_numbers(cells)
+    for index in np.flatnonzero(~np.isfinite(values)):
+        raise bad_cell(f"Entry {index + 1} of the condensed vector", cells[index])
+    check_decimals(rows[above:], text.delimiter, request)
+    matrix = as_matrix(values, request.kind, request.diagonal)
+    return Contents(matrix, ["a condensed vector"], skipped=[line for line, _ in rows[:above]])

@@ -7,17 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import h5py
 import numpy as np
 from numpy.lib import format as npy
+from scipy import sparse
 from scipy.io import loadmat, whosmat
 from scipy.io.matlab import varmats_from_mat
 
 _EXPORT = "Save the matrix as CSV, .npy, .npz or .mat."
 _REFUSED = {
-    b"MATLAB 7.": "This is a MATLAB v7.3 file, which is HDF5. Save it again with "
-    "save('file.mat', 'A', 'C', '-v7').",
-    b"\x89HDF": f"This is an HDF5 file, which cannot be read. {_EXPORT}",
-    b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV.",
+    b"\x89HDF": f"This is an HDF5 file, but not one of MATLAB's. {_EXPORT}",
     b"\x1f\x8b": f"This is a gzip or R data file. Unpack it, or export it. {_EXPORT}",
     b"PAR1\x15": f"This is a Parquet file, which cannot be read. {_EXPORT}",
     b"%%MatrixMarket": f"This is a Matrix Market file, which cannot be read. {_EXPORT}",
@@ -38,17 +37,19 @@ class Variable(NamedTuple):
 
 
 def variables(path: Path) -> dict[str, Variable] | None:
-    """List the arrays in a binary file, or return None for text. The first bytes decide."""
+    """List the arrays in a binary file, or return None for any other. The first bytes decide."""
     with path.open("rb") as file:
         start = file.read(128)
     for signature, message in _REFUSED.items():
         if start.startswith(signature):
             raise ValueError(message)
     if start.startswith(npy.MAGIC_PREFIX):
-        with _damage_reported(), path.open("rb") as file:
+        with damage_reported(), path.open("rb") as file:
             return {path.stem: _npy_variable(file, partial(_read_npy, path))}
     if start.startswith(b"PK\x03\x04"):
         return _npz_variables(path)
+    if start.startswith(b"MATLAB 7.3"):
+        return _hdf5_variables(path)
     # Version 4 has no signature, and save -ascii also writes files that end in .mat.
     if start.startswith(b"MATLAB 5.0") or (path.suffix.lower() == ".mat" and b"\0" in start):
         return _mat_variables(path)
@@ -56,10 +57,10 @@ def variables(path: Path) -> dict[str, Variable] | None:
 
 
 @contextmanager
-def _damage_reported() -> Iterator[None]:
+def damage_reported() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # NumPy, SciPy and zlib raise a dozen types for a damaged file.
+    except Exception as error:  # The libraries raise a dozen types for a damaged file.
         raise ValueError(
             f"The file is damaged, or holds something other than plain arrays ({error}). "
             "Save it again."
@@ -84,34 +85,29 @@ def _refuse_pickle() -> None:
 
 
 def _read_npy(path: Path) -> Any:
-    with _damage_reported():
+    with damage_reported():
         return np.load(path, allow_pickle=False)
 
 
-def _npz_variables(path: Path) -> dict[str, Variable]:
+def _npz_variables(path: Path) -> dict[str, Variable] | None:
     found = {}
-    with _damage_reported(), zipfile.ZipFile(path) as archive:
+    with damage_reported(), zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             if member.endswith(".npy"):
                 with archive.open(member) as file:
                     found[member[:-4]] = _npy_variable(file, partial(_read_npz, path, member))
-    if not found:
-        raise ValueError(
-            "This is a workbook or a zip archive, not an .npz file. Save the sheet as CSV, or "
-            "unpack the archive."
-        )
     if {"format", "shape", "data"} <= found.keys():
         raise ValueError("This is a SciPy sparse file. Save matrix.toarray() with numpy.save.")
-    return found
+    return found or None
 
 
 def _read_npz(path: Path, member: str) -> Any:
-    with _damage_reported(), np.load(path, allow_pickle=False) as archive:
+    with damage_reported(), np.load(path, allow_pickle=False) as archive:
         return archive[member]
 
 
 def _mat_variables(path: Path) -> dict[str, Variable]:
-    with _damage_reported(), path.open("rb") as file:
+    with damage_reported(), path.open("rb") as file:
         try:
             listed = whosmat(file)
         except TypeError:  # SciPy cannot list a string, table or category, but can step over it.
@@ -138,5 +134,40 @@ def _mat_holds(matlab_class: str) -> str:
 
 
 def _read_mat(path: Path, name: str) -> Any:
-    with _damage_reported(), path.open("rb") as file:
+    with damage_reported(), path.open("rb") as file:
         return loadmat(file, variable_names=[name], spmatrix=False)[name]
+
+
+def _hdf5_variables(path: Path) -> dict[str, Variable]:
+    with damage_reported(), h5py.File(path) as file:
+        return {
+            name: Variable(*_hdf5_entry(node), partial(_read_hdf5, path, name))
+            for name, node in file.items()
+            if not name.startswith("#")  # what cells and objects refer to
+        }
+
+
+def _hdf5_entry(node: Any) -> tuple[tuple[int, ...], str]:
+    """Return the shape and type. MATLAB v7.3 stores transposes, and a letter in each column."""
+    matlab_class = np.asarray(node.attrs.get("MATLAB_class", "unknown")).astype(str).item()
+    if "MATLAB_sparse" in node.attrs:
+        return (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1), "numbers"
+    shape = () if "MATLAB_empty" in node.attrs else getattr(node, "shape", ())[::-1]
+    return shape[:1] if matlab_class == "char" else shape, _mat_holds(matlab_class)
+
+
+def _read_hdf5(path: Path, name: str) -> Any:
+    with damage_reported(), h5py.File(path) as file:
+        return _hdf5_array(file[name])
+
+
+def _hdf5_array(node: Any) -> Any:
+    shape, holds = _hdf5_entry(node)
+    if "MATLAB_sparse" in node.attrs:
+        return sparse.csc_array(tuple(node[part][()] for part in ("data", "ir", "jc")), shape)
+    array = node[()].T if shape else np.empty(0)
+    if array.dtype == object:
+        return np.frompyfunc(lambda cell: _hdf5_array(node.file[cell]), 1, 1)(array)
+    if holds == "text":
+        return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in array])
+    return array

@@ -1,106 +1,173 @@
-"""From bytes to lines of text, whatever the encoding and the line ending."""
+"""Delimited text as lines, and as rows of cells. It is streamed, so a large file is never held."""
 
-import codecs
+import csv
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
-from kvq_ref.data._checks.limits import MAX_POINTS, too_large
+import chardet
 
-_LONGEST_LINE = 2**26
+from kvq_ref.data._checks.cells import is_word, to_number
 
-#: Room for titles, comments and a header, on top of a line for each point.
-_MOST_EXTRA_LINES = 200
+#: In the order of preference: a comma or a space is the more likely to be part of a cell.
+DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it begins with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_BLANK = re.compile(r"[\s,;\x1a]*")
-_COMMENT = re.compile(r"\s*(#+|%+|//+)(\s|$)")  # With a space, since #1 can be a name.
-_UNDECODED = re.compile("[\udc80-\udcff]")
+#: The form of a file is judged by this many lines.
+HEAD = 100
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_TEXT = "This is not delimited text, nor a NumPy, MATLAB or Excel file. Unpack any archive."
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
-_OPEN_QUOTE = re.compile(r'(^|[,;\t])"[^"]*$')
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(#+|%+|//+)(\s|$)")  # With a space, since #1 can be a name.
+_FILLED = re.compile(r"[^\s,;]")
 _MOST_LINES_IN_A_CELL = 5
 
 
-class Line(NamedTuple):
-    """A line that is not blank, numbered from 1 as an editor shows it. A comment lost its mark."""
+@dataclass(frozen=True)
+class Text:
+    """Text that can be read again and again. Lines are numbered from 1, as an editor shows them."""
 
-    number: int
-    text: str
-    is_comment: bool
+    open: Callable[[], IO[str]]
+    declared: str | None = None
+    sheet: str | None = None
+
+    def all_lines(self) -> Iterator[tuple[int, str]]:
+        with self.open() as file:
+            for number, line in enumerate(file, start=1):
+                if "\0" in line or (number == 1 and line.endswith("\ufffd")):
+                    raise ValueError(_NOT_TEXT)
+                if not line.isascii():  # Spell what looks alike in one way.
+                    line = unicodedata.normalize("NFC", line).translate(_INVISIBLE)
+                if _FILLED.search(line := line.rstrip("\n\x1a")):
+                    yield number, line
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yield the lines that are neither blank nor comments."""
+        for number, line in self.all_lines():
+            if not _COMMENT.match(line) and not _DECLARATION.fullmatch(line):
+                yield number, line
+
+    def records(self, trim: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row's line and cells, trimmed of the margin and of blanks at the end."""
+        taken: list[int] = []
+
+        def feed() -> Iterator[str]:
+            for number, line in self.lines():
+                taken.append(number)
+                yield line
+            taken.extend([0] * _MOST_LINES_IN_A_CELL)  # The end of the file closes no quote.
+
+        try:
+            for cells in _split_lines(feed(), self.delimiter):
+                if len(taken) > _MOST_LINES_IN_A_CELL:
+                    raise csv.Error
+                if trim and not any(cells[: self.margin]):
+                    cells = cells[self.margin :]
+                yield taken[0], _trimmed(cells) if trim or self.delimiter == " " else cells
+                taken.clear()
+        except csv.Error:
+            raise ValueError(f"A cell in line {taken[0]} has no end. Close its quote.") from None
+
+    @cached_property
+    def comments(self) -> dict[int, str]:
+        marks = ((number, _COMMENT.match(line)) for number, line in self.all_lines())
+        return {number: mark.string[mark.end() :] for number, mark in marks if mark}
+
+    @cached_property
+    def length(self) -> int:
+        """The number of lines of any kind, counted at the speed of the disk."""
+        with self.open() as file:
+            return 1 + sum(part.count("\n") for part in iter(partial(file.read, 2**18), ""))
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The start of each of the first lines."""
+        if head := [line[:1000] for _, line in islice(self.lines(), HEAD)]:
+            return head
+        raise ValueError("The file is empty, or holds only comments.")
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        return [cells[self.margin :] for cells in map(self.split, self.head)]
+
+    @cached_property
+    def margin(self) -> int:
+        """The number of blank columns to the left of the table. A title may stand in them."""
+        rows = [cells for cells in map(self.split, self.head) if cells]
+        wide = [cells for cells in rows if sum(map(bool, cells)) > 1]
+        rows = wide if 2 * len(wide) > len(rows) else rows
+        return min((len(list(takewhile("".__eq__, cells))) for cells in rows), default=0)
+
+    @cached_property
+    def delimiter(self) -> str:
+        """The delimiter that best turns the lines into numbers. Each number is a vote."""
+        votes = sum(map(_vote, self.head), Counter())
+        used = next((mark for mark in DELIMITERS if len(split(self.head[-1], mark)) > 1), " ")
+        return self.declared or (max(DELIMITERS, key=votes.__getitem__) if votes else used)
+
+    def split(self, line: str) -> list[str]:
+        return split(line, self.delimiter)
 
 
-def read_lines(path: Path) -> Iterator[Line]:
-    """Yield the lines one at a time, so that a large file is never held as text."""
-    for number, text in _join_quoted(enumerate(_decoded(path), start=1)):
-        mark = _COMMENT.match(text)
-        if not _BLANK.fullmatch(text, mark.end() if mark else 0):
-            yield Line(number, text[mark.end() :] if mark else text, mark is not None)
-
-
-def check_line_count(path: Path) -> None:
-    """Refuse a file with too many lines, before any of them is parsed."""
-    lines = (line for line in read_lines(path) if not line.is_comment)
-    if any(count > MAX_POINTS + _MOST_EXTRA_LINES for count, _ in enumerate(lines)):
-        raise too_large(
-            f"The file has more than {MAX_POINTS:,} lines (a matrix has one for each point, not "
-            "for each pair)"
-        )
-
-
-def _encoding(path: Path) -> str:
+def open_text(path: Path) -> Text:
+    """Find the encoding, and any delimiter that Excel's ``sep=;`` declares."""
     with path.open("rb") as file:
-        start = file.read(4096)
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # Digits and delimiters in UTF-16 have a zero in every other byte.
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return encoding
-    return "utf-8"
+        telling = b"".join(islice((x for x in file if not x.isascii() or b"\0" in x), HEAD))
+    # Plain ASCII says nothing of the encoding, and chardet expects letters where we have digits.
+    sample = re.sub(rb"\w", b"a", telling)
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    if not found["encoding"]:
+        raise ValueError(_NOT_TEXT)
+    text = Text(partial(path.open, encoding=found["encoding"], errors="replace"))
+    _, first = next(text.all_lines(), (0, ""))
+    if first.startswith(("# Created by Octave", "# name: ")):
+        types = [comment for comment in text.comments.values() if comment.startswith("type: ")]
+        if types not in ([], ["type: matrix"]):  # One plain matrix is a table below comments.
+            raise ValueError(
+                "This is Octave's own text format. Save it again with save('-v7', 'file.mat')."
+            )
+    declaration = _DECLARATION.fullmatch(first)
+    return Text(text.open, declaration[1] if declaration else None)
 
 
-def _decoded(path: Path) -> Iterator[str]:
-    not_text = ValueError("This is not delimited text, nor an .npy, .npz or .mat file.")
-    try:
-        with path.open(encoding=_encoding(path), errors="surrogateescape") as file:
-            while text := file.readline(_LONGEST_LINE):
-                if len(text) == _LONGEST_LINE:
-                    raise too_large(f"A line has more than {_LONGEST_LINE:,} characters")
-                if "\0" in text:
-                    raise not_text
-                yield (text if text.isascii() else _normalised(text)).rstrip("\n\x1a")
-    except UnicodeError:
-        raise not_text from None
+def split(line: str, delimiter: str) -> list[str]:
+    """Return the cells of one line, without quotes, padding or blank cells at the end."""
+    return _trimmed(next(_split_lines([line[: csv.field_size_limit() - 1]], delimiter)))
 
 
-def _normalised(text: str) -> str:
-    """Read a line that is not UTF-8 as Windows-1252, and spell what looks alike in one way."""
-    if _UNDECODED.search(text):
-        text = text.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-    return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+def _split_lines(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    if delimiter == " ":  # Any white space, and quotes escaped as R does.
+        lines = (line.replace("\t", " ").replace('\\"', '""') for line in lines)
+    rows = csv.reader((f"{line} " for line in lines), delimiter=delimiter, skipinitialspace=True)
+    return (list(map(str.strip, cells)) for cells in rows)
 
 
-def _join_quoted(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Join the lines of a quoted cell with a line break. A stray quote joins nothing."""
-    held: list[tuple[int, str]] = []
-    for number, text in lines:
-        is_unbalanced = '"' in text and text.count('"') % 2 == 1
-        if held and is_unbalanced:
-            yield held[0][0], " ".join([part for _, part in held] + [text])
-            held = []
-        elif held or (is_unbalanced and _OPEN_QUOTE.search(text) and not _COMMENT.match(text)):
-            held.append((number, text))
-            if len(held) == _MOST_LINES_IN_A_CELL:
-                yield from held
-                held = []
-        else:
-            yield number, text
-    yield from held
+def _trimmed(cells: list[str]) -> list[str]:
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _vote(line: str) -> Counter[str]:
+    splits = {mark: split(line, mark) for mark in DELIMITERS}
+    numbers = {
+        mark: sum(to_number(cell) is not None for cell in cells)
+        for mark, cells in splits.items()
+        if len(cells) > 1 or (mark != " " and mark in line)
+    }
+    # Not simply the most numbers: splitting "protein 7" at its space would add one.
+    plausible = [mark for mark, count in numbers.items() if 2 * count >= max(numbers.values())]
+    plausible.sort(key=lambda mark: _untidiness(splits[mark]))
+    return Counter({mark: numbers[mark] for mark in plausible[:1]})
+
+
+def _untidiness(cells: list[str]) -> int:
+    """Count the cells that are no numbers, and the tabs and semicolons left inside them."""
+    return sum(1 + cell.count("\t") + cell.count(";") for cell in cells if is_word(cell))

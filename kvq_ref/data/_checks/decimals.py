@@ -1,0 +1,61 @@
+"""Refuse numbers in which a point or a comma might group thousands."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from kvq_ref.data._contents import Request
+
+#: Joins a row's cells. One string takes a tenth of the memory of a list of them.
+JOINT = "\x1f"
+
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_BELOW_THOUSAND = re.compile(r"[+-]?[1-9][0-9]{0,2}")
+
+Rows = Sequence[tuple[int, str]]
+
+
+def check_decimals(
+    rows: Rows, delimiter: str, request: Request, side: Collection[int] = ()
+) -> None:
+    """Check the rows, each a line number and joined cells. The `side` columns are no numbers."""
+    point, comma = (next(_marked(rows, mark), None) for mark in ".,")
+    cure = "Save the numbers with one kind of decimal mark and no thousands separators."
+    if point and comma:
+        raise ValueError(
+            f"Line {point[1]} has {point[0]} with a point, but line {comma[1]} has {comma[0]} "
+            f"with a comma. {cure}"
+        )
+    mark, (cell, line) = "." if point else ",", point or comma or ("", 0)
+    if not cell or request.decimal == mark:
+        return
+    if request.decimal is not None:
+        raise ValueError(f"Line {line} has {cell}, which lacks the decimal mark given. {cure}")
+    if all(_THOUSANDS.fullmatch(number) for number, _ in _marked(rows, mark)):
+        # Semicolons go with decimal commas, and every other delimiter with decimal points.
+        is_unusual = (mark == ".") == (delimiter == ";")
+        if is_unusual or (delimiter != "," and _has_smaller_kin(rows, request, side)):
+            raise ValueError(
+                f"{cell} in line {line} could mean {cell.replace(',', '.')} or "
+                f"{cell.replace(mark, '')}, and no other number in the file settles it. For the "
+                f"first, use --decimal {mark} (decimal=). Else save it without separators."
+            )
+
+
+def _marked(rows: Rows, mark: str) -> Iterator[tuple[str, int]]:
+    number = re.compile(rf"(?<![^{JOINT}])[+−-]?\d*[{mark}]\d+([eE][+-]?\d+)?(?![^{JOINT}])")
+    return ((m[0], line) for line, text in rows if mark in text for m in number.finditer(text))
+
+
+def _has_smaller_kin(rows: Rows, request: Request, side: Collection[int]) -> bool:
+    """Say whether the same quantity is also written as 850 is. Each feature is one of its own."""
+    plain, grouped = set(), set()
+    corner = next(c for i, c in enumerate([*rows[0][1].split(JOINT), ""]) if i not in side)
+    to_itself = corner if request.kind == "similarities" else None
+    for _, text in rows:
+        for index, cell in enumerate(text.split(JOINT)):
+            quantity = index if request.kind == "vectors" else 0
+            if _THOUSANDS.fullmatch(cell):
+                grouped.add(quantity)
+            elif _BELOW_THOUSAND.fullmatch(cell) and index not in side and cell != to_itself:
+                plain.add(quantity)
+    return bool(plain & grouped)

@@ -1,0 +1,41 @@
+"""LIBSVM's lines, ``label 0:i 1:K(i,1) 2:K(i,2)``. Only a precomputed kernel has the 0:i."""
+
+import io
+import re
+from itertools import islice
+
+import numpy as np
+from sklearn.datasets import load_svmlight_file
+
+from kvq_ref.data._checks.limits import MAX_POINTS, check_size, too_large
+from kvq_ref.data._contents import Contents, Request
+from kvq_ref.data._sources.text import Text
+
+
+def libsvm_contents(text: Text, request: Request) -> Contents | None:
+    """Read a LIBSVM file, or return None for any other."""
+    if not re.fullmatch(r"\s*[-+.\w]+(\s+\d+:[-+.\deE?]+)+(\s+\d*:?|\s*#.*)?", text.head[0]):
+        return None
+    if next(islice(text.lines(), MAX_POINTS, None), None):
+        raise too_large(f"The file has more than {MAX_POINTS:,} lines")
+    content = "\n".join(line.replace(" 0:?", " 0:1") for _, line in text.lines())
+    try:
+        table, labels = load_svmlight_file(io.BytesIO(content.encode()), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"Each line must read 'label 0:i 1:value ...' ({error}).") from None
+    check_size(len(labels), table.shape[1] - 1)
+    serials, matrix = table[:, 0].toarray().ravel(), table[:, 1:].toarray()
+    is_serial = np.isin(serials, np.arange(1, table.shape[1])).all()
+    if request.is_square and is_serial:
+        if len(set(serials)) < len(serials):
+            raise ValueError("Two lines have the same serial number, 0:i. Give each its own.")
+        matrix = matrix[:, serials.astype(int) - 1]  # Lines may be any subset, in any order.
+    elif serials.any() and not (request.kind == "block" and len(matrix.T) in request.widths):
+        if request.is_square and len(labels) != table.shape[1]:
+            raise ValueError(
+                f"Each line's serial number, 0:i, must be that of one of the {len(matrix.T)} "
+                "columns. If the rows are vectors, use --kind vectors (kind=)."
+            )
+        matrix = table.toarray()  # scikit-learn counts the columns from 0.
+    account = ["LIBSVM, where an entry left out is 0", "labels at the start of each line"]
+    return Contents(matrix, account, labels=labels.tolist())

@@ -1,0 +1,46 @@
+"""The sheets of a workbook, each as the CSV that it would export, with every digit."""
+
+import csv
+import io
+from functools import partial
+from pathlib import Path
+
+from python_calamine import CalamineWorkbook
+
+from kvq_ref.data._checks.cells import to_number
+from kvq_ref.data._checks.names import as_text, some
+from kvq_ref.data._contents import LABEL_WORDS
+from kvq_ref.data._sources.archives import damage_reported
+from kvq_ref.data._sources.text import Text
+
+
+def sheets(path: Path) -> dict[str, Text]:
+    """Return the sheets that are not empty, or nothing if the file is no workbook."""
+    found = {}
+    with path.open("rb") as file:
+        if file.read(4) not in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            return {}
+    with damage_reported(), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        for name in book.sheet_names:
+            rows, table = book.get_sheet_by_name(name).to_python(False), io.StringIO()
+            cells = ([as_text(cell).replace("\n", " ") for cell in row] for row in rows)
+            csv.writer(table, lineterminator="\n").writerows(r if any(r) else [] for r in cells)
+            if (content := table.getvalue()).strip():
+                found[name] = Text(partial(io.StringIO, content), ",", name)
+    return found
+
+
+def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = False) -> Text:
+    """Return the sheet that was asked for, or else the only one that suits."""
+    fitting = [name for name in book if (name.lower() in LABEL_WORDS) == for_labels] or list(book)
+    fitting = [name for name in fitting if _is_matrix(book[name]) != for_labels] or fitting
+    if asked in book or (asked is None and len(fitting) == 1):
+        return book[asked or fitting[0]]
+    cure = "Call one 'labels'" if for_labels else "Choose one with --variable (variable=)"
+    raise ValueError(f"The workbook has the sheets {some(list(book))}. {cure}.")
+
+
+def _is_matrix(sheet: Text) -> bool:
+    counts = (sum(to_number(cell) is not None for cell in cells) for cells in sheet.sample)
+    return sum(count >= 3 for count in counts) >= 3

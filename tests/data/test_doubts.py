@@ -1,0 +1,187 @@
+"""Where a file has two readings, the reader warns or refuses, and an option settles it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.metrics.pairwise import cosine_distances
+
+from kvq_ref.data import Dataset, load, read_matrix
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), columns=["u", "v"])
+CLASSES = list("aaaabbbbcccc")
+NAMES = [f"p{i}" for i in range(12)]
+SHUFFLE = np.random.default_rng(0).permutation(12)
+
+
+def test_the_reading_names_every_part(written):
+    matrix = written("Globins/;a;b;c/a;0;1,5;2/# checked/b;1,5;0;3/c;2;3;0")
+    labels = written("sample,family/c,x/a,y/b,x", "labels.csv")
+    assert load(matrix, labels, "distances").reading == (
+        "file.txt: 3 x 3 distances from a table split at semicolons; header in line 2; names in "
+        "column 1; labels in labels.csv, column 'family' from line 2, matched by the names in "
+        "column 'sample'; skipped lines 1, 4"
+    )
+    bare = load(written("0 1 2/1 0 3/2 3 0"), written("x/y/x", "labels.csv"), "distances").reading
+    assert "no header" in bare
+    assert bare.endswith("matched by position; no names; skipped no line")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4/a/b 98.1/c 80.2 81.3/d 80.4 80.5 97.6",
+        "a/b,98.1/c,80.2,81.3/d,80.4,80.5,97.6",
+        "a 98.1 80.2 80.4/b 81.3 80.5/c 97.6/d",
+        "a b 98.1/a c 80.2/a d 80.4/b c 81.3/b d 80.5/c d 97.6",
+    ],
+)
+def test_similarities_need_their_diagonal(written, text):
+    with pytest.raises(ValueError, match=r"diagonal is missing.*--diagonal"):
+        read_matrix(written(text))
+    assert read_matrix(written(text), diagonal=100)[1].tolist() == [98.1, 100, 81.3, 80.5]
+
+
+@pytest.mark.parametrize("first", ["1,2,3,4,5", "0,1,2,3,4"])
+def test_a_first_point_that_counts_up_is_kept(written, first):
+    file = written(f"{first},a/2.5,1,7,3,3,b/4.5,5,1,1,8,a/0.5,3,3,9,2,b")
+    assert load(file, kind="vectors").matrix.shape == (4, 5)
+
+
+@pytest.mark.parametrize("first", ["1,2,3,4,5", "0,1,2,3,4"])
+def test_a_first_row_that_could_be_either(written, first):
+    file = written(f"{first}/2,1,7,3,3/4,5,1,1,8")
+    with pytest.warns(UserWarning, match="--header or --no-header"):
+        read_matrix(file, "vectors")
+    assert len(read_matrix(file, "vectors", header=True)) == 2
+    assert len(read_matrix(file, "vectors", header=False)) == 3
+
+
+@pytest.mark.parametrize("header", ["a,sex,y", "a,sex,outcome", "x,sex,y", "# none"])
+def test_text_is_not_preferred_to_numbers_as_labels(written, header):
+    file = written(f"{header}/0.5,m,1/0.7,f,1/0.1,m,2/0.3,f,2")
+    with pytest.raises(ValueError, match=r"labels could be in column .* or .*--label-column"):
+        load(file, kind="vectors")
+    data = load(file, kind="vectors", label_column=3, drop_columns=[2])
+    assert (data.labels.tolist(), data.matrix.shape) == ([1, 1, 2, 2], (4, 1))
+
+
+@pytest.mark.parametrize(
+    ("leak", "finding"),
+    [
+        (np.repeat([3, 1, 2], 4), "copy of the labels"),
+        (np.repeat([0.0, 0.5, 0.0], 4), "copy of the labels"),
+        (np.arange(12) + 1001, "running number"),
+        (np.arange(12)[::-1] * 10, "running number"),
+        (SHUFFLE, "running number"),
+    ],
+)
+def test_a_feature_that_gives_the_class_away(tmp_path, leak, finding):
+    NOISE.assign(code=leak, label=CLASSES).to_csv(file := tmp_path / "a.csv", index=False)
+    with pytest.warns(UserWarning, match=f"'code' .*{finding}"):
+        load(file, kind="vectors")
+    assert load(file, kind="vectors", drop_columns="code").feature_names == ("u", "v")
+    np.savez(tmp_path / "a.npz", X=NOISE.assign(code=leak), y=CLASSES)
+    with pytest.warns(UserWarning, match=f"Feature 3 .*{finding}"):
+        load(tmp_path / "a.npz", kind="vectors")
+
+
+def test_a_name_that_looks_like_a_comment(written):
+    text = "name,u,v/p,0.5,1.5/{},0.1,0.2/q,0.7,0.3"
+    with pytest.warns(UserWarning, match="Line 3 was skipped as a comment"):
+        assert len(read_matrix(written(text.format("# 2")), "vectors")) == 2
+    assert len(read_matrix(written(text.format('"# 2"')), "vectors")) == 3
+
+
+@pytest.mark.parametrize("comment", ["# 0.3 0.4", "# run 2", "#measured in 2024", "% 1 2"])
+def test_a_comment_is_never_a_point(written, comment):
+    assert len(read_matrix(written(f"0.5 1.5/{comment}/0.7 0.3/0.2 0.1"), "vectors")) == 3
+
+
+@pytest.mark.parametrize("delimiter", ["\t", " ", ";", "|"])
+def test_a_point_that_could_group_thousands(written, delimiter):
+    file = written("0 850 1.200/850 0 2.000/1.200 2.000 0".replace(" ", delimiter))
+    with pytest.raises(ValueError, match=r"could mean 1\.200 or 1200.*--decimal"):
+        read_matrix(file, "distances")
+    assert read_matrix(file, "distances", decimal=".")[0].tolist() == [0, 850, 1.2]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("0 1.234 2.345/1.234 0 3.456/2.345 3.456 0", "distances"),
+        ("100 98.123/98.123 100", "similarities"),
+        ("45 1.200/31 2.000/45 3.456", "vectors"),
+    ],
+)
+def test_three_decimals_alone_are_no_doubt(written, text, kind):
+    assert read_matrix(written(text), kind)[0, 1] == float(text.split("/")[0].split()[1])
+
+
+@pytest.mark.parametrize("corner", ["NaN", "NA", "-", "inf"])
+def test_a_bad_first_cell_is_no_corner(written, corner):
+    file = written(f"{corner},5,7,9/5,0,3,4/7,3,0,2/9,4,2,0")
+    with pytest.raises(ValueError, match=r"row 1, column 1 .*--header"):
+        read_matrix(file, "distances")
+    assert read_matrix(file, "distances", header=True).shape == (3, 3)
+
+
+@pytest.mark.parametrize("corner", ["", "#REF!", "O"])
+def test_a_first_cell_that_could_be_a_corner(written, corner):
+    with pytest.warns(UserWarning, match="--header or --no-header"):
+        read_matrix(written(f"{corner},5,7,9/5,0,3,4/7,3,0,2/9,4,2,0"), "distances")
+
+
+@pytest.fixture(params=["csv", "npz"])
+def named_matrix(request, tmp_path):
+    path, matrix = tmp_path / f"matrix.{request.param}", (np.eye(12) + 1) / 2
+    if request.param == "csv":
+        pd.DataFrame(matrix, NAMES, NAMES).to_csv(path)
+    else:
+        np.savez(path, K=matrix, genomes=NAMES)
+    return path
+
+
+@pytest.mark.parametrize("labels", ["y", "families"])
+def test_names_are_found_in_any_array(named_matrix, tmp_path, labels):
+    arrays = {"samples": np.take(NAMES, SHUFFLE), labels: np.take(CLASSES, SHUFFLE)}
+    np.savez(tmp_path / "labels.npz", **arrays)
+    assert load(named_matrix, tmp_path / "labels.npz").labels.tolist() == CLASSES
+
+
+def test_pickled_names_are_not_passed_over_in_silence(named_matrix, tmp_path):
+    np.savez(tmp_path / "labels.npz", samples=np.array(NAMES, dtype=object), y=CLASSES)
+    with pytest.warns(UserWarning, match="'samples' is pickled"):
+        load(named_matrix, tmp_path / "labels.npz")
+
+
+def test_names_are_found_in_any_column(named_matrix, tmp_path):
+    table = pd.DataFrame({"id": np.arange(12) + 500, "sample": NAMES, "label": CLASSES})
+    table.iloc[SHUFFLE].to_csv(tmp_path / "labels.csv")
+    assert load(named_matrix, tmp_path / "labels.csv").labels.tolist() == CLASSES
+
+
+@pytest.mark.parametrize("points", [slice(None), slice(50)])
+def test_cosine_distances_in_float32(points):
+    X = load_iris().data[points].astype(np.float32)
+    unit = X / np.linalg.norm(X, axis=1, keepdims=True)
+    rounded = 1 - unit @ unit.T
+    assert rounded.min() < -1e-6 * rounded.max()
+    data = Dataset("iris", rounded, np.arange(len(X)) % 2, "distances")
+    np.testing.assert_allclose(data.matrix, cosine_distances(X.astype(float)), atol=5e-7)
+    assert data.matrix.min() == 0
+
+
+def test_a_quote_that_is_never_closed_swallows_no_point(written):
+    with pytest.raises(ValueError, match="line 2 has no end"):
+        read_matrix(written('0.5,a/0.7,"b/0.1,a'), "vectors")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["Müller", "BMI ½", "µm", "°C", "é"])
+def test_one_accent_at_the_end_of_a_long_file(tmp_path, encoding, name):
+    rows = [f"p{i},{i / 7},{'ab'[i % 2]}" for i in range(1000)] + [f"{name},0.5,a"]
+    (tmp_path / "a.csv").write_text("\n".join(rows), encoding=encoding)
+    assert load(tmp_path / "a.csv", kind="vectors").names[-1] == name
