@@ -5,6 +5,7 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
+_FORMULA = re.compile(r'(<div class="math notranslate nohighlight">\s*)\\\[(.*?)\\\]', re.DOTALL)
 _BACK_LINK = re.compile(
     r'(?P<before>id="(?P<name>[\w.]+)">\s*<a class="viewcode-back" href="[^"#]*#)(?P<anchor>[\w.]+)'
 )
@@ -15,6 +16,17 @@ def _finish_page(app: Sphinx, page: str, template: str, context: dict[str, Any],
         app.add_js_file(app.config.mathjax_path, loading_method="defer")
     elif page.startswith("_modules/"):
         context["body"] = _BACK_LINK.sub(lambda link: _mended(app, page, link), context["body"])
+    elif "body" in context:
+        context["body"] = _FORMULA.sub(_in_pieces, context["body"])
+
+
+def _in_pieces(formula: re.Match[str]) -> str:
+    """Cut a displayed formula at its wide spaces, so that the style sheet can wrap it there."""
+    pieces = re.split(r"\\q?quad\b", formula[2])
+    pairs = ("{", "}"), (r"\left(", r"\right)"), (r"\left[", r"\right]"), (r"\begin", r"\end")
+    if any(piece.count(a) != piece.count(b) for piece in pieces for a, b in pairs):
+        return formula[0]
+    return formula[1] + "".join(rf"\[{piece}\]" for piece in pieces if piece.strip())
 
 
 def _mended(app: Sphinx, page: str, link: re.Match[str]) -> str:
@@ -26,7 +38,9 @@ def _mended(app: Sphinx, page: str, link: re.Match[str]) -> str:
     parts = page.split("/")[1:]
     names = [".".join([*parts[:depth], link["name"]]) for depth in range(1, len(parts) + 1)]
     listed = app.env.domains["py"].objects
-    found = (name for name in names if name in listed and not listed[name].aliased)
+    found = (
+        name for name in [link["anchor"], *names] if name in listed and not listed[name].aliased
+    )
     return link["before"] + next(found, link["anchor"])
 
 

@@ -32,8 +32,9 @@ FAULTS = """async () => {
     if (box.right > edge && !svg.closest(".scrolls")) faults.push(`cut: ${formula.math}`);
     if (share < 0.8) faults.push(`shrunk to ${share.toFixed(2)}: ${formula.math}`);
   }
-  for (const table of document.querySelectorAll("article table:not(.indextable)")) {
-    const box = table.closest(".table-wrapper, .text_html"), first = table.rows[0].cells[0];
+  for (const table of document.querySelectorAll("article table:not([class*=index])")) {
+    const box = table.closest(".table-wrapper, .text_html, article");
+    const first = table.rows[0].cells[0];
     if (box.scrollWidth <= box.clientWidth + 1) continue;
     const name = table.rows[0].innerText.replace(/\\s+/g, " "), at = first.getBoundingClientRect();
     box.scrollBy({ left: 9999, behavior: "instant" });
@@ -95,7 +96,7 @@ def test_every_link_within_the_site_has_its_target():
             target = (path.parent / file).resolve() if file else path
             if not target.exists() or (anchor and f'id="{anchor}"' not in html(target)):
                 broken.append(f"{path.relative_to(SITE)}: {link}")
-    assert broken == []
+    assert not broken, "\n".join(broken)
 
 
 def test_no_two_pages_share_a_title():
