@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kvq_ref._types import Matrix
+from kvq_ref._types import Indices, Matrix
 
 #: Medians over pairs are taken on at most this many points.
 SAMPLE_SIZE = 512
@@ -17,6 +17,25 @@ ROUNDING = 1e-14
 def squared_euclidean(X: Matrix, W: Matrix) -> Matrix:
     """Sum squared differences; the expanded ``|x|² - 2x·w + |w|²`` cancels for near points."""
     return cdist(X, W, "sqeuclidean")
+
+
+def squared_euclidean_from(X: Matrix) -> Callable[[Matrix], Matrix]:
+    """Return ``squared_euclidean(X, ·)`` as one matrix product, which is several times faster.
+
+    Points for which that would cancel more than six digits are measured the slow way.
+    """
+    centre = X.mean(axis=0)
+    norms = np.vecdot(X - centre, X - centre)
+    left = np.column_stack([X - centre, norms, np.ones(len(X))])
+
+    def to(W: Matrix) -> Matrix:
+        U = W - centre
+        table = left @ np.column_stack([-2 * U, np.ones(len(U)), np.vecdot(U, U)]).T
+        near = table.min(axis=1) < 1e-6 * norms
+        table[near] = squared_euclidean(X[near], W)
+        return table
+
+    return to
 
 
 def sample(X: Matrix) -> Matrix:
@@ -39,9 +58,9 @@ def spread(X: Matrix, distance: Callable[[Matrix, Matrix], Matrix]) -> float:
     return median_distance(distance(points, points)) / 2
 
 
-def gram_spread(gram: Matrix) -> float:
-    """Return the :func:`spread` of the points behind a Gram matrix."""
-    chosen = np.argsort(gram.sum(axis=1))[:: _stride(len(gram))]
+def gram_spread(gram: Matrix, points: Indices) -> float:
+    """Return the :func:`spread` of some of the points behind a Gram matrix."""
+    chosen = points[np.argsort(gram.sum(axis=1)[points])[:: _stride(len(points))]]
     norms = np.add.outer(gram[chosen, chosen], gram[chosen, chosen])
     distances = norms - 2 * gram[np.ix_(chosen, chosen)]
     distances[np.abs(distances) <= ROUNDING * np.abs(norms)] = 0  # duplicates, but for rounding

@@ -21,6 +21,12 @@ INDEFINITE_TOLERANCE = 1e-4
 #: Mirrored entries may differ by this share of the largest entry: the rounding of float32.
 ASYMMETRY_TOLERANCE = 1e-6
 
+NOT_SIMILARITIES = (
+    "looks like distances: its diagonal is 0, and its other entries are larger. As similarities, "
+    "which are expected here, it is indefinite and upside down. Put DistanceConversion() in front, "
+    "before any SpectrumCorrection. If these are similarities, fill in the diagonal."
+)
+
 _BLOCK_ROWS = 64
 
 
@@ -132,7 +138,23 @@ def check_gram(name: str, values: ArrayLike) -> Matrix:
             f"{name} is not symmetric: mirrored entries differ by up to {share:.2g} of the largest "
             "entry. Pass (S + S.T) / 2, or put SpectrumCorrection in front."
         )
+    if looks_like_distances(matrix):
+        raise ValueError(f"{name} {NOT_SIMILARITIES}")
     return matrix
+
+
+def looks_like_distances(matrix: Matrix) -> bool:
+    """Say whether a symmetric matrix is 0 on its diagonal, and larger between unlike points.
+
+    Then the main eigenvalue of its centred form is negative. That of similarities is positive,
+    even if their diagonal was left at 0, as in a graph.
+    """
+    largest = matrix.max()
+    if len(matrix) < 3 or not max(matrix.diagonal().max(), -matrix.min()) < 1e-3 * largest:
+        return False
+    centred = (matrix - matrix.mean(axis=0)) / largest
+    centred -= centred.mean(axis=1, keepdims=True)
+    return _main_eigenvalue(centred) < 0
 
 
 def is_indefinite(gram: Matrix) -> bool:
@@ -141,9 +163,7 @@ def is_indefinite(gram: Matrix) -> bool:
     if scale == 0 or len(gram) == 1:
         return bool(gram[0, 0] < 0)
     lifted = gram / scale
-    start = np.random.default_rng(0).normal(size=len(gram))
-    largest = abs(eigsh(lifted, k=1, v0=start, tol=1e-3, return_eigenvectors=False)[0])
-    lifted[np.diag_indices_from(lifted)] += INDEFINITE_TOLERANCE * largest
+    lifted[np.diag_indices_from(lifted)] += INDEFINITE_TOLERANCE * abs(_main_eigenvalue(lifted))
     try:  # Cholesky's factor exists just when all eigenvalues are positive, and is cheaper.
         linalg.cholesky(lifted.T, overwrite_a=True, check_finite=False)
     except linalg.LinAlgError:
@@ -159,3 +179,9 @@ def require_kernel(gram: Matrix, method: str) -> None:
             f"an eigenvalue below -{INDEFINITE_TOLERANCE:g} times the largest. Correct it first, "
             'with SpectrumCorrection("clip") or SpectrumCorrection("flip").'
         )
+
+
+def _main_eigenvalue(matrix: Matrix) -> float:
+    """Return the eigenvalue that is largest in size, to three digits."""
+    start = np.random.default_rng(0).normal(size=len(matrix))
+    return float(eigsh(matrix, k=1, v0=start, tol=1e-3, return_eigenvectors=False)[0])

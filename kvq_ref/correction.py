@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import Tags
 
@@ -15,19 +15,21 @@ from kvq_ref._types import Matrix, Vector
 from kvq_ref._validation import (
     ASYMMETRY_TOLERANCE,
     INDEFINITE_TOLERANCE,
+    NOT_SIMILARITIES,
     asymmetry,
     check_choice,
     check_square,
+    looks_like_distances,
     read_input,
 )
 
 __all__ = ["DistanceConversion", "Spectrum", "SpectrumCorrection", "spectrum"]
 
 #: A distance within this share of the largest may be a 0, rounded in float32.
-_ROUNDING = 1e-6
+_ROUNDING = 1e-5
 
 
-class _BlockTransformer(TransformerMixin, BaseEstimator):
+class _BlockTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fitted on a square training block, and applied to rows against the training points."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -114,7 +116,7 @@ class SpectrumCorrection(_BlockTransformer):
 
     def _fit(self, X: ArrayLike) -> Matrix:
         check_choice("method", self.method, ("clip", "flip", "shift", "square", "raw"))
-        block = self._read_block(X)
+        block = _similarities(self._read_block(X))
         values, self._vectors = np.linalg.eigh(block)
         values = self._values = _without_noise(values)
         self.eigenvalues_ = values[::-1]
@@ -188,11 +190,11 @@ class DistanceConversion(_BlockTransformer):
                 "A point's distance to itself must be 0, but the diagonal is not. If these are "
                 "similarities, leave DistanceConversion out."
             )
-        self.centerer_ = KernelCenterer().fit(-squares / 2)
+        self.centerer_ = KernelCenterer().set_output(transform="default").fit(-squares / 2)
         return squares
 
     def _centred(self, squares: Matrix) -> Matrix:
-        return np.asarray(self.centerer_.transform(-squares / 2, copy=False))
+        return self.centerer_.transform(-squares / 2, copy=False)
 
     def _squares(self, distances: Matrix) -> Matrix:
         if distances.min() < -_ROUNDING * distances.max():
@@ -224,7 +226,7 @@ def spectrum(similarities: ArrayLike) -> Spectrum:
     >>> summary.negative_mass, round(summary.effective_rank), summary.indefinite
     (0.25, 4, True)
     """
-    matrix = _symmetrised(check_square("The matrix", similarities))
+    matrix = _similarities(_symmetrised(check_square("The matrix", similarities)))
     values = _without_noise(np.linalg.eigvalsh(matrix))
     shares = np.abs(values) / (np.abs(values).sum() or 1)
     rank = np.exp(entr(shares).sum()) if values.any() else 0
@@ -240,6 +242,12 @@ def _without_noise(eigenvalues: Any) -> Vector:
     """Zero what is only rounding, whose sign would otherwise change the test rows."""
     noise = len(eigenvalues) * np.finfo(float).eps * np.abs(eigenvalues).max()
     return np.where(np.abs(eigenvalues) <= noise, 0, eigenvalues)
+
+
+def _similarities(matrix: Matrix) -> Matrix:
+    if looks_like_distances(matrix):  # no refusal: "flip" and "square" do make some sense of them
+        warnings.warn(f"The matrix {NOT_SIMILARITIES}", stacklevel=2)
+    return matrix
 
 
 def _symmetrised(matrix: Matrix) -> Matrix:

@@ -2,8 +2,8 @@ r"""Learning rules: from one point's squared distances to a cost and its derivat
 
 A rule sees :math:`d_1, \dots, d_m`, the squared distances of a point to the prototypes, and
 returns its cost :math:`E` and the factors :math:`g_j = \partial E / \partial d_j`. It knows nothing
-of kernels, and checks nothing. :func:`glvq` and :func:`rslvq` also take a row for each of many
-points, which is how full-batch training uses them.
+of kernels, and checks nothing. Each also takes a row for each of many points, which is how batch
+training uses them.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from kvq_ref._types import Array, Indices, Mask, Matrix, Vector
+from kvq_ref._types import Array, Indices, Mask, Matrix
 
 __all__ = [
     "Response",
@@ -101,7 +101,7 @@ def rslvq(distances: Array, own: Mask, bandwidth: float) -> Response:
     return Response(cost=log_all - log_own, gradient=(p_own - p) / bandwidth**2)
 
 
-def heskes_som(distances: Vector, neighbourhood: Matrix) -> Response:
+def heskes_som(distances: Array, neighbourhood: Matrix) -> Response:
     r"""Pull the neighbours of the unit with the least local error (Villmann et al. 2015, eq. 2.1).
 
     .. math:: E = \min_r \sum_j h(r, j)\, d_j, \qquad g_j = h(s, j)
@@ -112,12 +112,12 @@ def heskes_som(distances: Vector, neighbourhood: Matrix) -> Response:
     >>> print(*heskes_som(np.array([2.0, 1.0, 9.0]), h))
     2.5 [1.  0.5 0. ]
     """
-    local_errors = neighbourhood @ distances
-    winner = local_errors.argmin()
-    return Response(cost=local_errors[winner], gradient=neighbourhood[winner])
+    local_errors = distances @ neighbourhood.T
+    winner = local_errors.argmin(axis=-1)
+    return Response(cost=local_errors.min(axis=-1), gradient=neighbourhood[winner])
 
 
-def kohonen_som(distances: Vector, neighbourhood: Matrix) -> Response:
+def kohonen_som(distances: Array, neighbourhood: Matrix) -> Response:
     r"""Pull the neighbours of the nearest unit, as Kohonen's original map does.
 
     .. math:: E = \sum_j h(s, j)\, d_j, \qquad g_j = h(s, j), \qquad s = \arg\min_j d_j
@@ -128,11 +128,11 @@ def kohonen_som(distances: Vector, neighbourhood: Matrix) -> Response:
     >>> print(*kohonen_som(np.array([2.0, 1.0, 9.0]), h))
     6.5 [0.5 1.  0.5]
     """
-    pull = neighbourhood[distances.argmin()]
-    return Response(cost=pull @ distances, gradient=pull)
+    pull = neighbourhood[distances.argmin(axis=-1)]
+    return Response(cost=np.vecdot(pull, distances), gradient=pull)
 
 
-def neural_gas(distances: Vector, reach: float) -> Response:
+def neural_gas(distances: Array, reach: float) -> Response:
     r"""Pull each prototype, less with each rank (Villmann et al. 2015, eq. 2.3-2.6).
 
     .. math:: E = \sum_j g_j d_j, \qquad g_j = e^{-k_j/\sigma}
@@ -143,10 +143,10 @@ def neural_gas(distances: Vector, reach: float) -> Response:
     array([0.368, 1.   , 0.135])
     """
     pull = np.exp(-rank(distances) / reach)
-    return Response(cost=pull @ distances, gradient=pull)
+    return Response(cost=np.vecdot(pull, distances), gradient=pull)
 
 
-def rank(distances: Vector) -> Indices:
+def rank(distances: Array) -> Indices:
     """Count the prototypes that come before each one (Villmann et al. 2015, eq. 2.5).
 
     The winner has rank 0. Ties go by index, or prototypes that coincide would never part.

@@ -1,4 +1,4 @@
-"""The one training loop, which joins any rule to any space."""
+"""The training loop, which joins any rule to any space, and its batch form."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
@@ -6,10 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.utils import check_random_state
 
-from kvq_ref._types import Vector
+from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref.rules import Response
 
-__all__ = ["DivergenceError", "Space", "anneal", "train"]
+__all__ = ["DivergenceError", "Space", "anneal", "train", "train_batch"]
 
 
 class DivergenceError(ValueError):
@@ -38,6 +38,7 @@ def train(
     rates: Iterable[float],
     random_state: Any = None,
     after_epoch: Callable[[float], None] | None = None,
+    weights: Vector | None = None,
 ) -> Vector:
     r"""Run stochastic gradient descent: each epoch shows every point once, in a random order.
 
@@ -54,6 +55,9 @@ def train(
         Each epoch's order is its next ``permutation``.
     after_epoch : callable, optional
         Is called with each epoch's cost.
+    weights : ndarray, optional
+        An epoch then repeats each point in proportion to its weight, since longer steps would
+        overshoot. A point at the lower quartile comes once, unless that takes over 10 n steps.
 
     Returns
     -------
@@ -73,9 +77,9 @@ def train(
     generator = check_random_state(random_state)
     costs = []
     for epoch, rate in enumerate(rates):
-        total = 0.0
+        total, points = 0.0, _order(len(space), weights, generator)
         with np.errstate(all="ignore"):  # an overflow is reported below, with its cure
-            for point in generator.permutation(len(space)).tolist():
+            for point in points.tolist():
                 response = rule(space.distances(point), point, epoch)
                 space.move(point, response.gradient, rate)
                 total += response.cost
@@ -83,7 +87,39 @@ def train(
             finite = np.isfinite(total) and np.isfinite(space.distances(0)).all()
         if not finite:
             raise DivergenceError("Training diverged: the cost is not finite. Lower the rate.")
-        costs.append(total / len(space))
+        costs.append(total / len(points))
+        if after_epoch is not None:
+            after_epoch(costs[-1])
+    return np.array(costs)
+
+
+def train_batch(
+    space: Any,
+    rule: Callable[[Matrix, slice, int], Response],
+    epochs: int,
+    after_epoch: Callable[[float], None] | None = None,
+    weights: Vector | None = None,
+) -> Vector:
+    r"""Train a quantiser without a learning rate, by alternating between two steps.
+
+    The rule gives the factors :math:`g_{ij}` of all points at once. With these held fixed, the
+    space's ``settle`` lowers :math:`\sum_{ij} g_{ij} d_{ij}`. For Heskes' map and neural gas at a
+    fixed reach, neither step raises the cost. The arguments and the result are those of `train`.
+
+    With no pull on any but the winner, this is Lloyd's k-means:
+
+    >>> from kvq_ref import rules, spaces
+    >>> space = spaces.DataSpace([[0.0], [2.0], [10.0], [12.0]], prototypes=[[4.0], [5.0]])
+    >>> train_batch(space, lambda distances, *_: rules.neural_gas(distances, 1e-9), epochs=2)
+    array([23.5,  1. ])
+    >>> space.prototypes.ravel()
+    array([ 1., 11.])
+    """
+    costs = []
+    for epoch in range(epochs):
+        cost, factors = rule(space.all_distances(), slice(None), epoch)
+        space.settle(factors if weights is None else factors * weights[:, None])
+        costs.append(float(np.average(cost, weights=weights)))
         if after_epoch is not None:
             after_epoch(costs[-1])
     return np.array(costs)
@@ -98,3 +134,14 @@ def anneal(first: float, last: float, epochs: int) -> Vector:
     array([1.  , 0.1 , 0.01])
     """
     return np.geomspace(first, last, epochs)
+
+
+def _order(n: int, weights: Vector | None, generator: np.random.RandomState) -> Indices:
+    """Return the points of an epoch. Weights count as repetitions, by systematic sampling."""
+    points = np.arange(n) if weights is None else np.flatnonzero(weights)
+    if weights is not None and np.ptp(weights[points]):
+        ends = weights[points].cumsum()
+        steps = round(min(ends[-1] / np.quantile(weights[points], 0.25), 10 * len(points)))
+        marks = (np.arange(steps) + generator.uniform()) / steps
+        points = points[ends.searchsorted(marks * ends[-1])]
+    return generator.permutation(points)

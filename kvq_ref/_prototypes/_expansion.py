@@ -81,9 +81,19 @@ class Expansion:
         """Return numbers in the order of the distances."""
         return self.relative_distances(X)
 
-    def training_ranking(self) -> Matrix:
+    def training_distances(self) -> Matrix:
         """Return the squared distances of the training points."""
         return feature_distances(self.gram.diagonal(), self.gram @ self.coef.T, self.norms)
+
+    training_ranking = training_distances
+
+    def spanned_diagonal(self, X: Matrix) -> Vector:
+        """Return tK⁺tᵀ for each precomputed row t: the k(x, x) of its point within the span."""
+        if self._is_training_matrix(X):
+            return X.diagonal()
+        values, vectors = np.linalg.eigh(self.gram)
+        noise = max(len(values) * np.finfo(float).eps * values[-1], -2 * values[0])
+        return ((X @ vectors[:, values > noise]) ** 2 / values[values > noise]).sum(axis=1)
 
     def between_units(self) -> Matrix:
         """Return the squared distance of each pair of units. One of several rows is their mean."""

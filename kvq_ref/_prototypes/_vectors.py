@@ -49,6 +49,10 @@ class Vectors:
         """Return numbers in the order of the distances, which tell far points apart too."""
         return self.kernel.checked(self.kernel.ranking_table, *self._mapped(X))
 
+    def training_distances(self) -> Matrix:
+        """Return the `distances` of the training points."""
+        return self.distances(self.points)
+
     def training_ranking(self) -> Matrix:
         """Return the `ranking` of the training points."""
         return self.ranking(self.points)

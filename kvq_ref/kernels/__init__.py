@@ -11,6 +11,9 @@ array([[0.787],
        [2.   ]])
 """
 
+from kvq_ref.kernels._adapters import CentredLinear as CentredLinear
+from kvq_ref.kernels._adapters import FromFunction as FromFunction
+from kvq_ref.kernels._adapters import feature_kernel as feature_kernel
 from kvq_ref.kernels._base import BandwidthKernel as BandwidthKernel
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._check import check_derivative

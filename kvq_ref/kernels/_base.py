@@ -22,6 +22,7 @@ _SOURCES = {
     "bandwidth_gradient": ["value"],
     "distance_table": ["pair_distance"],
     "ranking_table": ["distance_table"],
+    "slope_table": ["pair_distance"],
     "stiffness": ["pair_gradient"],
 }
 
@@ -127,6 +128,16 @@ class Kernel(BaseEstimator):
     def ranking_table(self, X: Matrix, W: Matrix) -> Matrix:
         """Return numbers in the order of the distances that do not saturate for far points."""
         return self.distance_table(X, W)
+
+    def slope_table(self, X: Matrix, W: Matrix) -> Matrix | float:
+        r"""Return :math:`\partial d / \partial \|x - w\|^2` for all pairs, for the batch step.
+
+        That step lowers the cost if d is a concave function of this squared length alone.
+        """
+        raise ValueError(
+            f"The kernel {type(self).__name__} has no batch step in the data space. Take Linear, "
+            'Gaussian or StudentT, set solver="sgd", or use KernelSOM or KernelNeuralGas.'
+        )
 
     def stiffness(self, X: Matrix) -> float:
         """Return the least c with ``|∂d/∂w| <= 2c |v - w|`` on the data. It is 1 for `Linear`."""

@@ -79,6 +79,9 @@ class Linear(Kernel):
     def distance_table(self, X: Matrix, W: Matrix) -> Matrix:
         return squared_euclidean(X, W)
 
+    def slope_table(self, X: Matrix, W: Matrix) -> float:
+        return 1.0
+
     def stiffness(self, X: Matrix) -> float:
         return 1.0
 

@@ -60,6 +60,9 @@ class RadialKernel(BandwidthKernel):
     def ranking_table(self, X: Matrix, W: Matrix) -> Matrix:
         return squared_euclidean(X, W)
 
+    def slope_table(self, X: Matrix, W: Matrix) -> Matrix:
+        return -2 * self._slope(squared_euclidean(X, W) / self.bandwidth**2) / self.bandwidth**2
+
     def stiffness(self, X: Matrix) -> float:
         return float(-2 * self._slope(np.zeros(())) / self.bandwidth**2)
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from kvq_ref._prototypes import prototypes_of
-from kvq_ref._types import Indices, Labels, Mask
+from kvq_ref._prototypes import by_unit, prototypes_of
+from kvq_ref._types import Array, Indices, Labels, Mask, Matrix
 from kvq_ref._validation import read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import count, parameters, positive, share
@@ -21,6 +21,9 @@ class Classifier(ClassifierMixin, Model):
     ----------
     prototypes_per_class : int, list or dict
         One count for all classes, or one for each.
+    class_weight : "balanced" or dict, optional
+        A weight for each label, which multiplies `sample_weight`. ``"balanced"`` makes all
+        classes count alike, however many points they have.
 
     Attributes
     ----------
@@ -29,6 +32,7 @@ class Classifier(ClassifierMixin, Model):
     """
 
     prototypes_per_class: Any = 1
+    class_weight: Any = None
     epochs: int = count(20)
     learning_rate: float = positive(0.05)
     rate_decay: float = share(0.01)
@@ -39,6 +43,16 @@ class Classifier(ClassifierMixin, Model):
         nearest = prototypes.ranking(read_input(self, X)).argmin(axis=1)
         return self.classes_[prototypes.units[nearest]]
 
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Return by how much each class is nearer than all others, in squared distance.
+
+        Two classes give one number a point, which is positive for the second. In the data space,
+        a radial kernel counts the Euclidean distance, which does not saturate.
+        """
+        prototypes = prototypes_of(self)
+        nearness = -by_unit(prototypes.ranking(read_input(self, X)), prototypes.units)
+        return lead_over_the_rest(nearness, np.maximum)
+
     @property
     def _n_features_out(self) -> int:
         return len(self.prototype_labels_)
@@ -47,3 +61,14 @@ class Classifier(ClassifierMixin, Model):
 def own_prototypes(units: Indices) -> Mask:
     """Return a row for each class that marks its prototypes."""
     return np.unique(units)[:, None] == units
+
+
+def lead_over_the_rest(scores: Matrix, join: np.ufunc) -> Array:
+    """Take from each class's score the joined scores of the others; of two, return the second.
+
+    >>> lead_over_the_rest(np.array([[5.0, 1.0, 3.0]]), np.maximum)
+    array([[ 2., -4., -2.]])
+    """
+    rest = [join.reduce(np.delete(scores, c, axis=1), axis=1) for c in range(scores.shape[1])]
+    leads = scores - np.column_stack(rest)
+    return leads[:, 1] if len(rest) == 2 else leads

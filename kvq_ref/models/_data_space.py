@@ -13,17 +13,19 @@ from kvq_ref._prototypes import Vectors, prototypes_of
 from kvq_ref._scales import ROUNDING, spread
 from kvq_ref._types import Array, Indices, Matrix
 from kvq_ref._validation import read_input
-from kvq_ref.kernels import Kernel, Linear
+from kvq_ref.kernels import Kernel, Linear, RadialKernel
 from kvq_ref.models._base import Model
 from kvq_ref.models._fitting import Data, Scales, Schedule, State
 from kvq_ref.models._input import read_start, read_units
 from kvq_ref.models._learning import RUNAWAY, learn
 from kvq_ref.models._parameters import checked, parameters
+from kvq_ref.models._starts import inliers, members_of, random_points
 from kvq_ref.spaces import DataSpace, mapped
 from kvq_ref.training import DivergenceError
 
-#: A point this many times farther from the median than the median point is no part of a start.
-OUTLYING = 20
+#: One vector must feel the pull of its whole class. So a classifier widens an inferred bandwidth
+#: by this factor, unless it learns an Ω, which draws each class together.
+_WIDER = 3
 
 
 def _check_kernel(name: str, kernel: Any) -> None:
@@ -74,14 +76,18 @@ def start_vectors(
     if model.start is not None:
         W = read_start(model.start, (len(units), X.shape[1]))
     elif data.classes is None:
-        W = X[np.resize(random.permutation(len(X)), len(units))]
+        W = X[random_points(model, data, len(units), random)]
     else:  # a class that the first batch of partial_fit lacks waits on the batch's first point
         W, waiting = _place_classes(X[np.zeros_like(units)], units, units, data, random)
 
-    seen = mapped(X, omega)
+    seen = mapped(X[data.kept], omega)
     kernel = model.kernel.for_data(seen)
+    inferred = isinstance(model.kernel, RadialKernel) and model.kernel.bandwidth is None
+    if inferred and data.classes is not None and omega is None:
+        kernel.bandwidth *= _WIDER
     typical = spread(seen, kernel.squared_distance)
-    scales = Scales(typical, ROUNDING * typical, kernel.extent(X), kernel.stiffness(seen))
+    extent = typical if type(kernel) is Linear and omega is None else kernel.extent(X[data.kept])
+    scales = Scales(typical, ROUNDING * typical, extent, kernel.stiffness(seen))
     prototypes = Vectors(kernel, W, omega, units, X.copy())
     return State(prototypes, scales, random, waiting=waiting, box=_box(X, W))
 
@@ -106,7 +112,8 @@ def train_vectors(
     """Train in a `DataSpace`, or in the one that is given."""
     first = start.prototypes
     space = space or DataSpace(data.X, first.W, first.kernel)
-    centre, radius = start.box.mean(axis=0), np.ptp(start.box, axis=0).max()
+    centre = start.box.mean(axis=0)
+    radius = np.ptp(start.box, axis=0).max() + ROUNDING * np.abs(centre).max()
 
     def prototypes_in_space() -> Vectors:
         if not np.abs(space.prototypes - centre).max() <= RUNAWAY * radius:
@@ -122,22 +129,23 @@ def _place_classes(
 ) -> tuple[Matrix, Any]:
     """Start the prototypes of each waiting class that has points. Return those that wait on."""
     W = W.copy()
-    arriving = [label for label in np.unique(waiting) if label in data.targets]
+    arriving = [label for label in np.unique(waiting) if members_of(data, label).size]
     for label in arriving:
-        W[units == label] = _centres(data.X[data.targets == label], sum(units == label), random)
+        W[units == label] = _centres(data, members_of(data, label), sum(units == label), random)
     return W, np.setdiff1d(waiting, arriving)
 
 
-def _centres(points: Matrix, count: int, random: np.random.RandomState) -> Matrix:
-    """Return a class's k-means centres, without the far outliers that would strand them."""
-    radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-    points = points[radii <= (OUTLYING * np.median(radii) or np.inf)]
+def _centres(data: Data, members: Indices, count: int, random: np.random.RandomState) -> Matrix:
+    """Return the k-means centres of a class."""
+    points = data.X[members]
+    members = members[inliers(np.linalg.norm(points - np.median(points, axis=0), axis=1))]
+    points, weights = data.X[members], None if data.weights is None else data.weights[members]
     if count == 1:
-        centres = points.mean(axis=0, keepdims=True)
+        centres = np.average(points, axis=0, weights=weights, keepdims=True)
     elif len(distinct := np.unique(points, axis=0)) <= count:
         centres = distinct[np.arange(count) % len(distinct)]
     else:
-        centres = KMeans(count, random_state=random).fit(points).cluster_centers_
+        centres = KMeans(count, random_state=random).fit(points, None, weights).cluster_centers_
     return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
 
 

@@ -1,24 +1,28 @@
 """How a model starts and trains prototypes that are combinations of mapped points."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import LinAlgWarning
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 
 from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
 from kvq_ref._scales import ROUNDING, gram_spread
-from kvq_ref._types import Indices, Matrix
+from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_gram, is_indefinite, largest_entry, read_input, require_kernel
-from kvq_ref.kernels import Gaussian, Kernel
+from kvq_ref.kernels import Gaussian, Kernel, feature_kernel
 from kvq_ref.models._base import Model
 from kvq_ref.models._fitting import Data, Scales, Schedule, State
 from kvq_ref.models._input import read_start, read_units
 from kvq_ref.models._learning import RUNAWAY, learn
-from kvq_ref.models._parameters import one_of, parameters, positive
+from kvq_ref.models._parameters import not_negative, one_of, parameters
+from kvq_ref.models._starts import inliers, members_of, random_points
 from kvq_ref.spaces import FeatureSpace, feature_distances
 from kvq_ref.training import DivergenceError
 
@@ -29,10 +33,11 @@ class FeatureSpaceModel(Model):
 
     Parameters
     ----------
-    kernel : Kernel or "precomputed"
+    kernel : Kernel, "precomputed", str or callable
         With ``"precomputed"``, `fit` takes the square matrix of **similarities** of the training
         points, and the other methods the test × train block. Distances need a
-        :class:`~kvq_ref.DistanceConversion` in front.
+        :class:`~kvq_ref.DistanceConversion` in front. ``"rbf"`` is ``Gaussian()``; scikit-learn's
+        other names, and a function of two matrices or of two vectors, work too.
     convex : bool
         Keep the coefficients non-negative and their sum 1.
     l1 : float
@@ -48,9 +53,9 @@ class FeatureSpaceModel(Model):
         Each prototype's coefficients γ on the training points.
     """
 
-    kernel: Kernel | str = Gaussian()
+    kernel: Kernel | str | Callable[..., Any] = Gaussian()
     convex: bool = one_of(False, True)
-    l1: float = positive(0.0)
+    l1: float = not_negative(0.0)
 
     _prototype_type = Expansion
 
@@ -75,24 +80,21 @@ def start_expansion(
 ) -> State[Expansion]:
     """Build the Gram matrix, take the scales from it, and draw the first coefficients."""
     X, units, random = data.X, read_units(data, counts), check_random_state(model.random_state)
-    kernel = _kernel_for(model.kernel, X)
-    gram = check_gram("The precomputed matrix", X) if kernel is None else kernel(X)
+    kernel = None if _is_precomputed(model.kernel) else feature_kernel(model.kernel, X[data.kept])
+    gram = _own_gram(X if kernel is None else kernel(X))
     if not may_be_indefinite:
         require_kernel(gram, type(model).__name__)
-    typical = gram_spread(gram)
-    noise = ROUNDING * (typical + np.median(np.abs(gram.diagonal())))
-    gram = gram + gram.T  # our own copy, with the rounding's asymmetry gone
-    gram /= 2
+    scales = _scales(gram, data.kept)
 
     if model.start is not None:
         coef = read_start(model.start, (len(units), len(X)))
     elif data.classes is None:
-        coef = one_hot(np.resize(random.permutation(len(X)), len(units)), len(X))
+        coef = one_hot(random_points(model, data, len(units), random), len(X))
     else:
-        coef = _convex_weights(units, data, random)
+        coef = _convex_weights(gram, scales.noise, data, units, random)
     points = None if kernel is None else X.copy()
     prototypes = Expansion(gram, coef, units, kernel, points, data.targets)
-    return State(prototypes, Scales(typical, noise, extent=typical, stiffness=1.0), random)
+    return State(prototypes, scales, random)
 
 
 def train_expansion(
@@ -100,6 +102,8 @@ def train_expansion(
 ) -> State[Expansion]:
     """Train in a `FeatureSpace`."""
     first, noise = start.prototypes, start.scales.noise
+    if model.l1 and model.solver == "batch":
+        raise ValueError('l1 shrinks each online step. Set solver="sgd", or sparsify afterwards.')
     # In the first epoch, εC = learning_rate × l1 / n.
     l1 = model.l1 / len(data.X) * model.learning_rate / schedule.rates(model)[0]
     space = FeatureSpace(first.gram, first.coef, convex=model.convex, l1=l1)
@@ -128,30 +132,52 @@ def _is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
 
 
-def _kernel_for(kernel: Any, X: Matrix) -> Kernel | None:
-    """Return the kernel with what it infers from the data, or None for a precomputed matrix."""
-    if _is_precomputed(kernel):
-        return None
-    if not isinstance(kernel, Kernel):
-        raise ValueError(
-            'kernel must be an object from kvq_ref.kernels, such as Gaussian() or "precomputed", '
-            f"not {kernel!r}."
+def _own_gram(matrix: Matrix) -> Matrix:
+    """Check a matrix of similarities, and return a copy without the rounding's asymmetry."""
+    check_gram("The kernel's matrix", matrix)
+    gram = matrix + matrix.T
+    gram /= 2
+    return gram
+
+
+def _scales(gram: Matrix, points: Indices) -> Scales:
+    """Take the scales from some of the points, and warn if rounding has swamped them."""
+    typical, size = gram_spread(gram, points), np.median(np.abs(gram.diagonal()[points]))
+    if 0 < _distances_from(points[0], gram).max() < 1000 * ROUNDING * size:
+        warnings.warn(
+            "The similarities are so large beside their differences that rounding swamps the "
+            "distances. Centre the data before the kernel sees it, or narrow the bandwidth.",
+            LinAlgWarning,
+            stacklevel=4,
         )
-    kernel.check_domain(X)
-    return kernel.for_data(X)
+    return Scales(typical, ROUNDING * (typical + size), extent=typical, stiffness=1.0)
 
 
-def _convex_weights(units: Indices, data: Data, random: np.random.RandomState) -> Matrix:
+def _convex_weights(
+    gram: Matrix, noise: float, data: Data, units: Indices, random: np.random.RandomState
+) -> Matrix:
     """Draw random convex weights for each prototype, on the points of its class."""
-    coef = np.zeros((len(units), len(data.X)))
+    coef = np.zeros((len(units), len(gram)))
     for label in np.unique(units):
-        rows, members = units == label, data.targets == label
-        coef[np.ix_(rows, members)] = random.dirichlet(np.ones(members.sum()), size=rows.sum())
+        rows, members = units == label, members_of(data, label)
+        to_mean = gram.diagonal() - 2 * np.bincount(members, minlength=len(gram)) @ gram / len(
+            members
+        )
+        d = _distances_from(members[to_mean[members].argmin()], gram)[members]
+        members = members[inliers(np.sqrt(d * (d > noise)))]
+        coef[np.ix_(rows, members)] = random.dirichlet(np.ones(len(members)), size=rows.sum())
+    if data.weights is not None:
+        coef *= data.weights / (coef @ data.weights)[:, None]
     return coef
+
+
+def _distances_from(point: int, gram: Matrix) -> Vector:
+    """Return the size of a training point's squared distance to each other one."""
+    return np.abs(feature_distances(gram[point, point], gram[point], gram.diagonal()))
 
 
 def _diameter(start: Expansion) -> float:
     """Return the largest squared distance, in size, from a point to a point, a start or 0."""
-    norms = start.gram.diagonal()
-    to_points = (feature_distances(norms[i], row, norms) for i, row in enumerate(start.gram))
-    return max(map(largest_entry, chain(to_points, [start.training_ranking(), norms])))
+    to_points = (_distances_from(point, start.gram) for point in range(len(start.gram)))
+    others = start.training_distances(), start.gram.diagonal()
+    return max(map(largest_entry, chain(to_points, others)))

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from kvq_ref._prototypes import Expansion, Vectors, attach
-from kvq_ref._types import Array, Matrix, Vector
+from kvq_ref._types import Array, Indices, Matrix, Vector
 from kvq_ref.models._base import Model
 from kvq_ref.rules import Response
 from kvq_ref.training import anneal
@@ -23,9 +23,17 @@ class Data:
     X: Matrix
     #: The fitted attributes that describe it, such as `n_features_in_`.
     attributes: dict[str, Any]
-    #: For a classifier: the sorted classes, and the index of each point's.
+    #: Each point's weight, or None if they all count alike.
+    weights: Vector | None
+    #: For a classifier: the sorted classes, and the index of each point's. A class without
+    #: any weight is left out, and its points have the index -1.
     classes: Any = None
     targets: Any = None
+
+    @property
+    def kept(self) -> Indices:
+        """The points that have a weight. The others play no part in training."""
+        return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
 
 
 @dataclass(frozen=True)

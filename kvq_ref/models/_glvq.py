@@ -61,19 +61,21 @@ class GLVQ(GLVQModel, MetricModel):
     ((3, 4), True)
     """
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the vectors `X` and their labels `y`."""
-        data = read_labelled(self, X, y)
+        data = read_labelled(self, X, y, sample_weight)
         start = start_with_metric(self, data)
         schedule = glvq_schedule(self, data, start)
         result = train_with_metric(self, data, start, schedule)
         return store(self, data, schedule, result)
 
     @available_if(trains_online)
-    def partial_fit(self, X: ArrayLike, y: Any = None, classes: Any = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Train the next epoch on a batch. If the first lacks some `classes`, name them all."""
         resume = hasattr(self, "prototypes_")
-        data = read_labelled(self, X, y, classes, resume=resume)
+        data = read_labelled(self, X, y, sample_weight, classes, resume=resume)
         start = resume_vectors(self, data) if resume else start_with_metric(self, data)
         schedule = glvq_schedule(self, data, start)
         return store(self, data, schedule, train_with_metric(self, data, start, schedule, epochs=1))
@@ -92,9 +94,9 @@ class KernelGLVQ(GLVQModel, FeatureSpaceModel):
     1.0
     """
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on vectors, or their precomputed similarities, and their labels `y`."""
-        data = read_labelled(self, X, y)
+        data = read_labelled(self, X, y, sample_weight)
         start = start_expansion(self, data, self.prototypes_per_class)
         schedule = glvq_schedule(self, data, start)
         result = train_expansion(self, data, start, schedule)

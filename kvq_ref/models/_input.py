@@ -6,32 +6,44 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from kvq_ref._types import Indices, Labels, Matrix
+from kvq_ref._types import Indices, Labels, Matrix, Vector
 from kvq_ref._validation import check_count, check_finite, read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._fitting import Data
 from kvq_ref.models._parameters import check_parameters
 
 
-def read_unlabelled(model: Model, X: ArrayLike, *, resume: bool = False) -> Data:
+def read_unlabelled(
+    model: Model, X: ArrayLike, sample_weight: Any, *, resume: bool = False
+) -> Data:
     """Read the points. To `resume`, they must have the features that the model knows."""
     check_parameters(model)
     probe = copy(model)  # scikit-learn notes the features on the estimator that it is given
     points = read_input(probe, X, first=not resume)
     features = {"n_features_in_", "feature_names_in_"} & set(vars(probe))
-    return Data(points, {name: getattr(probe, name) for name in features})
+    attributes = {name: getattr(probe, name) for name in features}
+    return Data(points, attributes, read_weights(sample_weight, len(points)))
 
 
 def read_labelled(
-    model: Model, X: ArrayLike, y: Any, classes: Any = None, *, resume: bool = False
+    model: Model,
+    X: ArrayLike,
+    y: Any,
+    sample_weight: Any,
+    classes: Any = None,
+    *,
+    resume: bool = False,
 ) -> Data:
     """Read the points and their labels. `classes` may name some that are yet to come."""
-    data = read_unlabelled(model, X, resume=resume)
+    data = read_unlabelled(model, X, sample_weight, resume=resume)
     labels = _read_labels(y, len(data.X), type(model).__name__)
-    known = model.classes_ if resume else np.unique(labels if classes is None else classes)
+    weights = _with_class_weights(data.weights, labels, model.class_weight)
+    seen = labels if weights is None else labels[weights > 0]
+    known = model.classes_ if resume else np.unique(seen if classes is None else classes)
     if len(known) < 2:
         raise ValueError(
             f"The labels hold one class only, {known.tolist()[0]!r}; a classifier needs two or "
@@ -39,13 +51,26 @@ def read_labelled(
         )
     if classes is not None and not np.array_equal(np.unique(classes), known):
         raise ValueError(f"classes must stay {known}, as in the first call.")
-    if (unknown := np.setdiff1d(labels, known)).size:
+    if (unknown := np.setdiff1d(seen, known)).size:
         raise ValueError(
             f"The labels {unknown} are not among the classes {known}. "
             "Name every class in classes= on the first call of partial_fit."
         )
-    attributes = data.attributes | {"classes_": known}
-    return Data(data.X, attributes, known, np.searchsorted(known, labels))
+    targets = np.where(np.isin(labels, known), np.searchsorted(known, labels), -1)
+    return Data(data.X, data.attributes | {"classes_": known}, weights, known, targets)
+
+
+def read_weights(sample_weight: Any, n: int) -> Vector | None:
+    """Read a weight for each of n points, scaled so that the largest is 1."""
+    if sample_weight is None:
+        return None
+    weights = check_finite("sample_weight", np.asarray(sample_weight))
+    if weights.shape not in ((), (n,)) or weights.min() < 0 or not weights.any():
+        raise ValueError(
+            f"sample_weight must hold a weight for each of the {n} points, none negative and not "
+            f"all zero, but it is {weights} of the shape {weights.shape}."
+        )
+    return np.broadcast_to(weights / weights.max(), n)
 
 
 def read_units(data: Data, counts: Any) -> Indices:
@@ -73,6 +98,25 @@ def read_start(start: ArrayLike, shape: tuple[int, int]) -> Matrix:
             f"start must have the shape {shape}, a row for each prototype, but it has {rows.shape}."
         )
     return rows
+
+
+def _with_class_weights(weights: Vector | None, labels: Labels, class_weight: Any) -> Vector | None:
+    """Multiply each point's weight by that of its class."""
+    if class_weight is None:
+        return weights
+    weights = np.ones(len(labels)) if weights is None else weights
+    classes, targets = np.unique(labels, return_inverse=True)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(targets, weights)
+        factors = 1 / np.where(totals > 0, totals, 1)
+    elif isinstance(class_weight, Mapping) and all(0 <= w < np.inf for w in class_weight.values()):
+        factors = compute_class_weight(dict(class_weight), classes=classes, y=labels)
+    else:
+        raise ValueError(
+            'class_weight must be "balanced", or a dict from labels to weights of at least 0, not '
+            f"{class_weight!r}."
+        )
+    return read_weights(weights * factors[targets], len(labels))
 
 
 def _read_labels(y: Any, n: int, model: str) -> Labels:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from kvq_ref.models._base import Model
+from kvq_ref.models._diagnosis import warn_if_worse
 from kvq_ref.models._fitting import Data, P, Schedule, State, store
 from kvq_ref.spaces import minimise
-from kvq_ref.training import DivergenceError, train
+from kvq_ref.training import DivergenceError, train, train_batch
 
 #: A prototype that is this many times farther out than any data point has diverged.
 RUNAWAY = 1e3
@@ -36,14 +37,19 @@ def learn(
 
     try:
         if model.solver == "lbfgs":
-            minimise(space, rule, len(stages), after_epoch)
+            minimise(space, rule, len(stages), after_epoch, data.weights)
+        elif model.solver == "batch":
+            train_batch(space, rule, len(stages), after_epoch, data.weights)
         else:
-            train(space, rule, schedule.rates(model)[stages], start.random, after_epoch)
+            rates = schedule.rates(model)[stages]
+            train(space, rule, rates, start.random, after_epoch, data.weights)
     except DivergenceError:
         raise DivergenceError(
             f"Training diverged in epoch {len(state.costs) + 1}: the prototypes ran away from "
             f"the data. Lower learning_rate (now {model.learning_rate:g})."
         ) from None
+    if model.solver == "sgd" and epochs is None:  # one batch may well be worse off
+        warn_if_worse(model, data, schedule, start, state)
     return state
 
 

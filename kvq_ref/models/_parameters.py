@@ -29,8 +29,13 @@ def count(default: int | None) -> Any:
 
 
 def positive(default: float | None) -> Any:
-    """Declare a number above 0, or not below it if that is the default."""
-    return checked(default, partial(check_positive, or_zero=default == 0))
+    """Declare a number above 0."""
+    return checked(default, check_positive)
+
+
+def not_negative(default: float | None) -> Any:
+    """Declare a number of at least 0."""
+    return checked(default, partial(check_positive, or_zero=True))
 
 
 def share(default: float) -> Any:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._prototypes import prototypes_of
+from kvq_ref._prototypes import Expansion, prototypes_of
 from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import read_input
 from kvq_ref.models._base import Model
-from kvq_ref.models._parameters import parameters, positive
+from kvq_ref.models._input import read_weights
+from kvq_ref.models._parameters import not_negative, one_of, parameters
 from kvq_ref.training import anneal
 
 
@@ -20,7 +22,10 @@ class Quantiser(Model):
     ----------
     reach, final_reach : float, optional
         The neighbourhood's σ in the first and the last epoch. By default it shrinks from much of
-        the model to little more than the winner.
+        the model to little more than the winner. In batch training, 0 gives k-means.
+    solver : {"sgd", "batch"}
+        Online steps, or one step an epoch from all points at once. That is much faster, and has
+        no use for the rates.
 
     Attributes
     ----------
@@ -31,8 +36,9 @@ class Quantiser(Model):
         ``"nearest_exemplars"`` gives a unit several rows.
     """
 
-    reach: float | None = positive(None)
-    final_reach: float | None = positive(None)
+    reach: float | None = not_negative(None)
+    final_reach: float | None = not_negative(None)
+    solver: str = one_of("sgd", "batch")
 
     @property
     def labels_(self) -> Indices:
@@ -53,9 +59,28 @@ class Quantiser(Model):
         distances = prototypes_of(self).distances(read_input(self, X), diagonal)
         return float(distances.min(axis=1).mean())
 
-    def score(self, X: ArrayLike, y: Any = None, diagonal: ArrayLike | None = None) -> float:
-        """Return the negated :meth:`quantisation_error`, so that more is better."""
-        return -self.quantisation_error(X, diagonal)
+    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Indices:
+        """Train, and return `labels_`."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        diagonal: ArrayLike | None = None,
+        sample_weight: Any = None,
+    ) -> float:
+        """Return the negated :meth:`quantisation_error`, so that more is better.
+
+        A search cannot pass the `diagonal` of a precomputed block. Without it, a point counts as
+        its projection onto the span of the training points. That leaves out the same part of the
+        error for all models of one matrix, and nothing after a clip or flip.
+        """
+        prototypes, points = prototypes_of(self), read_input(self, X)
+        if diagonal is None and isinstance(prototypes, Expansion) and prototypes.kernel is None:
+            diagonal = prototypes.spanned_diagonal(points)
+        errors = prototypes.distances(points, diagonal).min(axis=1)
+        return -float(np.average(errors, weights=read_weights(sample_weight, len(points))))
 
     @property
     def _n_features_out(self) -> int:
@@ -64,5 +89,12 @@ class Quantiser(Model):
 
 def anneal_reach(model: Quantiser, first: float, last: float) -> Vector:
     """Return each epoch's reach. The defaults `first` and `last` never make a given one grow."""
+    if 0 in (model.reach, model.final_reach) and model.solver != "batch":
+        raise ValueError('A reach of 0 is for solver="batch". Online, take a tiny one.')
     final = model.final_reach or min(last, model.reach or last)
-    return anneal(model.reach or max(first, final), final, model.epochs)
+    reaches = anneal(model.reach or max(first, final), final, model.epochs)
+    if model.reach == 0:
+        reaches[:] = 0
+    elif model.final_reach == 0:  # no constant factor leads there, so the last epoch jumps
+        reaches[-1] = 0
+    return reaches

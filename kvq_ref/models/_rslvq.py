@@ -9,18 +9,22 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
-from kvq_ref._prototypes import prototypes_of
-from kvq_ref._types import Array, Labels, Matrix
+from kvq_ref._prototypes import by_unit, prototypes_of
+from kvq_ref._types import Array, Labels, Matrix, Vector
 from kvq_ref._validation import check_choice, read_input
-from kvq_ref.models._classifier import Classifier, own_prototypes
+from kvq_ref.models._classifier import Classifier, lead_over_the_rest, own_prototypes
 from kvq_ref.models._data_space import resume_vectors, trains_online
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
 from kvq_ref.models._fitting import Data, P, Schedule, State, store
 from kvq_ref.models._input import read_labelled
 from kvq_ref.models._metric import MetricModel, start_with_metric, train_with_metric
 from kvq_ref.models._parameters import documented, one_of, parameters, positive
+from kvq_ref.models._starts import members_of
 
 _DECISIONS = "posterior", "nearest"
+
+#: A point is an outlier beyond this many typical squared distances from its class's start.
+_OUTLYING = 25
 
 
 @parameters
@@ -62,14 +66,30 @@ class RSLVQModel(Classifier):
             ranking = np.where(best[:, prototypes.units], ranking, np.inf)
         return self.classes_[prototypes.units[ranking.argmin(axis=1)]]
 
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Return the log odds of each class's posterior; of two classes, only the second's.
+
+        With ``decision="nearest"`` it is that of :class:`~kvq_ref.GLVQ`.
+        """
+        margins = Classifier.decision_function(self, X)
+        if self.decision == "nearest":
+            return margins
+        prototypes = prototypes_of(self)
+        d = prototypes.relative_distances(read_input(self, X))
+        own = own_prototypes(prototypes.units)
+        logs = np.column_stack([rules.soft_assignment(d[:, j], self.bandwidth_)[1] for j in own])
+        odds = lead_over_the_rest(logs, np.logaddexp)
+        return np.nextafter(odds, odds + np.sign(margins))  # nearness breaks ties, as in predict
+
 
 def rslvq_schedule(data: Data, start: State, bandwidth: float | None) -> Schedule:
     """Bind the rule to the labels and σ. Its factors are shares over σ², so ε has the unit σ²."""
-    own = own_prototypes(start.prototypes.units)
+    own, trust = own_prototypes(start.prototypes.units), _trust(data, start)
     sigma = float(bandwidth or np.sqrt(start.scales.spread / 5))
 
     def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
-        return rules.rslvq(distances, own[data.targets[point]], sigma)
+        cost, gradient = rules.rslvq(distances, own[data.targets[point]], sigma)
+        return rules.Response(trust[point] * cost, trust[point, None] * gradient)
 
     return Schedule(rule, sigma**2 / (2 * start.scales.stiffness), {"bandwidth_": sigma})
 
@@ -86,19 +106,21 @@ class RSLVQ(RSLVQModel, MetricModel):
     ['low', 'high']
     """
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the vectors `X` and their labels `y`."""
-        data = read_labelled(self, X, y)
+        data = read_labelled(self, X, y, sample_weight)
         start = _part_twins(self, start_with_metric(self, data), data)
         schedule = rslvq_schedule(data, start, self.bandwidth)
         result = train_with_metric(self, data, start, schedule)
         return store(self, data, schedule, result)
 
     @available_if(trains_online)
-    def partial_fit(self, X: ArrayLike, y: Any = None, classes: Any = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Train the next epoch on a batch. If the first lacks some `classes`, name them all."""
         resume = hasattr(self, "prototypes_")
-        data = read_labelled(self, X, y, classes, resume=resume)
+        data = read_labelled(self, X, y, sample_weight, classes, resume=resume)
         if resume:
             start = resume_vectors(self, data)
         else:
@@ -123,14 +145,29 @@ class KernelRSLVQ(RSLVQModel, FeatureSpaceModel):
     array([1])
     """
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on vectors, or their precomputed similarities, and their labels `y`."""
-        data = read_labelled(self, X, y)
+        data = read_labelled(self, X, y, sample_weight)
         start = start_expansion(self, data, self.prototypes_per_class, may_be_indefinite=True)
         start = _part_twins(self, start, data)
         schedule = rslvq_schedule(data, start, self.bandwidth)
         result = train_expansion(self, data, start, schedule)
         return store(self, data, schedule, result)
+
+
+def _trust(data: Data, start: State) -> Vector:
+    """Return a weight for each point: 1, but less for an outlier, the farther out it lies.
+
+    This rule pulls in proportion to the distance, so one stray point could outweigh all others.
+    """
+    to_classes = by_unit(start.prototypes.training_distances(), start.prototypes.units)
+    trust = np.ones(len(data.X))
+    for label in np.unique(data.targets[data.kept]):
+        members = members_of(data, label)
+        d = to_classes[members, label]
+        limit = _OUTLYING * max(start.scales.spread, np.median(d))
+        trust[members] = (limit / d.clip(min=limit)) ** 2
+    return trust
 
 
 def _part_twins(model: RSLVQModel, start: State[P], data: Data) -> State[P]:

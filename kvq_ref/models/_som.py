@@ -36,6 +36,9 @@ class SOMModel(Quantiser):
         Rows and columns, or the length of a chain. At most 10,000 units.
     lattice : {"rectangular", "hexagonal", "chain"}, adjacency matrix or Lattice
         The last two bring their own shape; see :mod:`kvq_ref.lattices`.
+    neighbourhood : {"exponential", "gaussian"}
+        The pull falls with the distance on the lattice, as the paper prints it, or with its
+        square, as in most other packages. The Gaussian tears the map less.
     winner : {"heskes", "kohonen"}
         The unit with the least local error, or the nearest one.
     scale_rows : bool
@@ -49,6 +52,7 @@ class SOMModel(Quantiser):
 
     shape: Any = (10, 10)
     lattice: Any = "rectangular"
+    neighbourhood: str = one_of("exponential", "gaussian")
     winner: str = one_of("heskes", "kohonen")
     scale_rows: bool = one_of(True, False)
     epochs: int = count(20)
@@ -56,13 +60,19 @@ class SOMModel(Quantiser):
     rate_decay: float = share(0.05)
 
     def topographic_error(self, X: ArrayLike) -> float:
-        """Return the share of points whose two nearest units share no edge of the lattice."""
+        """Return the share of points whose two nearest units share no edge of the lattice.
+
+        Where units tie, a point counts by the share of such pairs among all that it could take.
+        So the way in which the units are numbered plays no part.
+        """
         prototypes = prototypes_of(self)
-        ranking = by_unit(prototypes.ranking(read_input(self, X)), prototypes.units)
-        order = ranking.argsort(axis=1, kind="stable")
+        d = by_unit(prototypes.ranking(read_input(self, X)), prototypes.units)
         if len(self.lattice_) == 1:
             return 0.0
-        return float(np.mean(~self.lattice_.neighbours[order[:, 0], order[:, 1]]))
+        least = np.partition(d, 1, axis=1)[:, :2]
+        first, second = (d <= (limit + 1e-12 * np.abs(limit))[:, None] for limit in least.T)
+        pairs = first.sum(axis=1) * (second.sum(axis=1) - 1)
+        return float(np.mean(1 - np.vecdot(1.0 * first @ self.lattice_.neighbours, second) / pairs))
 
     def u_matrix(self) -> Array:
         r"""Return each unit's mean distance :math:`\sqrt d` to its neighbours, in the map's shape.
@@ -78,20 +88,21 @@ def som_schedule(model: SOMModel, lattice: Lattice, start: State) -> Schedule:
     """Shrink the neighbourhood h. Each epoch's ε is sized for the strongest pull in its h."""
     apart = lattice.distances[np.isfinite(lattice.distances) & (lattice.distances > 0)]
     width, edge = (apart.max(), apart.min()) if apart.size else (1, 1)
-    # h falls by e over 2σ²: at first a quarter of the map's width, at last a third of an edge.
-    reaches = anneal_reach(model, first=np.sqrt(width / 8), last=np.sqrt(edge / 6))
+    if model.neighbourhood == "gaussian":  # σ is a length on the lattice
+        distances, first, last = lattice.distances**2, width / 4, 0.75 * edge
+    else:  # 2σ² is one: at first a quarter of the map's width, at last a third of an edge
+        distances, first, last = lattice.distances, np.sqrt(width / 8), np.sqrt(edge / 6)
+    reaches = anneal_reach(model, first, last)
     som = rules.heskes_som if model.winner == "heskes" else rules.kohonen_som
 
     @lru_cache(maxsize=1)
     def h(epoch: int) -> Matrix:
-        return lattices.neighbourhood(lattice.distances, reaches[epoch], model.scale_rows)
-
-    def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
-        return som(distances, h(epoch))
+        return lattices.neighbourhood(distances, reaches[epoch], model.scale_rows)
 
     strongest = np.array([h(epoch).max() for epoch in range(model.epochs)])
     rate_unit = 1 / (2 * start.scales.stiffness * strongest)
-    return Schedule(rule, rate_unit, {"lattice_": lattice, "reaches_": reaches})
+    attributes = {"lattice_": lattice, "reaches_": reaches}
+    return Schedule(lambda d, _, epoch: som(d, h(epoch)), rate_unit, attributes)
 
 
 @documented
@@ -107,19 +118,22 @@ class SOM(SOMModel, DataSpaceModel):
     0.0
     """
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the vectors `X`."""
-        data, lattice = read_unlabelled(self, X), read_lattice(self.lattice, self.shape)
+        data = read_unlabelled(self, X, sample_weight)
+        lattice = read_lattice(self.lattice, self.shape)
         start = start_vectors(self, data, len(lattice))
         schedule = som_schedule(self, lattice, start)
         result = train_vectors(self, data, start, schedule)
         return store(self, data, schedule, result)
 
     @available_if(trains_online)
-    def partial_fit(self, X: ArrayLike, y: Any = None, classes: Any = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Train the next epoch on a batch."""
         resume = hasattr(self, "prototypes_")
-        data = read_unlabelled(self, X, resume=resume)
+        data = read_unlabelled(self, X, sample_weight, resume=resume)
         lattice = self.lattice_ if resume else read_lattice(self.lattice, self.shape)
         start = resume_vectors(self, data) if resume else start_vectors(self, data, len(lattice))
         schedule = som_schedule(self, lattice, start)
@@ -140,9 +154,10 @@ class KernelSOM(SOMModel, FeatureSpaceModel):
     ((12, 60), (3, 4))
     """
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on vectors, or their precomputed similarities."""
-        data, lattice = read_unlabelled(self, X), read_lattice(self.lattice, self.shape)
+        data = read_unlabelled(self, X, sample_weight)
+        lattice = read_lattice(self.lattice, self.shape)
         start = start_expansion(self, data, len(lattice))
         schedule = som_schedule(self, lattice, start)
         result = train_expansion(self, data, start, schedule)

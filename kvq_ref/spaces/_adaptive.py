@@ -67,6 +67,15 @@ class AdaptiveSpace(DataSpace):
         v, W = mapped(self.X[point], self.omega), mapped(self.prototypes, self.omega)
         return self.kernel.pair_distance(v, W)
 
+    def all_distances(self) -> Matrix:
+        """Return the squared distance of each data point to each prototype."""
+        points, prototypes = mapped(self.X, self.omega), mapped(self.prototypes, self.omega)
+        return self.kernel.distance_table(points, prototypes)
+
+    def settle(self, factors: Matrix) -> None:
+        """Refuse the batch step, which cannot learn a metric."""
+        raise ValueError("A metric that learns has no batch step. Use train, or a DataSpace.")
+
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         j = moving(gradient, self.prototypes)

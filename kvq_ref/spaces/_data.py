@@ -1,8 +1,12 @@
 """The data space: a prototype is a vector, measured by a kernel metric."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kvq_ref._scales import squared_euclidean_from
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_rows
 from kvq_ref.kernels import Kernel, Linear, require_derivative
@@ -49,12 +53,35 @@ class DataSpace:
         """Return the squared distance of a data point to each prototype."""
         return self.kernel.pair_distance(self.X[point], self.prototypes)
 
+    def all_distances(self) -> Matrix:
+        """Return the squared distance of each data point to each prototype."""
+        if type(self.kernel) is Linear:
+            return self._euclidean(self.prototypes)
+        return self.kernel.distance_table(self.X, self.prototypes)
+
+    @cached_property
+    def _euclidean(self) -> Callable[[Matrix], Matrix]:
+        return squared_euclidean_from(self.X)
+
     def move(self, point: int, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         j = moving(gradient, self.prototypes)
         w = self.prototypes[j]
         w -= (rate * gradient[j, None]) * self.kernel.pair_gradient(self.X[point], w)
         self.prototypes[j] = self._region.project(w)
+
+    def settle(self, factors: Matrix) -> None:
+        r"""Take the batch step, for `factors` :math:`g_{ij} \ge 0` with a row for each point.
+
+        .. math:: w_j \leftarrow \frac{\sum_i g_{ij} c_{ij} v_i}{\sum_i g_{ij} c_{ij}}
+
+        where :math:`c` is the kernel's :meth:`~kvq_ref.kernels.Kernel.slope_table`. This minimises
+        :math:`\sum_{ij} g_{ij} d_{ij}` for `Linear`, and lowers it for the radial kernels.
+        """
+        slopes = self.kernel.slope_table(self.X, self.prototypes)
+        pulls = factors * slopes if np.ndim(slopes) else factors
+        totals = pulls.sum(axis=0)[:, None]  # a prototype that nothing pulls stays where it is
+        np.divide(pulls.T @ self.X, totals, out=self.prototypes, where=totals > 0)
 
     def refresh(self) -> None:
         """Do nothing, since nothing is cached."""

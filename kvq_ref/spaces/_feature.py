@@ -92,6 +92,17 @@ class FeatureSpace:
             self.coef = _shrink(gamma, rate * self.l1)
             self.refresh()
 
+    def settle(self, factors: Matrix) -> None:
+        r"""Take the batch step, for `factors` :math:`g_{ij} \ge 0` with a row for each point.
+
+        .. math:: \gamma_{ji} \leftarrow g_{ij} \Big/ \sum_l g_{lj}
+
+        This minimises :math:`\sum_{ij} g_{ij} d_{ij}`.
+        """
+        totals = factors.sum(axis=0)[:, None]  # a prototype that nothing pulls stays where it is
+        np.divide(factors.T, totals, out=self.coef, where=totals > 0)
+        self.refresh()
+
     def refresh(self) -> None:
         """Recompute the cached products from the coefficients."""
         if self.convex:

@@ -7,7 +7,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from kvq_ref._types import Matrix, Vector
 from kvq_ref.rules import Response
-from kvq_ref.spaces._adaptive import AdaptiveSpace, mapped, unit_trace
+from kvq_ref.spaces._adaptive import AdaptiveSpace, unit_trace
 
 
 class Objective:
@@ -17,8 +17,14 @@ class Objective:
     that the optimiser needs no constraints.
     """
 
-    def __init__(self, space: AdaptiveSpace, rule: Callable[[Matrix], Response]) -> None:
+    def __init__(
+        self,
+        space: AdaptiveSpace,
+        rule: Callable[[Matrix], Response],
+        weights: Vector | None = None,
+    ) -> None:
         self.space, self.rule = space, rule
+        self.weights = np.ones(len(space)) if weights is None else weights
         self.length = np.sqrt(space.kernel.extent(space.X))
         self.bandwidth = space.kernel.bandwidth if space.bandwidth_rate else None
         omega = np.empty(0) if space.omega is None else space.omega
@@ -40,8 +46,8 @@ class Objective:
     def __call__(self, x: Vector) -> tuple[float, Vector]:
         space = self.space
         W, omega = self.load(x)
-        points, prototypes = mapped(space.X, space.omega), mapped(space.prototypes, space.omega)
-        costs, g = self.rule(space.kernel.distance_table(points, prototypes))
+        costs, g = self.rule(space.all_distances())
+        g = g * self.weights[:, None]
         in_w, in_omega, in_log_s = np.empty_like(W), np.zeros_like(omega), 0.0
         for j, w in enumerate(space.prototypes):
             (rows,) = g[:, j].nonzero()
@@ -53,7 +59,7 @@ class Objective:
             radial = np.vdot(in_omega, space.omega) * space.omega
             in_omega = (in_omega - radial) / np.linalg.norm(omega)
         gradient = np.concatenate([in_w.ravel(), in_omega.ravel(), [in_log_s]])
-        return float(costs.mean()), gradient / len(space)
+        return float(np.average(costs, weights=self.weights)), gradient / self.weights.sum()
 
 
 def minimise(
@@ -61,9 +67,10 @@ def minimise(
     rule: Callable[[Matrix], Response],
     iterations: int,
     after_iteration: Callable[[float], None],
+    weights: Vector | None = None,
 ) -> None:
     """Move the space downhill, for at most `iterations`. `rule` takes a row for each point."""
-    objective = Objective(space, rule)
+    objective = Objective(space, rule, weights)
 
     def report(intermediate_result: OptimizeResult) -> None:
         objective.load(intermediate_result.x)
