@@ -55,6 +55,8 @@ def test_the_plots_of_a_map(model):
     pipeline = nested(model).fit(X)
     cells = plotting.u_matrix(pipeline).collections[0]
     assert_array_equal(cells.get_array(), model.u_matrix().ravel())
+    hits = plotting.hit_map(pipeline, X).collections[0].get_array()
+    assert_array_equal(hits, np.bincount(model.labels_, minlength=4))
     if isinstance(model, kvq.SOM):
         assert_allclose(plotting.map_over_data(pipeline, X).collections[0].get_offsets(), scale(X))
 

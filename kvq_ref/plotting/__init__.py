@@ -2,7 +2,7 @@
 
 from kvq_ref.plotting._curves import cost_curve, distance_profile, relevances
 from kvq_ref.plotting._exemplars import explanation, size_curve
-from kvq_ref.plotting._maps import map_over_data, u_matrix
+from kvq_ref.plotting._maps import hit_map, map_over_data, u_matrix
 from kvq_ref.plotting._pages import save_figures as save_figures
 from kvq_ref.plotting._regions import decision_regions
 from kvq_ref.plotting._results import (
@@ -23,6 +23,7 @@ __all__ = [
     "error_against_proximities",
     "exemplars",
     "explanation",
+    "hit_map",
     "map_over_data",
     "relevances",
     "size_curve",

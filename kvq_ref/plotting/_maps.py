@@ -5,18 +5,23 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Patch, Wedge
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._pipelines import final_step, through_front
-from kvq_ref._types import Matrix
+from kvq_ref._types import Indices, Labels, Matrix, Vector
 from kvq_ref._validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._regions import label_features
-from kvq_ref.plotting._style import axes, colour, dots
+from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, literal
+
+_MOST_NAMES = 4
+_PALE = LinearSegmentedColormap.from_list("pale", ["white", "#c4ccd6"])  # black text stays legible
 
 
 def map_over_data(model: Any, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -54,21 +59,84 @@ def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
     nodes of a drawing on a graph.
     """
     lattice, ax = _lattice(model), axes(ax)
-    heights = final_step(model).u_matrix().ravel()
-    cells: Any
-    if lattice.positions is None:
-        nodes = _layout(lattice)
-        ax.add_collection(LineCollection(_edges(lattice, nodes), colors="grey", zorder=1))
-        cells = dots(ax, nodes, c=heights, s=160, edgecolors="grey", cmap="viridis", zorder=2)
-        ax.set(xlabel="units, laid out by their edges", xticks=[], yticks=[])
-    else:
-        corners = lattice.positions[:, None] + _cell(6 if lattice.kind == "hexagonal" else 4)
-        cells = PolyCollection(list(corners), array=heights, cmap="viridis", edgecolors="white")
-        ax.add_collection(cells)
-        ax.autoscale_view()
-        _label_grid(ax, lattice, lattice.positions)
+    cells, _ = _draw_cells(ax, lattice, final_step(model).u_matrix().ravel(), "viridis")
     ax.figure.colorbar(cells, ax=ax, label=r"mean distance $\sqrt{d}$ to the neighbours")
     return ax
+
+
+def hit_map(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    names: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw what lands on each unit of a fitted `SOM` or `KernelSOM`.
+
+    `X` is as for ``model.predict``. By default a cell shows how many points it wins. With their
+    labels `y` it shows a pie of the classes, whose area grows with that number. With their `names`
+    it lists the first few, in the colour of their class if `y` is given too.
+    """
+    lattice, units = _lattice(model), model.predict(X)
+    for title, values in ("y", y), ("names", names):
+        if values is not None and np.shape(values) != units.shape:
+            raise ValueError(f"{title} must hold one entry for each of the {len(units)} points.")
+    classes, targets = np.unique(0 * units if y is None else y, return_inverse=True)
+    hits = np.zeros((len(lattice), len(classes)), int)
+    np.add.at(hits, (units, targets), 1)
+
+    ax, colours = axes(ax), distinct_colours(len(classes))
+    cells, centres = _draw_cells(ax, lattice, hits.sum(axis=1), _PALE)
+    bar = ax.figure.colorbar(cells, ax=ax, label="points on the unit")
+    bar.locator = MaxNLocator(integer=True)
+    font = min(10, 50 / (np.ptp(centres, axis=0).max() + 1))
+    for unit in np.unique(units):
+        if names is not None:
+            inks = ["black" if y is None else colours[i] for i in targets[units == unit]]
+            _list_names(ax, centres[unit], np.asarray(names)[units == unit], inks, font)
+        elif y is not None:
+            radius = 0.4 * np.sqrt(hits[unit].sum() / hits.sum(axis=1).max())
+            _pie(ax, centres[unit], radius, hits[unit], colours)
+        else:
+            ax.text(*centres[unit], hits[unit].sum(), ha="center", va="center", size=1.5 * font)
+    if y is not None:
+        keys = [Patch(color=colours[i], label=f" {literal(c)}") for i, c in enumerate(classes)]
+        place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 5}
+        ax.legend(handles=keys, title="class", fontsize="small", frameon=False, **place)
+    return ax
+
+
+def _pie(ax: Axes, centre: Vector, radius: float, counts: Indices, colours: list[Any]) -> None:
+    ends = 360 * np.cumsum([0, *counts]) / counts.sum()
+    for i in np.flatnonzero(counts).tolist():
+        ax.add_patch(Wedge(tuple(centre), radius, ends[i], ends[i + 1], color=colours[i], lw=0))
+
+
+def _list_names(ax: Axes, centre: Vector, names: Labels, inks: list[Any], font: float) -> None:
+    lines = [(literal(name), ink) for name, ink in zip(names, inks, strict=True)]
+    if len(lines) > _MOST_NAMES:
+        lines[_MOST_NAMES - 1 :] = [(f"and {len(lines) - _MOST_NAMES + 1} more", "black")]
+    for row, (text, ink) in enumerate(lines):
+        down = 0.8 * (row - (len(lines) - 1) / 2) / _MOST_NAMES
+        ax.text(centre[0], centre[1] + down, text, color=ink, ha="center", va="center", size=font)
+
+
+def _draw_cells(ax: Axes, lattice: Lattice, values: Any, colours: Any) -> tuple[Any, Matrix]:
+    """Draw a cell for each unit, coloured by its value. Return the cells and their centres."""
+    if lattice.positions is None:
+        centres, shape = _layout(lattice), 0.8 * _cell(24)
+        ax.add_collection(LineCollection(_edges(lattice, centres), colors="grey", zorder=0))
+        ax.set(xlabel="units, laid out by their edges", xticks=[], yticks=[])
+    else:
+        centres, shape = lattice.positions, _cell(6 if lattice.kind == "hexagonal" else 4)
+        _label_grid(ax, lattice, centres)
+    cells = PolyCollection(list(centres[:, None] + shape), array=values, cmap=colours, ec="silver")
+    ax.add_collection(cells)
+    ax.autoscale_view()
+    ax.set_aspect("equal")
+    ax.yaxis.set_inverted(True)
+    return cells, centres
 
 
 def _lattice(model: Any) -> Lattice:
@@ -94,14 +162,14 @@ def _label_grid(ax: Axes, lattice: Lattice, positions: Matrix) -> None:
     rows = np.arange(len(heights))[:: 1 + len(heights) // 12]
     ax.set_yticks(heights[rows], map(str, rows))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="unit" if lattice.kind == "chain" else "column", ylabel="row", aspect="equal")
-    ax.yaxis.set_inverted(True)
+    ax.set(xlabel="unit" if lattice.kind == "chain" else "column", ylabel="row")
 
 
 def _layout(lattice: Lattice) -> Matrix:
-    """Place a graph's nodes by classical scaling of their path lengths."""
+    """Place a graph's nodes by classical scaling of their path lengths, with edges about 1 long."""
     finite = np.isfinite(lattice.distances)
     lengths = np.where(finite, lattice.distances, 1.5 * lattice.distances[finite].max() or 1)
+    lengths = lengths / (np.median(lengths[lattice.neighbours]) if lattice.neighbours.any() else 1)
     values, vectors = np.linalg.eigh(DistanceConversion().fit_transform(lengths))
     coordinates = (vectors * np.sqrt(values.clip(min=0)))[:, ::-1]
     return np.pad(coordinates, ((0, 0), (0, 1)))[:, :2]

@@ -20,6 +20,14 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
+def distinct_colours(count: int) -> list[Any]:
+    """Return a colour for each class, where no marker helps to tell them apart."""
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    name = "tab10" if count <= 10 else "tab20" if count <= 20 else "turbo"
+    return list(plt.colormaps[name].resampled(count)(range(count)))
+
+
 def marker(index: int) -> str:
     """Return the marker of a class or a curve."""
     return MARKERS[index % len(MARKERS)]

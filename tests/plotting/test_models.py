@@ -58,6 +58,25 @@ def test_u_matrix_cells_tile_the_lattice(lattice, corners, ax):
     assert_array_equal(share_an_edge, som.lattice_.neighbours)
 
 
+@pytest.mark.parametrize("lattice", ["hexagonal", np.ones((6, 6))], ids=["grid", "graph"])
+def test_a_hit_map_shows_counts_shares_and_names(lattice, ax):
+    gram, labels = kernels.Gaussian(2.0)(X), np.arange(45) % 11
+    som = kvq.KernelSOM(kernel="precomputed", shape=(2, 3), lattice=lattice, solver="batch")
+    units = som.set_params(random_state=0).fit_predict(gram)
+    counts = [int(text.get_text()) for text in plotting.hit_map(som, gram, ax=ax).texts]
+    assert counts == [sum(units == unit) for unit in np.unique(units)]
+
+    ax.clear()
+    wedges = plotting.hit_map(som, gram, labels, ax=ax).patches
+    shares = pd.crosstab(units, labels, normalize="index").to_numpy()
+    assert_allclose([(w.theta2 - w.theta1) / 360 for w in wedges], shares[shares > 0])
+    assert len({wedge.get_facecolor() for wedge in wedges}) == 11
+
+    ax.clear()
+    texts = plotting.hit_map(som, gram[[0] * 6], names=[BROKEN_TEX, *"bcdef"], ax=ax).texts
+    assert [text.get_text() for text in texts][1:] == ["b", "c", "and 3 more"]
+
+
 def test_u_matrix_of_a_graph(ax):
     som = kvq.SOM(lattice=[[0, 1, 0], [1, 0, 0], [0, 0, 0]], epochs=1).fit(X)
     assert_array_equal(plotting.u_matrix(som, ax=ax).collections[1].get_array(), som.u_matrix())
@@ -95,6 +114,7 @@ def test_plots_that_do_not_apply(ax):
     for plot, message in [
         (lambda: plotting.decision_regions(glvq, X, ax=ax), "two features"),
         (lambda: plotting.relevances(glvq, ax=ax), "metric="),
+        (lambda: plotting.hit_map(kvq.SOM(epochs=1).fit(X), X, y[1:], ax=ax), "each of the 45"),
         (lambda: plotting.u_matrix(glvq, ax=ax), "no lattice"),
         (lambda: plotting.map_over_data(kvq.KernelSOM(epochs=1).fit(X), X, ax=ax), "u_matrix"),
     ]:
