@@ -121,6 +121,12 @@ def largest_entry(matrix: Array) -> float:
     return float(max(matrix.max(), -matrix.min()))
 
 
+def rounding(matrix: Array) -> float:
+    """Return the error that float32 explains. Distances such as 1 - cosine inherit that of 1."""
+    largest = largest_entry(matrix)
+    return min(1e-6 * max(largest, 1), 1e-3 * largest)
+
+
 def asymmetry(matrix: Matrix) -> float:
     """Return the largest difference of two mirrored entries, as a share of the largest entry."""
     # In blocks, since a whole difference would double the memory that training needs.

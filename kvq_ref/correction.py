@@ -13,20 +13,18 @@ from sklearn.utils import Tags
 
 from kvq_ref._types import Matrix, Vector
 from kvq_ref._validation import (
-    ASYMMETRY_TOLERANCE,
     INDEFINITE_TOLERANCE,
     NOT_SIMILARITIES,
     asymmetry,
     check_choice,
     check_square,
+    largest_entry,
     looks_like_distances,
     read_input,
+    rounding,
 )
 
 __all__ = ["DistanceConversion", "Spectrum", "SpectrumCorrection", "spectrum"]
-
-#: A distance within this share of the largest may be a 0, rounded in float32.
-_ROUNDING = 1e-5
 
 
 class _BlockTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -184,8 +182,11 @@ class DistanceConversion(_BlockTransformer):
         return self._squares(self._read_rows(X)).mean(axis=1) + self.centerer_.K_fit_all_
 
     def _fit(self, X: ArrayLike) -> Matrix:
-        squares = self._squares(self._read_block(X))
-        if squares.diagonal().max() > _ROUNDING * squares.max():
+        block = self._read_block(X)
+        self._rounding = rounding(block)
+        squares = self._squares(block)
+        own = block.diagonal().argmax()  # a square root turns a rounded 1e-6 into 1e-3
+        if block[own, own] > self._rounding and squares[own, own] > 1e-6 * squares.max():
             raise ValueError(
                 "A point's distance to itself must be 0, but the diagonal is not. If these are "
                 "similarities, leave DistanceConversion out."
@@ -197,7 +198,7 @@ class DistanceConversion(_BlockTransformer):
         return self.centerer_.transform(-squares / 2, copy=False)
 
     def _squares(self, distances: Matrix) -> Matrix:
-        if distances.min() < -_ROUNDING * distances.max():
+        if distances.min() < -max(self._rounding, rounding(distances)):
             raise ValueError(
                 "Negative values in data: distances are never below 0. If these are similarities, "
                 "leave DistanceConversion out."
@@ -252,7 +253,7 @@ def _similarities(matrix: Matrix) -> Matrix:
 
 def _symmetrised(matrix: Matrix) -> Matrix:
     share = asymmetry(matrix)
-    if share > ASYMMETRY_TOLERANCE:
+    if share * largest_entry(matrix) > rounding(matrix):
         warnings.warn(
             f"The matrix is not symmetric: mirrored entries differ by up to {share:.2g} of the "
             "largest entry. Their mean is used.",

@@ -5,8 +5,10 @@ from kernel_cases import grid_points, seeds
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 
 from kvq_ref import DistanceConversion, KernelGLVQ, SpectrumCorrection, data
 from kvq_ref.correction import spectrum
@@ -106,3 +108,16 @@ def test_spectrum():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("flowers", [150, 50])
+def test_cosine_distances_in_float32_are_rounded_not_negative(squared, flowers):
+    X = normalize(load_iris().data[:flowers])
+    exact, rounded = (1 - Z @ Z.T for Z in (X, X.astype(np.float32)))
+    assert rounded.min() < -1e-7
+    conversion = DistanceConversion(squared=squared)
+    assert_allclose(conversion.fit_transform(rounded), conversion.fit_transform(exact), atol=1e-6)
+    own = rounded.diagonal().argmin()
+    assert np.isfinite(conversion.fit(rounded).transform(rounded[[own]])).all()

@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._pipelines import final_step, through_front
-from kvq_ref._types import Indices, Labels, Matrix, Vector
+from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
@@ -99,7 +99,7 @@ def hit_map(
             radius = 0.4 * np.sqrt(hits[unit].sum() / hits.sum(axis=1).max())
             _pie(ax, centres[unit], radius, hits[unit], colours)
         else:
-            ax.text(*centres[unit], hits[unit].sum(), ha="center", va="center", size=1.5 * font)
+            _list_names(ax, centres[unit], [hits[unit].sum()], ["black"], 1.5 * font)
     if y is not None:
         keys = [Patch(color=colours[i], label=f" {literal(c)}") for i, c in enumerate(classes)]
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 5}
@@ -113,7 +113,7 @@ def _pie(ax: Axes, centre: Vector, radius: float, counts: Indices, colours: list
         ax.add_patch(Wedge(tuple(centre), radius, ends[i], ends[i + 1], color=colours[i], lw=0))
 
 
-def _list_names(ax: Axes, centre: Vector, names: Labels, inks: list[Any], font: float) -> None:
+def _list_names(ax: Axes, centre: Vector, names: Any, inks: list[Any], font: float) -> None:
     lines = [(literal(name), ink) for name, ink in zip(names, inks, strict=True)]
     if len(lines) > _MOST_NAMES:
         lines[_MOST_NAMES - 1 :] = [(f"and {len(lines) - _MOST_NAMES + 1} more", "black")]
