@@ -65,6 +65,8 @@ def _as_arrays(result, ndim):
     if isinstance(ndim, tuple):
         return tuple(_as_arrays(*pair) for pair in zip(result, ndim, strict=True))
     array = np.real_if_close(result).astype(float, casting="same_kind")
+    if (ndim, array.shape) == (0, (1,)):
+        return array[0]
     if array.ndim != ndim:
         raise ValueError
     return array[()]
