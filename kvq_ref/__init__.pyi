@@ -25,4 +25,5 @@ from .models import KernelNeuralGas as KernelNeuralGas
 from .models import KernelRSLVQ as KernelRSLVQ
 from .models import KernelSOM as KernelSOM
 from .models import NeuralGas as NeuralGas
+from .sparse import Sparsified as Sparsified
 from .sparse import sparsify as sparsify

@@ -31,6 +31,9 @@ class Expansion:
         For a classifier, the index of each training point's class.
     parents, parent_coef
         After `with_coef`: row i approximates ``parent_coef[parents[i]]``.
+    approximations, wrappers
+        After `sparsify`: its result for each row, and the functions that turn an unfitted dense
+        model into one that would sparsify itself in the same way.
     """
 
     gram: Matrix
@@ -41,6 +44,8 @@ class Expansion:
     point_classes: Any = None
     parents: Indices | None = None
     parent_coef: Matrix | None = None
+    approximations: tuple[Any, ...] = ()
+    wrappers: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "coef", self.coef.copy())

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,13 +16,20 @@ from sklearn.utils import Tags, check_random_state
 from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
 from kvq_ref._scales import ROUNDING, gram_spread
 from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import check_gram, is_indefinite, largest_entry, read_input, require_kernel
+from kvq_ref._validation import (
+    check_gram,
+    check_positive,
+    is_indefinite,
+    largest_entry,
+    read_input,
+    require_kernel,
+)
 from kvq_ref.kernels import Gaussian, Kernel, feature_kernel
 from kvq_ref.models._base import Model
 from kvq_ref.models._fitting import Data, Scales, Schedule, State
 from kvq_ref.models._input import read_start, read_units
 from kvq_ref.models._learning import RUNAWAY, learn
-from kvq_ref.models._parameters import not_negative, one_of, parameters
+from kvq_ref.models._parameters import checked, not_negative, one_of, parameters
 from kvq_ref.models._starts import inliers, members_of, random_points
 from kvq_ref.spaces import FeatureSpace, feature_distances
 from kvq_ref.training import DivergenceError
@@ -43,6 +51,8 @@ class FeatureSpaceModel(Model):
     l1 : float
         The weight of sparse training, without unit: a step shrinks each coefficient by `l1` / n
         times the annealed `learning_rate`. :func:`kvq_ref.sparse.sparse_training` finds it.
+    min_weight : float
+        After training, drop each coefficient below this share of its prototype's largest.
     start : array of shape (m, n), optional
         The first coefficients, a classifier's in the order of `classes_`. By default a classifier
         takes random convex weights on each class, and the others take random points.
@@ -56,6 +66,7 @@ class FeatureSpaceModel(Model):
     kernel: Kernel | str | Callable[..., Any] = Gaussian()
     convex: bool = one_of(False, True)
     l1: float = not_negative(0.0)
+    min_weight: float = checked(0.0, partial(check_positive, or_zero=True, at_most=1))
 
     _prototype_type = Expansion
 
@@ -68,6 +79,21 @@ class FeatureSpaceModel(Model):
         prototypes = prototypes_of(self)
         distances = prototypes.distances(read_input(self, X), diagonal)
         return distances if is_classifier(self) else by_unit(distances, prototypes.units)
+
+    @property
+    def approximations_(self) -> tuple[Any, ...]:
+        """After :func:`~kvq_ref.sparsify`, the approximation behind each row of `coef_`."""
+        stored: Any = vars(self).get("_prototypes")
+        if not (stored and stored.approximations and prototypes_of(self) is stored):
+            raise AttributeError("Only a model as sparsify returned it has approximations_.")
+        return self._prototypes.approximations
+
+    def __sklearn_clone__(self) -> Any:
+        # Fitting the plain clone of a sparsified model would silently give a dense one.
+        twin = Model.__sklearn_clone__(self)
+        for wrap in getattr(vars(self).get("_prototypes"), "wrappers", ()):
+            twin = wrap(twin)
+        return twin
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -114,7 +140,7 @@ def train_expansion(
         d = space.all_distances()
         if d.min() < -2 * diameter - noise or d.max() > RUNAWAY**2 * diameter + noise:
             raise DivergenceError
-        return replace(first, coef=space.coef)
+        return replace(first, coef=space.pruned(model.min_weight))
 
     try:
         return learn(model, data, start, schedule, space, prototypes_in_space)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Array, Matrix, Vector
+from kvq_ref._types import Array, Indices, Matrix, Vector
 from kvq_ref._validation import check_gram, check_positive, check_rows
 from kvq_ref.spaces._data import moving
 
@@ -44,7 +44,7 @@ class FeatureSpace:
         Clip :math:`\gamma_j` at 0 and scale it to sum 1 after each step.
     l1 : float
         The weight :math:`C` of sparse training: each step also shrinks every coefficient by
-        :math:`\varepsilon C`. That touches the whole support, so it costs :math:`O(n^2)`.
+        :math:`\varepsilon C`. That costs :math:`O(n)` for each point that is in use.
 
     Examples
     --------
@@ -107,8 +107,15 @@ class FeatureSpace:
         """Recompute the cached products from the coefficients."""
         if self.convex:
             self.coef /= self.coef.sum(axis=1, keepdims=True)
-        self._H = self.coef @ self.gram
+        used = _in_use(self.coef) if self.l1 else slice(None)
+        self._H = self.coef[:, used] @ self.gram[used]
         self._q = np.vecdot(self._H, self.coef)
+
+    def pruned(self, share: float) -> Matrix:
+        """Return the coefficients, with 0 for those below a share of their row's largest."""
+        sizes = np.abs(self.coef)
+        coef = np.where(sizes >= share * sizes.max(axis=1, keepdims=True), self.coef, 0.0)
+        return coef / coef.sum(axis=1, keepdims=True) if self.convex and share else coef
 
 
 def _within_hull(a: Vector, old: Vector, new: Vector) -> tuple[Vector, Vector]:
@@ -119,6 +126,12 @@ def _within_hull(a: Vector, old: Vector, new: Vector) -> tuple[Vector, Vector]:
     """
     shortened = np.divide(old, old - 1, out=a.clip(max=1), where=new < 0)
     return shortened, np.where(a > 1, 1, new.clip(min=0))
+
+
+def _in_use(coef: Matrix) -> Indices | slice:
+    """Return the points with a weight or, if they are many, all: picking them would cost more."""
+    used = np.flatnonzero(coef.any(axis=0))
+    return used if 3 * len(used) < coef.shape[1] else slice(None)
 
 
 def _shrink(coef: Matrix, threshold: float) -> Matrix:

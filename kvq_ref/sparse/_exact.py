@@ -7,7 +7,6 @@ from kvq_ref import convex
 from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_count
 from kvq_ref.sparse._approximation import EPS, Approximation
-from kvq_ref.sparse._enumeration import best_support, check_search
 from kvq_ref.sparse._exchange import (
     best_weights,
     exchanged_freely,
@@ -17,8 +16,9 @@ from kvq_ref.sparse._exchange import (
 )
 from kvq_ref.sparse._gaps import hull_gap
 from kvq_ref.sparse._heuristics import nearest_first
-from kvq_ref.sparse._polish import clear_weights, on_simplex
-from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._solving.enumeration import best_support, check_search
+from kvq_ref.sparse._solving.polish import clear_weights, on_simplex
+from kvq_ref.sparse._solving.problem import Problem
 
 
 def best_subset(

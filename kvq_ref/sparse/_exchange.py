@@ -7,9 +7,9 @@ from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref._validation import check_choice, check_count
 from kvq_ref.sparse._approximation import Approximation
 from kvq_ref.sparse._greedy import follow, hull_steps, omp_steps
-from kvq_ref.sparse._polish import on_simplex
-from kvq_ref.sparse._problem import Problem
-from kvq_ref.sparse._search import Search
+from kvq_ref.sparse._solving.polish import on_simplex
+from kvq_ref.sparse._solving.problem import Problem
+from kvq_ref.sparse._solving.search import Search
 
 #: From how many single atoms the search starts, besides the greedy method's support.
 _STARTS = 20

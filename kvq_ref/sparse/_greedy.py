@@ -10,8 +10,8 @@ from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_count, check_positive
 from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._heuristics import nearest_first
-from kvq_ref.sparse._polish import on_simplex
-from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._solving.polish import on_simplex
+from kvq_ref.sparse._solving.problem import Problem
 
 
 def omp(

@@ -9,9 +9,9 @@ from kvq_ref._validation import check_choice, check_count, check_positive
 from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._gaps import budget_gap, least_norm_bound
 from kvq_ref.sparse._greedy import follow, omp_steps
-from kvq_ref.sparse._lasso_path import last_point_within
-from kvq_ref.sparse._polish import at_budget, at_error, clear_weights
-from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._solving.lasso_path import last_point_within
+from kvq_ref.sparse._solving.polish import at_budget, at_error, clear_weights
+from kvq_ref.sparse._solving.problem import Problem
 
 
 def exact_l1(

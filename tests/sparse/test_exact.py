@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import nnls
 
 from kvq_ref import sparse
-from kvq_ref.sparse import _enumeration
+from kvq_ref.sparse._solving import enumeration
 
 seeds, counts = st.integers(0, 2**32), st.integers(1, 5)
 searches = pytest.mark.parametrize("search", [sparse.best_subset, sparse.exact_hull])
@@ -48,7 +48,7 @@ def test_exact_hull_beats_truncation_of_a_convex_prototype(awkward, seed, k):
 def test_searches_find_what_greedy_misses_in_batches_of_any_size(
     generic, monkeypatch, hull, batch, k
 ):
-    monkeypatch.setattr(_enumeration, "_BATCH_NUMBERS", batch)
+    monkeypatch.setattr(enumeration, "_BATCH_NUMBERS", batch)
     search = sparse.exact_hull if hull else sparse.best_subset
     greedy = sparse.greedy_hull if hull else sparse.omp
     savings = []

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kvq_ref._types import Vector
-from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._solving.problem import Problem
 
 #: Far more pieces than a path has. It only ends a cycle among ties that rounding has upset.
 _PIECES_PER_ATOM = 50

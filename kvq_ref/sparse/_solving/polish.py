@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from kvq_ref._coordinates import embed
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref.sparse._approximation import EPS, squared_error
-from kvq_ref.sparse._problem import Problem
+from kvq_ref.sparse._solving.problem import Problem
 
 #: A solver's weight below this share of the whole is a blurred 0.
 _BLUR = 1e-10

@@ -5,14 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import lars_path
 from sklearn.pipeline import make_pipeline
 
 import kvq_ref as kvq
-from kvq_ref import sparsify
+from kvq_ref import _coordinates, _gram, convex, sparsify
 from kvq_ref.kernels import Linear
+from kvq_ref.sparse import METHODS, omp
+from kvq_ref.sparse._solving import problem
 
 X, y = make_blobs(30, n_features=5, random_state=0)
-COMBINING = ["truncated_hull", "omp", "greedy_hull", "exact_l1", "exact_hull", "best_subset"]
+COMBINING = [name for name in METHODS if name not in ("nearest_exemplars", "whole_hull")]
 
 
 @pytest.fixture(
@@ -78,9 +81,78 @@ def test_a_pipeline_stays_a_pipeline():
     assert sparse.score(similarities, y) == 1
 
 
+def test_approximations_do_not_outlive_the_coefficients(dense):
+    model = sparsify(dense, "omp", k=2)
+    assert_array_equal(
+        [row.coef for row in pickle.loads(pickle.dumps(model)).approximations_], model.coef_
+    )
+    model.coef_[0] *= 2
+    assert not hasattr(model, "approximations_")
+    assert not hasattr(dense, "approximations_")
+
+
+@pytest.mark.parametrize("form", ["approximation", "weights"])
+def test_a_function_gets_the_options_and_may_return_plain_weights(dense, form):
+    def own(gram, gamma, k, spare=0):
+        result = omp(gram, gamma, k + spare)
+        return result if form == "approximation" else result.coef.tolist()
+
+    model, expected = sparsify(dense, own, k=1, spare=1), sparsify(dense, "omp", k=2)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).coef_, expected.coef_)
+    assert model.approximations_[0].error == pytest.approx(expected.approximations_[0].error)
+
+
+def test_a_function_may_return_an_unsolved_program(dense):
+    stated = sparsify(dense, convex.least_error, budget=0.3)
+    assert_allclose(stated.coef_, sparsify(dense, "exact_l1", budget=0.3).coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
+def test_a_researcher_keeps_each_prototype_to_its_own_class(scale):
+    X, y = make_blobs(30, n_features=40, cluster_std=30, random_state=0)
+    names = np.array(["b", "c", "a"])[y]
+    dense = kvq.KernelGLVQ(kernel=Linear(), random_state=0).fit(scale * X, names)
+
+    def own_class(gram, gamma, label):
+        program = convex.least_error(gram, gamma, budget=0.5)
+        return program.solve(program.variable[names != label] == 0)
+
+    foreign = names != dense.prototype_labels_[:, None]
+    assert sparsify(dense, "exact_l1", budget=0.5).coef_[foreign].any()
+    model = sparsify(dense, own_class)
+    assert not model.coef_[foreign].any()
+    for coef, gamma, own in zip(model.coef_, dense.coef_, ~foreign, strict=True):
+        corners = lars_path(X[own].T, gamma @ X, method="lasso")[2]
+        expected = [np.interp(0.5, np.abs(corners).sum(axis=0), row) for row in corners]
+        assert_allclose(coef[own], expected, atol=1e-6)
+        assert_array_equal(coef[own] != 0, np.abs(expected) > 1e-12)
+
+
+@pytest.mark.parametrize(
+    "method", ["omp", "exchange_hull", lambda *given, k: omp(*given, k), "own"]
+)
+def test_the_matrix_is_checked_and_factorised_once(dense, monkeypatch, method):
+    calls = []
+    for module, name in (
+        (_gram, "check_gram"),
+        (problem, "_rounding"),
+        (_coordinates, "require_kernel"),
+    ):
+        work = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, work=work: calls.append(work) or work(*a))
+    if method == "own":
+        sparsify(dense, convex.nearest_in_hull)
+    else:
+        sparsify(dense, method, k=2)
+    assert len(calls) == len(set(calls)) == 2
+
+
 def test_bad_input(dense):
     for arguments, message in [
         ({"method": "lasso", "k": 1}, "'omp'"),
+        ({"method": lambda gram, gamma: gamma[:3]}, "result must hold one coefficient for each"),
+        ({"method": lambda gram, gamma: gamma * np.nan}, "result holds NaN"),
+        ({"method": lambda gram, gamma: gamma, "k": 1}, "gram, gamma: .*'k'"),
         ({"method": "omp", "k": 0}, "at least 1"),
         ({"method": "best_subset"}, "missing .*'k'"),
         ({"method": "omp", "budget": 1}, "k, max_error"),

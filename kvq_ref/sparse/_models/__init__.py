@@ -1,0 +1,1 @@
+"""From one prototype to whole models: sparsify them, train them sparsely, and certify them."""

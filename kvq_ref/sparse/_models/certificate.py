@@ -1,0 +1,121 @@
+"""The margin certificate: which labels sparsification provably cannot change."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from kvq_ref._pipelines import final_step, steps_of
+from kvq_ref._prototypes import Expansion, expansion_of
+from kvq_ref._types import Indices, Mask, Matrix
+from kvq_ref._validation import INDEFINITE_TOLERANCE, largest_entry, read_input, require_kernel
+from kvq_ref.correction import DistanceConversion, SpectrumCorrection
+from kvq_ref.sparse._approximation import EPS
+from kvq_ref.sparse._models.precision import rounding_of
+
+
+def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | None = None) -> Mask:
+    r"""Mark the points whose label sparsification provably leaves alone.
+
+    By the triangle inequality, a prototype that moves by :math:`\sqrt{e_j}` changes each
+    :math:`\sqrt{d_j}` by at most that. So a point keeps its label :math:`c` if
+
+    .. math:: \min_{j:\, c_j = c} \left(\sqrt{d_j} + \sqrt{e_j}\right)
+              < \min_{j:\, c_j \ne c} \left(\sqrt{d_j} - \sqrt{e_j}\right).
+
+    Without classes, the label is the prototype's index. If the model decides by RSLVQ's
+    posterior, these bounds must settle that too. A point that is not marked may well keep its
+    label.
+
+    The proof needs a positive semi-definite kernel, which a rounded matrix is only nearly. So each
+    :math:`d_j` and :math:`e_j` is widened by what the input's digits leave open, and a point whose
+    similarities break the triangle inequality by more than that is not marked.
+
+    Parameters
+    ----------
+    model, sparse_model
+        A fitted feature-space model, or a pipeline that ends in one, and what
+        :func:`~kvq_ref.sparsify` made of it.
+    X : array
+        As for ``model.predict``.
+    diagonal : array of shape (points,), optional
+        Each point's k(x, x), for ``kernel="precomputed"``. A pipeline takes it from the
+        correction before its last step.
+
+    Examples
+    --------
+    >>> from kvq_ref import KernelGLVQ, kernels, sparsify
+    >>> X, y = [[0.0], [1.0], [9.0], [10.0]], [0, 0, 1, 1]
+    >>> dense = KernelGLVQ(kernel=kernels.Linear(), random_state=0).fit(X, y)
+    >>> certify(dense, sparsify(dense, "greedy_hull", k=1), [[2.0], [5.0], [8.0]])
+    array([ True, False,  True])
+    """
+    dense, sparse, last = expansion_of(model), expansion_of(sparse_model), final_step(sparse_model)
+    _check_pair(dense, sparse)
+    require_kernel(dense.gram, "The margin certificate")
+    X, diagonal, rounding = _through_front(model, X, diagonal)
+    X = read_input(last, X)
+    before, after = dense.distances(X, diagonal)[:, sparse.parents], sparse.distances(X, diagonal)
+    if dense.kernel is None:  # Otherwise we computed every similarity ourselves, in float64.
+        given = dense.gram, X, [] if diagonal is None else diagonal
+        rounding = max(rounding, *map(rounding_of, given))
+
+    at_least, at_most = _bounds(dense, sparse, before, rounding)
+    label = sparse.units[before.argmin(axis=1)]
+    own = sparse.units == label[:, None]
+    safe = np.where(own, at_most, np.inf).min(axis=1) < np.where(own, np.inf, at_least).min(axis=1)
+    if getattr(last, "decision", None) == "posterior":
+        worst = np.where(own, at_most, at_least) / last.bandwidth_**2
+        safe &= _most_probable(worst, sparse.units) == label
+    return safe & ((at_least <= after) & (after <= at_most)).all(axis=1)
+
+
+def _bounds(
+    dense: Expansion, sparse: Expansion, d: Matrix, rounding: float
+) -> tuple[Matrix, Matrix]:
+    """Return (√d ∓ √e)², with every similarity off by `rounding` in the worst direction."""
+    gram, size, gamma = dense.gram, largest_entry(dense.gram), dense.coef[sparse.parents]
+    shifts = sparse.coef - gamma
+    entry = rounding + len(gram) * EPS * (size + np.abs(d))
+    shift_norms = np.abs(shifts).sum(axis=1)
+    noise = entry * (1 + np.abs(gamma).sum(axis=1) + shift_norms) ** 2  # of d, before or after
+    if (d + noise < -INDEFINITE_TOLERANCE * size).any():
+        raise ValueError(
+            "Some squared distances are negative, so diagonal does not fit the matrix. After a "
+            "correction, take it from SpectrumCorrection.diagonal."
+        )
+    moves = np.sqrt(np.abs(np.vecdot(shifts @ gram, shifts)) + entry * shift_norms**2)
+    nearest = np.sqrt((d - noise).clip(min=0)) - moves
+    farthest = np.sqrt((d + noise).clip(min=0)) + moves
+    return nearest.clip(min=0) ** 2 - noise, farthest**2 + noise
+
+
+def _most_probable(exponents: Matrix, units: Indices) -> Indices:
+    """Return the class with the largest Σ exp(−d/σ²) over its prototypes."""
+    totals = [logsumexp(-exponents[:, units == label], axis=1) for label in np.unique(units)]
+    return np.argmax(totals, axis=0)
+
+
+def _check_pair(dense: Expansion, sparse: Expansion) -> None:
+    if not (
+        sparse.parent_coef is not None
+        and np.array_equal(sparse.parent_coef, dense.coef)
+        and np.array_equal(sparse.units, dense.units[sparse.parents])
+        and np.array_equal(sparse.gram, dense.gram)
+    ):
+        raise ValueError("sparse_model must be what sparsify made of model, in that order.")
+
+
+def _through_front(model: Any, X: Any, diagonal: Any) -> tuple[Any, Any, float]:
+    """Return what the last step sees, its diagonal, and the rounding that its digits hide."""
+    front, rounding = steps_of(model)[:-1], 0.0
+    for step in front:
+        if step is front[-1] and diagonal is None and hasattr(step, "diagonal"):
+            diagonal = step.diagonal(X)
+        X, given = step.transform(X), X
+        if isinstance(step, DistanceConversion):  # It sums four halves of squared distances.
+            rounding = 2 * rounding_of(given) * (1 if step.squared else 2 * np.asarray(given).max())
+        elif isinstance(step, SpectrumCorrection) and step.method in ("clip", "flip", "square"):
+            rounding = 0.0  # Whatever went in, what comes out is a kernel.
+    return X, diagonal, rounding

@@ -1,0 +1,239 @@
+"""From a fitted model to one with sparse prototypes, as a function and as an estimator."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kvq_ref._gram import check_coefficients, shared
+from kvq_ref._pipelines import final_step, steps_of
+from kvq_ref._prototypes import expansion_of, one_hot, with_prototypes
+from kvq_ref._types import Matrix, Vector
+from kvq_ref._validation import check_choice
+from kvq_ref.convex import Program
+from kvq_ref.models import KernelRSLVQ
+from kvq_ref.sparse._approximation import Approximation, approximation_error
+from kvq_ref.sparse._heuristics import nearest_exemplars
+from kvq_ref.sparse._methods import METHODS
+
+Function = Callable[..., Any]
+
+
+def sparsify(model: Any, method: str | Function, k: int | None = None, **options: Any) -> Any:
+    """Return a copy of a fitted feature-space model in which each prototype is approximated.
+
+    Parameters
+    ----------
+    model : KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas
+        Or a pipeline that ends in one. It stays as it was.
+    method : str or callable
+        A name from the :ref:`table of sparsifiers <sparsifier-table>`, such as ``"omp"``. Or a
+        function ``(gram, gamma)`` of your own, which returns a weight for each training point, an
+        :class:`~kvq_ref.sparse.Approximation` or a :class:`~kvq_ref.convex.Program`. If it has
+        an argument `label`, that gets the prototype's class or, without classes, its index.
+    k : int, optional
+        The most exemplars that a prototype may use.
+    **options
+        That function's other arguments, such as `max_error` or `refit`.
+
+    Returns
+    -------
+    estimator
+        A fitted model, whose `approximations_` hold the :class:`~kvq_ref.sparse.Approximation`
+        behind each row of `coef_`. ``"nearest_exemplars"`` turns a prototype into k rows, which
+        keep its label or, without classes, its index. `cost_history_` is still the dense model's.
+        Its clone is a :class:`~kvq_ref.Sparsified`, so cross-validation scores sparse models.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kvq_ref import KernelRSLVQ
+    >>> dense = KernelRSLVQ(random_state=0).fit(*load_iris(return_X_y=True))
+    >>> np.count_nonzero(sparsify(dense, "omp", k=3).coef_, axis=1)
+    array([3, 3, 3])
+    """
+    dense = expansion_of(model)
+    given = options if k is None else {"k": k, **options}
+    function = _function(method, given)
+    labels = getattr(final_step(model), "prototype_labels_", dense.units)
+
+    approximations, parents = [], []
+    with shared(dense.gram) as gram:
+        for j, gamma in enumerate(dense.coef):
+            label = {"label": labels[j]} if "label" in signature(function).parameters else {}
+            rows = _approximate(function, gram, gamma, label | given)
+            approximations += rows
+            parents += [j] * len(rows)
+    again = partial(Sparsified, method=method, k=k, options=options or None)
+    wrap = _refuse_clone if callable(method) else again
+    sparse = dense.with_coef(np.array([row.coef for row in approximations]), np.array(parents))
+    sparse = replace(sparse, approximations=tuple(approximations), wrappers=(*dense.wrappers, wrap))
+    return with_prototypes(model, sparse)
+
+
+def _refuse_clone(model: Any) -> None:
+    """A user's function is not kept: it may hold the training labels, or fail to pickle."""
+    raise ValueError(
+        "This model was sparsified by a function, so its clone would be a dense model. To "
+        "cross-validate or search it, use Sparsified(estimator, function, k)."
+    )
+
+
+def _function(method: str | Function, options: dict[str, Any]) -> Function:
+    """Return the function that `method` stands for, if it takes these options."""
+    if not callable(method):
+        check_choice("method, unless it is a function,", method, METHODS)
+    function = method if callable(method) else METHODS[method].function
+    accepted = signature(function)
+    try:
+        label = dict.fromkeys({"label"} & set(accepted.parameters))
+        accepted.bind("gram", "gamma", **label | options)
+    except TypeError as error:
+        name, names = getattr(method, "__name__", method), ", ".join(accepted.parameters)
+        raise ValueError(f"The arguments of {name} are {names}: {error}.") from None
+    return function
+
+
+def _approximate(
+    function: Function, gram: Matrix, gamma: Vector, options: dict[str, Any]
+) -> list[Approximation]:
+    """Return the rows that stand in for one prototype."""
+    result = function(gram, gamma, **options)
+    if isinstance(result, Approximation):
+        check_coefficients("The method's result", result.coef, gram)
+        return [result]
+    if function is nearest_exemplars:
+        rows = one_hot(result, len(gram))
+    else:
+        weights = result.solve() if isinstance(result, Program) else result
+        rows = check_coefficients("The method's result", weights, gram)[None]
+    return [Approximation(row, approximation_error(gram, gamma, row)) for row in rows]
+
+
+def _delegated(name: str) -> Any:
+    """Return a method of `Sparsified` that calls the sparse model's, where that has one."""
+
+    def method(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.model_, name)(X, *arguments, **options)
+
+    method.__name__, method.__doc__ = name, f"Call the sparse model's `{name}`."
+    return available_if(lambda self: hasattr(self._estimator(), name))(method)
+
+
+class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
+    """Fit a dense model and :func:`~kvq_ref.sparsify` it, as one estimator that can be searched.
+
+    Parameters
+    ----------
+    estimator : KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas, optional
+        Or a pipeline that ends in one. The default is ``KernelRSLVQ()``. If it has no
+        `random_state` it is trained with 0, so that every fit can be repeated.
+    method, k
+        As for :func:`~kvq_ref.sparsify`.
+    options : dict, optional
+        The method's other arguments, such as ``{"max_error": 0.01}``.
+
+    Attributes
+    ----------
+    model_ : estimator
+        The sparse model. Its attributes, such as `classes_` and `coef_`, can be read here too.
+    dense_ : estimator
+        The model that it approximates.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> search = GridSearchCV(Sparsified(method="truncated_hull"), {"k": [1, 50]}, cv=2)
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'k': 50}
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        method: str | Function = "omp",
+        k: int | None = 3,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.estimator, self.method, self.k, self.options = estimator, method, k, options
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Train on what `estimator` takes, with any `params` of its `fit`, and then sparsify."""
+        dense = clone(self._estimator())
+        if getattr(final_step(dense), "random_state", 0) is None:
+            final_step(dense).set_params(random_state=0)
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "fit", **params).estimator.fit
+        dense.fit(X, y, **params)
+        dense = getattr(dense, "model_", dense)  # It may be a Sparsified itself.
+        sparse = sparsify(dense, self.method, self.k, **self.options or {})
+        self.dense_, self.model_ = dense, sparse
+        return self
+
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    decision_function = _delegated("decision_function")
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Return the sparse model's score."""
+        check_is_fitted(self)
+        return self.model_.score(X, y, **params)
+
+    def transform(self, X: Any) -> Any:
+        """Return the squared distance of each vector to each sparse prototype."""
+        check_is_fitted(self)
+        return self.model_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Name the columns of `transform`."""
+        check_is_fitted(self)
+        return self.model_.get_feature_names_out(input_features)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``estimator__*`` also reaches those of the default estimator."""
+        own = self.get_params(deep=False)
+        # The clone of a sparsified model must still take that model's parameters by their names.
+        params = {
+            name if name.split("__")[0] in own else f"estimator__{name}": value
+            for name, value in params.items()
+        }
+        if any(name.startswith("estimator__") for name in params):
+            params.setdefault("estimator", self._estimator())
+        return super().set_params(**params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Pass on to `estimator` what it requests for `fit` and `score`."""
+        calls = MethodMapping().add(caller="fit", callee="fit").add(caller="score", callee="score")
+        return MetadataRouter("Sparsified").add(estimator=self._estimator(), method_mapping=calls)
+
+    def __sklearn_tags__(self) -> Tags:
+        steps = steps_of(self._estimator())
+        return replace(get_tags(steps[-1]), input_tags=get_tags(steps[0]).input_tags)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "metric":  # how scikit-learn tells distances from similarities
+            return steps_of(self._estimator())[0].metric
+        if name.startswith("_") or not name.endswith("_") or "model_" not in vars(self):
+            return object.__getattribute__(self, name)
+        return getattr(self.model_ if hasattr(self.model_, name) else final_step(self.model_), name)
+
+    def _estimator(self) -> Any:
+        return KernelRSLVQ() if self.estimator is None else self.estimator
+
+
+# A test × train block lacks the k(x, x) that distances need. scikit-learn wraps these two methods
+# when it builds the class, which would undo a decorator.
+_for_vectors = available_if(lambda self: not get_tags(self).input_tags.pairwise)
+Sparsified.transform = _for_vectors(Sparsified.transform)  # type: ignore[method-assign]
+Sparsified.fit_transform = _for_vectors(Sparsified.fit_transform)

@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import kvq_ref as kvq
+from kvq_ref import Sparsified, sparsify
+
+X, y = (part[::2] for part in load_iris(return_X_y=True))
+FOLDS = KFold(2, shuffle=True, random_state=0)
+
+
+def on_distances(last):
+    return make_pipeline(kvq.DistanceConversion(), kvq.SpectrumCorrection(), last)
+
+
+def expected_failures(model):
+    if getattr(model.estimator, "kernel", None) != "precomputed":
+        return {}
+    reason = "it passes an indefinite matrix, which needs a correction in front"
+    return {"check_positive_only_tag_during_fit": reason, "check_estimators_dtypes": reason}
+
+
+@parametrize_with_checks(
+    [
+        Sparsified(kvq.KernelRSLVQ(epochs=2)),
+        Sparsified(kvq.KernelGLVQ(kernel="precomputed", epochs=1)),
+        Sparsified(kvq.KernelNeuralGas(n_prototypes=3, epochs=1), "greedy_hull"),
+        Sparsified(on_distances(kvq.KernelRSLVQ(kernel="precomputed", epochs=1))),
+    ],
+    expected_failed_checks=expected_failures,
+)
+def test_estimator_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("from_distances", [False, True])
+def test_cross_validating_a_sparse_model_scores_sparse_models(from_distances):
+    dense = kvq.KernelRSLVQ(kernel="precomputed", epochs=3, random_state=0)
+    dense = (
+        on_distances(dense) if from_distances else dense.set_params(kernel=kvq.kernels.Gaussian())
+    )
+    data = cdist(X, X, "cityblock") if from_distances else X
+    expected = []
+    for train, test in FOLDS.split(X):
+        columns = data[:, train] if from_distances else data
+        small = sparsify(clone(dense).fit(columns[train], y[train]), "truncated_hull", k=1)
+        expected.append(small.score(columns[test], y[test]))
+    assert np.mean(expected) < cross_val_score(dense, data, y, cv=FOLDS).mean()
+    for model in (
+        sparsify(dense.fit(data, y), "truncated_hull", k=1),
+        Sparsified(dense, "truncated_hull", 1),
+    ):
+        assert_array_equal(cross_val_score(model, data, y, cv=FOLDS), expected)
+
+
+def test_the_clone_of_a_sparse_model_still_takes_its_parameters_and_has_its_attributes():
+    dense = kvq.KernelGLVQ(epochs=1, random_state=0).fit(X, y)
+    twice = sparsify(sparsify(dense, "omp", k=5), "exact_l1", k=2, refit=True)
+    assert_array_equal(clone(twice).fit(X, y).coef_, twice.coef_)
+    assert len(clone(twice).set_params(epochs=2).fit(X, y).cost_history_) == 2
+    assert type(clone(twice.fit(X, y))) is kvq.KernelGLVQ
+
+
+def test_a_model_sparsified_by_a_function_refuses_to_be_cloned():
+    dense = kvq.KernelGLVQ(epochs=1, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="Sparsified"):
+        cross_val_score(sparsify(dense, kvq.sparse.omp, k=1), X, y)
+    assert cross_val_score(Sparsified(dense, kvq.sparse.omp), X, y, cv=FOLDS).min() > 0.8
+
+
+def test_a_search_reaches_the_default_estimator_and_leaves_it_alone():
+    model = Sparsified(method="truncated_hull")
+    search = GridSearchCV(model, {"k": [1, 30], "estimator__epochs": [2]}, cv=FOLDS).fit(X, y)
+    assert search.best_params_["k"] == 30
+    assert search.best_estimator_.dense_.epochs == 2
+    assert model.estimator is None
+
+
+def test_it_has_just_the_methods_of_its_estimator():
+    assert hasattr(Sparsified(), "predict_proba")
+    assert not hasattr(Sparsified(kvq.KernelGLVQ()), "predict_proba")
+    assert not is_classifier(Sparsified(kvq.KernelSOM()))
+    assert not hasattr(Sparsified(), "coef_")
+
+
+def test_global_settings_for_output_and_routing():
+    frame, last = pd.DataFrame(X, columns=list("abcd")), kvq.KernelRSLVQ(epochs=1)
+    expected = Sparsified(last).fit(X, y).transform(X)
+    with config_context(transform_output="pandas", enable_metadata_routing=True):
+        distances = Sparsified(last).fit(frame, y).transform(frame)
+        piped = Sparsified(on_distances(last.set_params(kernel="precomputed")))
+        scores = cross_val_score(
+            make_pipeline(piped), cdist(X, X), y, cv=FOLDS, error_score="raise"
+        )
+    assert isinstance(distances, pd.DataFrame)
+    assert_array_equal(distances, expected)
+    assert scores.min() > 0.8
