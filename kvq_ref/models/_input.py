@@ -45,9 +45,10 @@ def read_labelled(
     seen = labels if weights is None else labels[weights > 0]
     known = model.classes_ if resume else np.unique(seen if classes is None else classes)
     if len(known) < 2:
+        which = "" if sample_weight is None else " with a sample_weight above 0"
         raise ValueError(
-            f"The labels hold one class only, {known.tolist()[0]!r}; a classifier needs two or "
-            "more. For data without classes, use neural gas or a SOM."
+            f"The labels{which} hold one class only, {known.tolist()[0]!r}; a classifier needs two "
+            "or more. For data without classes, use neural gas or a SOM."
         )
     if classes is not None and not np.array_equal(np.unique(classes), known):
         raise ValueError(f"classes must stay {known}, as in the first call.")

@@ -103,3 +103,17 @@ def test_global_settings_for_output_and_routing():
     assert isinstance(distances, pd.DataFrame)
     assert_array_equal(distances, expected)
     assert scores.min() > 0.8
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_sample_weights_reach_the_estimator(routing):
+    weights, last = 1.0 + 5 * (y == 1), kvq.KernelRSLVQ(epochs=1, random_state=0)
+    expected = sparsify(clone(last).fit(X, y, sample_weight=weights), "omp", k=3)
+    with config_context(enable_metadata_routing=routing):
+        last = last.set_fit_request(sample_weight=True) if routing else last
+        search = GridSearchCV(Sparsified(last), {"k": [3]}, cv=FOLDS, error_score="raise")
+        if routing:
+            last.set_score_request(sample_weight=False)
+        assert_array_equal(
+            search.fit(X, y, sample_weight=weights).best_estimator_.coef_, expected.coef_
+        )
