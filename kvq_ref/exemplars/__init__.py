@@ -1,12 +1,13 @@
 """Small models that stand alone: a dense model's decisions, from a few real examples."""
 
+# ruff: noqa: F401
+
 from kvq_ref.exemplars._classifier import ExemplarClassifier
-from kvq_ref.exemplars._distil import distil
+from kvq_ref.exemplars._distil import check_size, distil
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._model import ExemplarModel
-from kvq_ref.exemplars._size import SizeCurve
-from kvq_ref.exemplars._size import error_rate as error_rate
-from kvq_ref.exemplars._size import split as split
-from kvq_ref.exemplars._tables import locate as locate
+from kvq_ref.exemplars._size import SizeCurve, error_rate, folds
+from kvq_ref.exemplars._tables import locate
 
+# Only these are promised. The other names serve the command line.
 __all__ = ["ExemplarClassifier", "ExemplarModel", "Explanation", "SizeCurve", "distil"]

@@ -10,7 +10,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kvq_ref._pipelines import final_step
-from kvq_ref._prototypes import expansion_of
 from kvq_ref._types import Array, Labels, Matrix
 from kvq_ref._validation import check_choice, check_count
 from kvq_ref.exemplars._distil import distil, kind_of
@@ -69,8 +68,7 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         dense = clone(estimator).fit(X, y)  # which checks X and y
         X, curve, size = _table(X), None, self.n_exemplars
         if isinstance(size, str):
-            labels = dense.classes_[expansion_of(dense).point_classes]
-            curve = size_curve(estimator, X, labels, self.method)
+            curve = size_curve(estimator, X, np.ravel(np.asarray(y)), self.method)
             size = curve.chosen
         if size > len(X):
             warnings.warn(f"n_exemplars is {size}, so all {len(X)} points are kept.", stacklevel=2)

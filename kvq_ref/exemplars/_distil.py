@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from kvq_ref._pipelines import final_step, steps_of, through_front
@@ -97,28 +97,28 @@ class Source:
         self.T = scores - scores.mean(axis=1, keepdims=True)
         self.selection = Selection(self.F, self.T)
 
+        # A point without a class that the model knows gets the unit to which it is nearest.
+        units, classes = self.prototypes.units, self.prototypes.point_classes
+        nearest = units[self.T.argmax(axis=1)]
+        self.point_units = nearest if classes is None else np.where(classes < 0, nearest, classes)
+        self.labels = getattr(self.dense, "classes_", np.arange(units.max() + 1))
+
     def distil(self, n_exemplars: int, method: str) -> ExemplarModel:
         """Choose the exemplars, fit their weights, and keep only what a prediction needs."""
         check_choice("method", method, METHODS)
         S, residual, gap = self.selection.choose(check_size(n_exemplars, len(self.F)), method)
         F, units = self.selection.columns(S), self.prototypes.units
         weights, offsets = fit_weights(F, self.T, temperature(self.T, units))
-
-        if is_classifier(self.dense):
-            labels = self.dense.classes_[units]
-            exemplar_labels = self.dense.classes_[self.prototypes.point_classes[S]]
-        else:
-            labels, exemplar_labels = units.copy(), units[self.T[S].argmax(axis=1)]
         return ExemplarModel(
             exemplars=S,
             n_points=len(self.F),
             names=None if self.names is None else tuple(self.names[i] for i in S),
-            exemplar_labels=exemplar_labels,
+            exemplar_labels=self.labels[self.point_units[S]],
             kind=self.kind,
             typical=raw_form(F.mean(axis=0), self.kind),
             weights=weights,
             offsets=offsets,
-            prototype_labels=labels,
+            prototype_labels=self.labels[units],
             bandwidth=self.dense.bandwidth_ if hasattr(self.dense, "predict_proba") else None,
             decision=getattr(self.dense, "decision", "nearest"),
             residual=residual,
@@ -138,11 +138,11 @@ def kind_of(model: Any) -> str:
     return "similarities" if pairwise else "vectors"
 
 
-def check_size(n_exemplars: Any, n: int) -> int:
+def check_size(size: Any, n: int, name: str = "n_exemplars") -> int:
     """Return a number of exemplars that n training points can supply."""
-    if check_count("n_exemplars", n_exemplars) > n:
-        raise ValueError(f"n_exemplars is {n_exemplars}, but there are only {n} training points.")
-    return int(n_exemplars)
+    if check_count(name, size) > n:
+        raise ValueError(f"{name} is {size}, but there are only {n} training points.")
+    return int(size)
 
 
 def _read_names(X: Any, names: Sequence[Any] | None, kind: str, n: int) -> Names | None:

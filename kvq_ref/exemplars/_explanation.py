@@ -57,20 +57,20 @@ class Explanation:
         return f"Class {first} rather than {second}, by a margin of {self.margin:.4g}"
 
     def __repr__(self) -> str:
-        rows = self._rows()
+        rows = self.cells()
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(_padded, row, widths, _SIDES)) for row in rows)
         return "\n".join([self.verdict, *lines])
 
     def _repr_html_(self) -> str:
-        header, *rows = self._rows()
+        header, *rows = self.cells()
         return (
             '<table class="tex2jax_ignore mathjax_ignore">'
             f"<caption>{_html(self.verdict)}</caption><thead>{_html_row(header, 'th')}</thead>"
             f"<tbody>{''.join(_html_row(row, 'td') for row in rows)}</tbody></table>"
         )
 
-    def _rows(self) -> list[tuple[str, ...]]:
+    def cells(self) -> list[tuple[str, ...]]:
         """Return the header, the exemplars and the sum, whose terms share their decimals."""
         largest = max(np.abs(self.contributions).max(), abs(self.baseline), self.margin) or 1.0
         power = int(np.floor(np.log10(largest)))
@@ -79,7 +79,7 @@ class Explanation:
             (
                 printable(self.names[i]),
                 printable(self.classes[i]),
-                f"{self.proximities[i]:.4g}",
+                f"{self.proximities[i]:.6g}",
                 f"{self.typical[i]:.4g}",
                 f"{self.contributions[i]:{term}}",
             )

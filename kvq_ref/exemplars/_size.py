@@ -1,6 +1,6 @@
 """How many exemplars are enough, by cross-validation inside the training data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,19 +33,19 @@ class SizeCurve:
 
 def size_curve(estimator: Any, X: Any, y: Labels, method: str) -> SizeCurve:
     """Try growing sizes, up to twice the first that is good enough. Each fold is fitted once."""
-    folds, dense_wrong = [], []
-    for X_train, y_train, X_test, y_test in split(X, y, kind_of(estimator) != "vectors"):
+    parts, dense_wrong = [], []
+    for X_train, y_train, X_test, y_test in folds(X, y, kind_of(estimator) != "vectors"):
         dense = clone(estimator).fit(X_train, y_train)
         dense_wrong.extend(dense.predict(X_test) != y_test)
-        folds.append((Source(dense, X_train), X_test, y_test))
-    dense_error, standard_error = error_rate(np.array(dense_wrong))
+        parts.append((Source(dense, X_train), X_test, y_test))
+    dense_error, standard_error = error_rate(dense_wrong)
 
     errors, chosen = {}, None
-    for size in _growing(min(len(source.F) for source, _, _ in folds)):
+    for size in _growing(min(len(source.F) for source, _, _ in parts)):
         if chosen and size > 2 * chosen:
             break
         try:
-            errors[size] = np.concatenate([_wrong(*fold, size, method) for fold in folds]).mean()
+            errors[size] = np.concatenate([_wrong(*part, size, method) for part in parts]).mean()
         except SearchTooLarge:
             if not chosen:
                 raise
@@ -56,14 +56,14 @@ def size_curve(estimator: Any, X: Any, y: Labels, method: str) -> SizeCurve:
     return SizeCurve(*curve, dense_error, standard_error, chosen or len(y))
 
 
-def split(X: Any, y: Labels, pairwise: bool) -> Iterator[tuple[Any, Labels, Any, Labels]]:
+def folds(X: Any, y: Labels, pairwise: bool) -> Iterator[tuple[Any, Labels, Any, Labels]]:
     """Yield each fold's training input and labels, and its test input and labels.
 
     Each class is dealt out to the folds like cards. Unlike scikit-learn's folds, these take
     classes of any size: one with a single point always trains, so no fold lacks a class.
 
     >>> y = np.array(list("aabbbc"))
-    >>> [test.tolist() for *_, test in split(np.eye(6), y, pairwise=True)]
+    >>> [test.tolist() for *_, test in folds(np.eye(6), y, pairwise=True)]
     [['a'], ['a'], ['b'], ['b'], ['b']]
     """
     _, firsts, classes, counts = np.unique(y, True, True, True)
@@ -81,9 +81,9 @@ def split(X: Any, y: Labels, pairwise: bool) -> Iterator[tuple[Any, Labels, Any,
         yield take(X, train, columns), y[train], take(X, test, columns), y[test]
 
 
-def error_rate(wrong: Mask) -> tuple[float, float]:
+def error_rate(wrong: Sequence[bool]) -> tuple[float, float]:
     """Return the share of mistakes, and its standard error."""
-    error = float(wrong.mean())
+    error = float(np.mean(wrong))
     return error, float(np.sqrt(error * (1 - error) / len(wrong)))
 
 

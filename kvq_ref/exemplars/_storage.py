@@ -18,9 +18,18 @@ FORMAT, VERSION = "kvq-ref exemplar model", 1
 
 #: The kernels that a file may name. Nothing else in it is ever imported or run.
 _KERNELS = {
-    name: kind
-    for name, kind in vars(kernels).items()
-    if isinstance(kind, type) and kernels.Kernel in kind.__mro__[1:]
+    kind.__name__: kind
+    for kind in (
+        kernels.CentredLinear,
+        kernels.Exponential,
+        kernels.FromFunction,
+        kernels.Gaussian,
+        kernels.InfinitePolynomial,
+        kernels.JensenShannon,
+        kernels.Linear,
+        kernels.Polynomial,
+        kernels.StudentT,
+    )
 }
 
 

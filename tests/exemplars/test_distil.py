@@ -131,7 +131,7 @@ def test_an_outlying_self_similarity_does_not_spoil_the_model():
 
 
 @pytest.mark.parametrize("method", ["greedy", "exchange", "group_lasso"])
-@pytest.mark.parametrize("offset", [0, 1e3])
+@pytest.mark.parametrize("offset", [0, 1e8])
 def test_more_exemplars_than_dimensions_give_the_linear_model_exactly(method, offset):
     X = np.vstack([FLOWERS[:-3], FLOWERS[-6:-3]]) + offset  # with duplicates
     dense = of_vectors(X=X, kernel=kernels.Linear())

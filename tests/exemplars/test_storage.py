@@ -70,10 +70,11 @@ def test_labels_names_and_scores_survive_exactly(classes, tmp_path):
         kernels.Exponential(),
         kernels.InfinitePolynomial(),
         kernels.JensenShannon(),
+        "laplacian",
     ],
 )
 def test_a_model_of_vectors_keeps_its_kernel_and_scaler(kernel, tmp_path):
-    X = FLOWERS / 20
+    X = FLOWERS / 20 + (1e6 if kernel == kernels.Linear() else 0)
     scaler = StandardScaler(with_mean=False, with_std=isinstance(kernel, kernels.Gaussian))
     small = distil(make_pipeline(scaler, KernelSOM(kernel=kernel, shape=3, epochs=1)).fit(X), X, 3)
     assert np.array_equal(reloaded(small, tmp_path).scores(X), small.scores(X))
@@ -84,7 +85,12 @@ class Gaussian(kernels.Gaussian):
 
 
 @pytest.mark.parametrize(
-    "steps", [[KernelRSLVQ(kernel=Gaussian(), epochs=1)], [PCA(2), KernelRSLVQ(epochs=1)]]
+    "steps",
+    [
+        [KernelRSLVQ(kernel=Gaussian(), epochs=1)],
+        [KernelRSLVQ(kernel=lambda X, Y: X @ Y.T, epochs=1)],
+        [PCA(2), KernelRSLVQ(epochs=1)],
+    ],
 )
 def test_what_json_cannot_hold_is_refused_and_the_old_file_kept(steps, tmp_path):
     path = tmp_path / "model.json"
