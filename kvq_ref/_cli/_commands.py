@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from kvq_ref._cli._exemplars import add_commands as add_exemplars
 from kvq_ref._cli._experiments import add_commands as add_experiments
 from kvq_ref._cli._oracle import add_commands as add_oracle
 from kvq_ref._cli._terminal import tell
@@ -47,6 +48,7 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     parser.add_argument("--version", action="version", version=f"kvq-ref {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     add_experiments(commands)
+    add_exemplars(commands)
     add_oracle(commands)
     try:
         args = parser.parse_args(argv)
