@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from kernel_cases import grid_points, seeds
+from kernel_cases import grid, grid_points
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist
@@ -16,16 +16,17 @@ from kvq_ref.correction import spectrum
 SIGNS = np.array([1, 1, 1, -1, -1])
 
 
-def pseudo_euclidean(seed):
-    """Twelve training points with orthogonal coordinates, and four test points."""
-    rng = np.random.default_rng(seed)
-    return np.linalg.qr(rng.normal(size=(12, 5))).Q * [5, 4, 3, 2, 1], rng.normal(size=(4, 5))
+def orthogonal(points):
+    """Twelve training points with five orthogonal coordinates."""
+    return np.linalg.qr(points).Q * [5, 4, 3, 2, 1]
+
+
+TRAIN = orthogonal(np.random.default_rng(0).normal(size=(12, 5)))
 
 
 @pytest.mark.parametrize(("method", "kept"), [("clip", 3), ("flip", 5)])
-@given(seed=seeds)
-def test_clip_and_flip_drop_or_mend_the_negative_coordinates(method, kept, seed):
-    train, test = pseudo_euclidean(seed)
+@given(train=grid(12, 5).map(orthogonal), test=grid(4, 5))
+def test_clip_and_flip_drop_or_mend_the_negative_coordinates(method, kept, train, test):
     correction, rows = SpectrumCorrection(method), test * SIGNS @ train.T
     gram = correction.fit_transform(train * SIGNS @ train.T)
     assert_allclose(gram, train[:, :kept] @ train[:, :kept].T, atol=1e-11)
@@ -51,7 +52,7 @@ def test_the_other_corrections():
 @pytest.mark.parametrize("method", ["clip", "flip"])
 @pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
 def test_rounding_noise_does_not_reach_the_test_rows(method, scale):
-    train, _ = pseudo_euclidean(0)
+    train = TRAIN
     S, rows = train * SIGNS @ train.T, np.random.default_rng(1).normal(size=(3, 12))
     order = np.random.default_rng(2).permutation(12)
     plain = SpectrumCorrection(method).fit(S).transform(rows)
@@ -84,7 +85,7 @@ def test_an_asymmetric_block_is_symmetrised_aloud_and_left_alone():
 
 
 def test_spectrum():
-    train, _ = pseudo_euclidean(0)
+    train = TRAIN
     summary, shares = spectrum(train * SIGNS @ train.T), np.array([25, 16, 9, 4, 1]) / 55
     assert_allclose(summary.eigenvalues, [25, 16, 9, *[0] * 7, -1, -4])
     assert_allclose(summary.negative_mass, 5 / 55)

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 from hypothesis import given
-from kernel_cases import numeric_gradient, seeds
+from kernel_cases import grid, numeric_gradient, untied
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kvq_ref import lattices, rules
@@ -22,9 +22,8 @@ RULES = {name: partial(rule, own=OWN) for name, rule in SUPERVISED.items()} | {
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
-@given(seed=seeds)
-def test_gradient_is_that_of_the_cost(rule, seed):
-    d = np.random.default_rng(seed).uniform(0.1, 3, size=6)
+@given(d=untied(grid(6)).map(lambda d: 1.5 * d + 1.7))
+def test_gradient_is_that_of_the_cost(rule, d):
     assert_allclose(rule(d).gradient, numeric_gradient(lambda d: rule(d).cost, d), atol=1e-7)
 
 
@@ -35,6 +34,15 @@ def test_many_points_at_once_equal_one_by_one(rule):
     singly = [rule(*point) for point in zip(d, own, strict=True)]
     assert_allclose(rule(d, own).cost, [response.cost for response in singly])
     assert_allclose(rule(d, own).gradient, [response.gradient for response in singly])
+
+
+@pytest.mark.parametrize(
+    "rule", [RULES["som"], RULES["gas"], partial(rules.kohonen_som, neighbourhood=H)]
+)
+@given(d=untied(grid(6, 6)))
+def test_a_quantisers_rule_takes_many_points_too(rule, d):
+    for together, singly in zip(rule(d), zip(*map(rule, d), strict=True), strict=True):
+        assert_allclose(together, singly)
 
 
 def test_glvq_of_a_point_on_both_prototypes():
@@ -61,9 +69,8 @@ def test_rslvq_of_a_far_misclassified_point():
     assert_array_equal(gradient, [-1, 1])
 
 
-@given(seed=seeds)
-def test_rank_counts_the_nearer_prototypes(seed):
-    d = np.random.default_rng(seed).integers(5, size=40)
+@given(d=grid(40))
+def test_rank_counts_the_nearer_prototypes(d):
     assert rules.rank(d).tolist() == [sum(d < x) + sum(d[:j] == x) for j, x in enumerate(d)]
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 import pytest
 from hypothesis import given
-from kernel_cases import KERNELS, numeric_gradient, over, random_points, seeds
+from kernel_cases import KERNELS, grid, into_domain, numeric_gradient, over, random_points
 from numpy.testing import assert_allclose
 
 from kvq_ref import kernels
@@ -76,9 +76,9 @@ def test_far_points_keep_their_digits(kernel, v, w):
 
 
 @over(KERNELS)
-@given(seed=seeds)
-def test_distance_gradient_matches_finite_differences(kernel, seed):
-    v, *W = random_points(kernel, np.random.default_rng(seed), 4)
+@given(X=grid(4, 3))
+def test_distance_gradient_matches_finite_differences(kernel, X):
+    v, *W = into_domain(kernel, X)
     expected = numeric_gradient(lambda W: kernel.squared_distance(v, W).sum(), W)
     assert_allclose(kernel.distance_gradient(v, W), expected, rtol=1e-6, atol=1e-7)
 

@@ -11,8 +11,9 @@ from kernel_cases import KERNELS, grid_points, into_domain, over
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 
-from kvq_ref import kernels
-from kvq_ref.spaces import FeatureSpace
+from kvq_ref import DistanceConversion, kernels
+from kvq_ref.conformance import strategies
+from kvq_ref.spaces import DataSpace, FeatureSpace
 
 
 def euclidean(features):
@@ -34,9 +35,9 @@ def exponential_series(X, order):
 
 
 @over(KERNELS)
-@given(X=grid_points(5))
-def test_root_of_d_is_a_metric(kernel, X):
-    X = into_domain(kernel, X)
+@given(data=st.data())
+def test_root_of_d_is_a_metric(kernel, data):
+    X = data.draw(strategies.points(kernel))
     d = kernel.squared_distance(X, X)
     assert_allclose(d, d.T, rtol=1e-12)
     assert (d >= 0).all()
@@ -55,13 +56,33 @@ def test_universal_kernels_part_distinct_points(kernel, X, exponent):
 
 
 @over(KERNELS)
-@given(X=grid_points(6))
-def test_isometry_with_a_factored_gram_matrix(kernel, X):
-    X = into_domain(kernel, X)
+@given(data=st.data())
+def test_isometry_with_a_factored_gram_matrix(kernel, data):
+    X = data.draw(strategies.points(kernel))
     values, vectors = np.linalg.eigh(kernel(X))
     assert values[0] >= -1e-13 * values[-1]
     features = vectors * np.sqrt(values.clip(min=0))
     assert_allclose(kernel.squared_distance(X, X), euclidean(features), atol=1e-12 * values[-1])
+
+
+@given(kernel=strategies.kernels(), data=st.data())
+def test_a_prototype_on_a_point_has_the_same_distances_in_both_spaces(kernel, data):
+    X = data.draw(strategies.points(kernel))
+    gram = kernel(X)
+    vectors, combinations = DataSpace(X, X, kernel), FeatureSpace(gram, np.eye(len(X)))
+    assert_allclose(combinations.all_distances(), vectors.all_distances(), atol=1e-12 * gram.max())
+
+
+@given(X=strategies.points(), data=st.data())
+def test_the_three_forms_of_a_combinations_distance_agree(X, data):
+    """From explicit features, from similarities, and from squared distances alone."""
+    coef, D = data.draw(strategies.coefficients(len(X))), euclidean(X)
+    explicit = ((X[:, None] - coef @ X) ** 2).sum(axis=-1)
+    rounding = 1e-13 * (X**2).sum() * np.abs(coef).sum(axis=1).max() ** 2
+    assert_allclose(FeatureSpace(X @ X.T, coef).all_distances(), explicit, atol=rounding)
+    assert_allclose(D @ coef.T - np.vecdot(coef @ D, coef) / 2, explicit, atol=rounding)
+    centred = DistanceConversion(squared=True).fit_transform(D)
+    assert_allclose(FeatureSpace(centred, coef).all_distances(), explicit, atol=rounding)
 
 
 @given(X=grid_points(4), degree=st.integers(1, 4), offset=st.sampled_from([0, 0.25, 4]))

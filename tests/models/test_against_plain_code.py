@@ -3,11 +3,16 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from kernel_cases import KERNELS, numeric_gradient, over, random_points, seeds
+from hypothesis import strategies as st
+from kernel_cases import KERNELS, grid, into_domain, numeric_gradient, over, untied
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kvq_ref as kvq
 from kvq_ref import kernels
+from kvq_ref.conformance import strategies
+
+# A drawn start may well leave a prototype idle.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 SETTINGS = {
     "GLVQ": {"prototypes_per_class": 2},
@@ -18,15 +23,19 @@ SETTINGS = {
 PROTOTYPE_LABELS = np.repeat(np.arange(3), 2)
 
 
-def problem(seed, n=24):
-    rng = np.random.default_rng(seed)
-    y = rng.permutation(np.arange(n) % 3)
-    return rng.normal(size=(n, 3)) + np.eye(3)[y], y, rng.dirichlet(np.full(n, 0.3), size=6)
+@st.composite
+def problems(draw, n=24):
+    """Draw labelled points, and six distinct convex starts."""
+    y = np.array(draw(st.permutations(range(n)))) % 3
+    start = draw(strategies.coefficients(n, m=6, convex=True))
+    return draw(untied(grid(n, 3))) + np.eye(3)[y], y, 0.9 * start + 0.1 * np.eye(6, n)
 
 
 @pytest.mark.parametrize("precomputed", [False, True])
 def test_kernel_rslvq_follows_vector_rslvq_step_for_step(precomputed, monkeypatch):
-    X, y, start = problem(0)
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(24) % 3)
+    X, start = rng.normal(size=(24, 3)) + np.eye(3)[y], rng.dirichlet(np.full(24, 0.3), size=6)
     sigma, share, ours = 1.3, 0.1, []
     move = kvq.spaces.FeatureSpace.move
 
@@ -62,10 +71,10 @@ def test_kernel_rslvq_follows_vector_rslvq_step_for_step(precomputed, monkeypatc
 
 @pytest.mark.parametrize("name", SETTINGS)
 @settings(max_examples=15)
-@given(seed=seeds)
-def test_twins_coincide_under_the_linear_kernel(name, seed):
-    X, y, start = problem(seed)
-    shared = {"kernel": kernels.Linear(), "epochs": 3, "random_state": seed, **SETTINGS[name]}
+@given(problem=problems())
+def test_twins_coincide_under_the_linear_kernel(name, problem):
+    X, y, start = problem
+    shared = {"kernel": kernels.Linear(), "epochs": 3, "random_state": 0, **SETTINGS[name]}
     vectors = getattr(kvq, name)(start=start @ X, **shared).fit(X, y)
     combinations = getattr(kvq, f"Kernel{name}")(start=start, **shared).fit(X, y)
     assert_allclose(combinations.coef_ @ X, vectors.prototypes_, atol=1e-9)
@@ -79,9 +88,9 @@ def test_twins_coincide_under_the_linear_kernel(name, seed):
 
 @pytest.mark.parametrize("name", ["SOM", "NeuralGas"])
 @settings(max_examples=15)
-@given(seed=seeds)
-def test_a_vanishing_range_gives_online_k_means(name, seed):
-    X, _, start = problem(seed)
+@given(problem=problems())
+def test_a_vanishing_range_gives_online_k_means(name, problem):
+    X, _, start = problem
     model = getattr(kvq, name)(
         start=start @ X,
         reach=1e-200,
@@ -90,12 +99,12 @@ def test_a_vanishing_range_gives_online_k_means(name, seed):
         rate_decay=0.25,
         **SETTINGS[name],
     )
-    W, order = start @ X, np.random.RandomState(seed)
+    W, order = start @ X, np.random.RandomState(0)
     for share in 0.4, 0.2, 0.1:
         for x in X[order.permutation(len(X))]:
             nearest = ((x - W) ** 2).sum(axis=1).argmin()
             W[nearest] += share * (x - W[nearest])
-    assert_allclose(model.set_params(random_state=seed).fit(X).prototypes_, W, atol=1e-12)
+    assert_allclose(model.set_params(random_state=0).fit(X).prototypes_, W, atol=1e-12)
 
 
 def written_cost(model, d):
@@ -125,9 +134,9 @@ def written_cost(model, d):
     ],
 )
 @settings(max_examples=5)
-@given(seed=seeds)
-def test_a_step_is_the_gradient_of_the_models_cost(kernel, name, options, seed):
-    v, *W = random_points(kernel, np.random.default_rng(seed), 7)
+@given(points=untied(grid(7, 3)))
+def test_a_step_is_the_gradient_of_the_models_cost(kernel, name, options, points):
+    v, *W = into_domain(kernel, 0.95 * points)
     model = getattr(kvq, name)(kernel=kernel, start=W, learning_rate=1e-4, **SETTINGS[name])
     model.set_params(**options).partial_fit([v], [1], classes=[0, 1, 2])
 

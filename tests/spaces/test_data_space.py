@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from kernel_cases import (
     KERNELS,
     WITH_BANDWIDTH,
     WITH_METRIC,
+    grid,
+    into_domain,
     numeric_gradient,
     over,
     random_points,
-    seeds,
 )
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -18,18 +20,13 @@ from kvq_ref.spaces import AdaptiveSpace, DataSpace
 from kvq_ref.spaces._lbfgs import Objective
 
 RATE = 1e-4
-
-
-def state(kernel, seed):
-    rng = np.random.default_rng(seed)
-    return random_points(kernel, rng, 1), random_points(kernel, rng, 4), rng.normal(size=4), rng
+every_state = given(points=grid(5, 3), g=grid(4))
 
 
 @over(KERNELS)
-@given(seed=seeds)
-def test_prototypes_step_down_the_gradient(kernel, seed):
-    X, W, g, _ = state(kernel, seed)
-    g[seed % 5 :] = 0
+@every_state
+def test_prototypes_step_down_the_gradient(kernel, points, g):
+    X, W = np.split(into_domain(kernel, points), [1])
     space = DataSpace(X, W, kernel)
     space.move(0, g, RATE)
     gradient = numeric_gradient(lambda W: kernel.squared_distance(X[0], W) @ g, W)
@@ -39,10 +36,10 @@ def test_prototypes_step_down_the_gradient(kernel, seed):
 @over(WITH_METRIC)
 @pytest.mark.parametrize("shape", [(3,), (2, 3), (3, 3)], ids=["relevance", "rank2", "matrix"])
 @settings(max_examples=15)
-@given(seed=seeds)
-def test_the_metric_steps_down_the_gradient(kernel, shape, seed):
-    X, W, g, rng = state(kernel, seed)
-    omega = rng.normal(size=shape)
+@given(points=grid(5, 3), g=grid(4), data=st.data())
+def test_the_metric_steps_down_the_gradient(kernel, shape, points, g, data):
+    X, W = np.split(points, [1])
+    omega = data.draw(grid(*shape).filter(np.any))
     omega /= np.linalg.norm(omega)
 
     def cost(W, omega):
@@ -59,9 +56,9 @@ def test_the_metric_steps_down_the_gradient(kernel, shape, seed):
 
 
 @over(WITH_BANDWIDTH)
-@given(seed=seeds)
-def test_the_bandwidth_steps_down_the_gradient(kernel, seed):
-    X, W, g, _ = state(kernel, seed)
+@every_state
+def test_the_bandwidth_steps_down_the_gradient(kernel, points, g):
+    X, W = np.split(into_domain(kernel, points), [1])
 
     def cost(log_s):
         return clone(kernel).set_params(bandwidth=np.exp(log_s)).squared_distance(X[0], W) @ g
@@ -73,7 +70,7 @@ def test_the_bandwidth_steps_down_the_gradient(kernel, seed):
 
 @over([kernels.InfinitePolynomial(), kernels.JensenShannon(1.0), kernels.Exponential()])
 def test_a_hard_push_stays_inside_the_domain(kernel):
-    X, W, _, _ = state(kernel, 0)
+    X, W = np.split(random_points(kernel, np.random.default_rng(0), 5), [1])
     space = DataSpace(X, W, kernel)
     for _ in range(5):
         space.move(0, -np.ones(4), rate=1e3)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from kernel_cases import grid_points, seeds
+from hypothesis import strategies as st
+from kernel_cases import grid, grid_points, untied
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import normalize
 
 from kvq_ref.spaces import AdaptiveSpace, DataSpace, FeatureSpace
 
@@ -18,13 +20,17 @@ def literal_step(coef, i, g, rate, convex, l1):
 
 @pytest.mark.parametrize("convex", [False, True])
 @pytest.mark.parametrize("l1", [0.0, 0.05])
-@given(features=grid_points(7), seed=seeds)
-def test_cached_steps_equal_literal_ones_on_explicit_features(convex, l1, features, seed):
-    rng = np.random.default_rng(seed)
-    coef = rng.dirichlet(np.ones(7), size=5)
+@given(
+    features=grid_points(7),
+    coef=untied(grid(5, 7)).map(lambda weights: normalize(abs(weights), "l1")),
+    points=st.lists(st.integers(0, 6), min_size=1, max_size=12),
+    factors=grid(12, 5).map(lambda g: g * np.e),
+)
+def test_cached_steps_equal_literal_ones_on_explicit_features(
+    convex, l1, features, coef, points, factors
+):
     space = FeatureSpace(features @ features.T, coef, convex=convex, l1=l1)
-    for i in rng.integers(7, size=12):
-        g = rng.normal(size=5) * (rng.uniform(size=5) < 0.6)
+    for i, g in zip(points, factors, strict=False):
         rate = 0.4 if convex else 0.1  # convex steps then also overshoot, with a > 1
         space.move(i, g, rate)
         coef = literal_step(coef, i, g, rate, convex, l1)

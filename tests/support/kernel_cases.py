@@ -39,6 +39,16 @@ def grid_points(rows):
     return arrays(int, shapes, elements=st.integers(-8, 8)).map(lambda X: X / 8)
 
 
+def grid(*shape):
+    """Eighths between -1 and 1."""
+    return arrays(int, shape, elements=st.integers(-8, 8), fill=st.nothing()).map(lambda X: X / 8)
+
+
+def untied(strategy):
+    """Add a fixed irregular ripple, for properties that hold only where no winner is tied."""
+    return strategy.map(lambda X: X + np.sin(np.arange(X.size) ** 2 + 1).reshape(X.shape) / 50)
+
+
 def random_points(kernel, rng, rows, features=3):
     return into_domain(kernel, rng.uniform(-1, 1, size=(rows, features)))
 
