@@ -1,9 +1,9 @@
-"""Set the data-space models beside sklvq, MiniSom and scikit-learn, in speed and in quality.
+"""Set the data-space models beside sklvq and scikit-learn, in speed and in quality.
 
     python -m venv .venv-sklvq && .venv-sklvq/bin/pip install sklvq scikit-learn==1.5.2
     python benchmarks/data_space.py .venv-sklvq/bin/python [--only speed|quality]
 
-It needs the `bench` extra, and uses one thread. The exit status is 1 if a target is missed.
+It uses one thread. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -18,7 +18,6 @@ from typing import Any
 
 import numpy as np
 from _timing import best_time, verdict
-from minisom import MiniSom
 from sklearn import datasets
 from sklearn.cluster import KMeans
 from sklearn.model_selection import StratifiedKFold
@@ -26,7 +25,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from kvq_ref import GLVQ, SOM, NeuralGas, kernels, lattices
+from kvq_ref import GLVQ, SOM, NeuralGas, kernels
 
 Fold = dict[str, np.ndarray]
 EPOCHS = 10
@@ -74,28 +73,6 @@ def glvq_speed(python: str) -> Iterator[bool]:
         yield verdict(f"{ratio:.1f} times faster than sklvq ({target})", ratio >= target)
 
 
-def som_speed() -> Iterator[bool]:
-    X = datasets.load_digits().data
-    som = SOM(epochs=EPOCHS, random_state=0)
-    peer = MiniSom(10, 10, X.shape[1], sigma=3, learning_rate=0.5, random_seed=0)
-
-    def train_peer() -> None:
-        peer.random_weights_init(X)
-        peer.train(X, EPOCHS * len(X), random_order=True)
-
-    own, theirs = best_time(lambda: som.fit(X)), best_time(train_peer)
-    neighbours = lattices.rectangular(10, 10).neighbours
-    maps = ("kvq-ref", own, som.prototypes_), ("MiniSom", theirs, peer.get_weights())
-    for name, seconds, weights in maps:
-        d = kernels.Linear().squared_distance(X, weights.reshape(100, -1))
-        torn = 1 - neighbours[*d.argsort(axis=1)[:, :2].T].mean()
-        print(
-            f"SOM, {name}: {seconds / EPOCHS / len(X) * 1e6:.0f} µs a step, "
-            f"quantisation error {d.min(axis=1).mean():.0f}, topographic error {torn:.1%}"
-        )
-    yield verdict(f"{theirs / own:.1f} times faster than MiniSom (1.5)", theirs >= 1.5 * own)
-
-
 def scaling() -> Iterator[bool]:
     X, y = datasets.load_digits(return_X_y=True)
     many = np.tile(X, (10, 1)) + np.random.default_rng(0).normal(size=(10 * len(X), 64))
@@ -110,11 +87,13 @@ def accuracy(python: str) -> Iterator[bool]:
     matrix = GLVQ(
         kernel=kernels.Gaussian(), metric="matrix", prototypes_per_class=4, random_state=0
     )
-    models = GLVQ(random_state=0), matrix, SVC()
+    models = GLVQ(random_state=0), GLVQ(kernel=kernels.Gaussian(), random_state=0), matrix, SVC()
     for name in "wine", "breast_cancer", "digits":
         runs = [[sklvq(python, fold), *(ours(m, fold) for m in models)] for fold in folds(name)]
-        peer, plain, learned, svm = np.mean([[r["accuracy"] for r in row] for row in runs], axis=0)
+        scores = [[run["accuracy"] for run in row] for row in runs]
+        peer, plain, gaussian, learned, svm = np.mean(scores, axis=0)
         yield verdict(f"{name}: GLVQ {plain:.1%}, sklvq {peer:.1%}", plain >= peer - 0.01)
+        yield verdict(f"{name}: Gaussian GLVQ {gaussian:.1%}", gaussian >= plain - 0.01)
         claim = f"{name}: Gaussian GLVQ with a matrix {learned:.1%}, SVM {svm:.1%}"
         yield verdict(claim, learned >= svm - 0.02)
 
@@ -135,7 +114,7 @@ def main() -> int:
     args = parser.parse_args()
     results = []
     if args.only != "quality":
-        results += [*glvq_speed(args.python), *som_speed(), *scaling()]
+        results += [*glvq_speed(args.python), *scaling()]
     if args.only != "speed":
         results += [*accuracy(args.python), *quantisation()]
     return 0 if all(results) else 1

@@ -1,6 +1,6 @@
-"""Time the batch map against MiniSom, and the batch kernel gas against the online one.
+"""Time the maps against MiniSom, and the batch kernel gas against the online one.
 
-    python benchmarks/batch.py
+    python benchmarks/quantisers.py
 
 On all 1,797 digits, over five seeds, in one thread. It needs the `bench` extra. The exit status is
 1 if a target is missed.
@@ -32,6 +32,10 @@ def batch_map(seed: int) -> np.ndarray:
     return SOM(solver="batch", neighbourhood="gaussian", random_state=seed).fit(X).prototypes_
 
 
+def online_map(seed: int) -> np.ndarray:
+    return SOM(epochs=10, random_state=seed).fit(X).prototypes_
+
+
 def minisom(seed: int) -> np.ndarray:
     som = MiniSom(10, 10, X.shape[1], sigma=3, learning_rate=0.5, random_seed=seed)
     som.random_weights_init(X)
@@ -50,6 +54,8 @@ def maps() -> Iterator[bool]:
     ours, peer = measure_map("batch SOM", batch_map), measure_map("MiniSom", minisom)
     yield verdict(f"{peer[0] / ours[0]:.1f} times faster than MiniSom (6)", peer[0] >= 6 * ours[0])
     yield verdict("neither error is worse", bool((ours[1:] <= peer[1:]).all()))
+    ratio = peer[0] / measure_map("online SOM", online_map)[0]
+    yield verdict(f"online, {ratio:.1f} times faster than MiniSom (1.5)", ratio >= 1.5)
 
 
 def measure_gas(solver: str) -> np.ndarray:
