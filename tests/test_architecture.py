@@ -102,7 +102,7 @@ def test_the_oracles_judges_share_no_formula_with_what_they_judge():
 
 def test_a_large_package_has_sub_packages():
     sizes = Counter(path.parent for path in PACKAGE.rglob("*.py"))
-    assert [folder for folder, files in sizes.items() if files > 17] == []
+    assert [folder for folder, files in sizes.items() if files > 16] == []
 
 
 def test_heavy_libraries_stay_in_their_layer():

@@ -6,7 +6,6 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state
 
 from kvq_ref._prototypes import Vectors, prototypes_of
@@ -15,11 +14,11 @@ from kvq_ref._types import Array, Indices, Matrix
 from kvq_ref._validation import read_input
 from kvq_ref.kernels import Kernel, Linear, RadialKernel
 from kvq_ref.models._base import Model
-from kvq_ref.models._fitting import Data, Scales, Schedule, State
-from kvq_ref.models._input import read_start, read_units
-from kvq_ref.models._learning import RUNAWAY, learn
 from kvq_ref.models._parameters import checked, parameters
-from kvq_ref.models._starts import inliers, members_of, random_points
+from kvq_ref.models._steps.learning import RUNAWAY, learn
+from kvq_ref.models._steps.reading import read_start, read_units
+from kvq_ref.models._steps.starts import class_centres, members_of, random_points
+from kvq_ref.models._steps.values import Data, Scales, Schedule, State
 from kvq_ref.spaces import DataSpace, mapped
 from kvq_ref.training import DivergenceError
 
@@ -131,22 +130,8 @@ def _place_classes(
     W = W.copy()
     arriving = [label for label in np.unique(waiting) if members_of(data, label).size]
     for label in arriving:
-        W[units == label] = _centres(data, members_of(data, label), sum(units == label), random)
+        W[units == label] = class_centres(data, label, sum(units == label), random)
     return W, np.setdiff1d(waiting, arriving)
-
-
-def _centres(data: Data, members: Indices, count: int, random: np.random.RandomState) -> Matrix:
-    """Return the k-means centres of a class."""
-    points = data.X[members]
-    members = members[inliers(np.linalg.norm(points - np.median(points, axis=0), axis=1))]
-    points, weights = data.X[members], None if data.weights is None else data.weights[members]
-    if count == 1:
-        centres = np.average(points, axis=0, weights=weights, keepdims=True)
-    elif len(distinct := np.unique(points, axis=0)) <= count:
-        centres = distinct[np.arange(count) % len(distinct)]
-    else:
-        centres = KMeans(count, random_state=random).fit(points, None, weights).cluster_centers_
-    return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
 
 
 def _box(*points: Matrix) -> Matrix:

@@ -14,8 +14,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 
 from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
-from kvq_ref._scales import ROUNDING, gram_spread
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._scales import ROUNDING, distances_from, gram_spread
+from kvq_ref._types import Indices, Matrix
 from kvq_ref._validation import (
     check_gram,
     check_positive,
@@ -26,12 +26,12 @@ from kvq_ref._validation import (
 )
 from kvq_ref.kernels import Gaussian, Kernel, feature_kernel
 from kvq_ref.models._base import Model
-from kvq_ref.models._fitting import Data, Scales, Schedule, State
-from kvq_ref.models._input import read_start, read_units
-from kvq_ref.models._learning import RUNAWAY, learn
 from kvq_ref.models._parameters import checked, not_negative, one_of, parameters
-from kvq_ref.models._starts import inliers, members_of, random_points
-from kvq_ref.spaces import FeatureSpace, feature_distances
+from kvq_ref.models._steps.learning import RUNAWAY, learn
+from kvq_ref.models._steps.reading import read_start, read_units
+from kvq_ref.models._steps.starts import convex_weights, random_points
+from kvq_ref.models._steps.values import Data, Scales, Schedule, State
+from kvq_ref.spaces import FeatureSpace
 from kvq_ref.training import DivergenceError
 
 
@@ -117,7 +117,7 @@ def start_expansion(
     elif data.classes is None:
         coef = one_hot(random_points(model, data, len(units), random), len(X))
     else:
-        coef = _convex_weights(gram, scales.noise, data, units, random)
+        coef = convex_weights(data, units, gram, scales.noise, random)
     points = None if kernel is None else X.copy()
     prototypes = Expansion(gram, coef, units, kernel, points, data.targets)
     return State(prototypes, scales, random)
@@ -148,9 +148,8 @@ def train_expansion(
         if not is_indefinite(first.gram):
             raise
         raise DivergenceError(
-            f"{error} But the likelier cause is that the matrix is indefinite, so distances can "
-            'fall without bound. Put SpectrumCorrection("clip") or ("flip") in front, or set '
-            "convex=True."
+            f"{error} This matrix is indefinite, though, so distances can fall without bound at "
+            'any rate. Put SpectrumCorrection("clip") or ("flip") in front, or set convex=True.'
         ) from None
 
 
@@ -169,7 +168,7 @@ def _own_gram(matrix: Matrix) -> Matrix:
 def _scales(gram: Matrix, points: Indices) -> Scales:
     """Take the scales from some of the points, and warn if rounding has swamped them."""
     typical, size = gram_spread(gram, points), np.median(np.abs(gram.diagonal()[points]))
-    if 0 < _distances_from(points[0], gram).max() < 1000 * ROUNDING * size:
+    if 0 < distances_from(points[0], gram).max() < 1000 * ROUNDING * size:
         warnings.warn(
             "The similarities are so large beside their differences that rounding swamps the "
             "distances. Centre the data before the kernel sees it, or narrow the bandwidth.",
@@ -179,31 +178,8 @@ def _scales(gram: Matrix, points: Indices) -> Scales:
     return Scales(typical, ROUNDING * (typical + size), extent=typical, stiffness=1.0)
 
 
-def _convex_weights(
-    gram: Matrix, noise: float, data: Data, units: Indices, random: np.random.RandomState
-) -> Matrix:
-    """Draw random convex weights for each prototype, on the points of its class."""
-    coef = np.zeros((len(units), len(gram)))
-    for label in np.unique(units):
-        rows, members = units == label, members_of(data, label)
-        to_mean = gram.diagonal() - 2 * np.bincount(members, minlength=len(gram)) @ gram / len(
-            members
-        )
-        d = _distances_from(members[to_mean[members].argmin()], gram)[members]
-        members = members[inliers(np.sqrt(d * (d > noise)))]
-        coef[np.ix_(rows, members)] = random.dirichlet(np.ones(len(members)), size=rows.sum())
-    if data.weights is not None:
-        coef *= data.weights / (coef @ data.weights)[:, None]
-    return coef
-
-
-def _distances_from(point: int, gram: Matrix) -> Vector:
-    """Return the size of a training point's squared distance to each other one."""
-    return np.abs(feature_distances(gram[point, point], gram[point], gram.diagonal()))
-
-
 def _diameter(start: Expansion) -> float:
     """Return the largest squared distance, in size, from a point to a point, a start or 0."""
-    to_points = (_distances_from(point, start.gram) for point in range(len(start.gram)))
+    to_points = (distances_from(point, start.gram) for point in range(len(start.gram)))
     others = start.training_distances(), start.gram.diagonal()
     return max(map(largest_entry, chain(to_points, others)))

@@ -21,11 +21,11 @@ from kvq_ref.models._data_space import (
     trains_online,
 )
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
-from kvq_ref.models._fitting import Data, Schedule, State, store
-from kvq_ref.models._input import read_unlabelled
 from kvq_ref.models._parameters import count, documented, parameters, positive, share
 from kvq_ref.models._quantiser import Quantiser, anneal_reach
-from kvq_ref.models._starts import distinct
+from kvq_ref.models._steps.reading import read_unlabelled
+from kvq_ref.models._steps.starts import distinct
+from kvq_ref.models._steps.values import Data, Schedule, State, store
 
 
 @parameters

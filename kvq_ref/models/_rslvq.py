@@ -15,11 +15,11 @@ from kvq_ref._validation import check_choice, read_input
 from kvq_ref.models._classifier import Classifier, lead_over_the_rest, own_prototypes
 from kvq_ref.models._data_space import resume_vectors, trains_online
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
-from kvq_ref.models._fitting import Data, P, Schedule, State, store
-from kvq_ref.models._input import read_labelled
 from kvq_ref.models._metric import MetricModel, start_with_metric, train_with_metric
 from kvq_ref.models._parameters import documented, one_of, parameters, positive
-from kvq_ref.models._starts import members_of
+from kvq_ref.models._steps.reading import read_labelled
+from kvq_ref.models._steps.starts import members_of
+from kvq_ref.models._steps.values import Data, P, Schedule, State, store
 
 _DECISIONS = "posterior", "nearest"
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from kvq_ref.models._base import Model
-from kvq_ref.models._fitting import Data, Schedule, State
+from kvq_ref.models._steps.values import Data, Schedule, State
 
 
 def warn_if_worse(model: Model, data: Data, schedule: Schedule, start: State, end: State) -> None:

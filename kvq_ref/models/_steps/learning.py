@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kvq_ref.models._base import Model
-from kvq_ref.models._diagnosis import warn_if_worse
-from kvq_ref.models._fitting import Data, P, Schedule, State, store
+from kvq_ref.models._steps.diagnosis import warn_if_worse
+from kvq_ref.models._steps.values import Data, P, Schedule, State, store
 from kvq_ref.spaces import minimise
 from kvq_ref.training import DivergenceError, train, train_batch
 

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 from kvq_ref._types import Indices, Labels, Matrix, Vector
 from kvq_ref._validation import check_count, check_finite, read_input
 from kvq_ref.models._base import Model
-from kvq_ref.models._fitting import Data
 from kvq_ref.models._parameters import check_parameters
+from kvq_ref.models._steps.values import Data
 
 
 def read_unlabelled(
