@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kvq_ref as kvq
@@ -22,6 +22,8 @@ def on_distances(last):
 
 
 def expected_failures(model):
+    if isinstance(model.estimator, Pipeline):
+        return {"check_decision_proba_consistency": "it passes vectors, whatever the tags say"}
     if getattr(model.estimator, "kernel", None) != "precomputed":
         return {}
     reason = "it passes an indefinite matrix, which needs a correction in front"
