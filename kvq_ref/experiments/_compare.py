@@ -20,9 +20,6 @@ from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
 from kvq_ref.experiments._trial.searches import SVM_COSTS
 
-#: Sparse training's cost grows with the cube of the points, and here passes minutes a split.
-_SLOW_TO_TRAIN_SPARSELY = 800
-
 
 def compare(
     dataset: Dataset | None = None,
@@ -104,12 +101,6 @@ def compare(
         "svm_costs": list(SVM_COSTS),
     }
     _warn_of_small_classes(dataset)
-    if "sparse_training" in asked and len(dataset.labels) > _SLOW_TO_TRAIN_SPARSELY:
-        warnings.warn(
-            f"On {len(dataset.labels):,} points, sparse training can take hours. To leave it out, "
-            "name the other methods with --methods (methods=).",
-            stacklevel=2,
-        )
     steps = steps_at_equal_k("dense", asked, settings["k"])
     plans = [
         Plan(correction, steps, settings["model"], rule, settings["max_subsets"])

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
@@ -238,6 +240,19 @@ def test_degenerate_data_with_k_above_n_is_ordinary(matrix, labels):
     assert all(0 <= row["test_error"] <= 1 for row in results)
     assert all(row["ratio"] >= 1 - 1e-6 for row in results if row["ratio"] is not None)
     assert "NaN" not in results.to_json()
+
+
+def test_a_warning_of_every_split_is_given_once(blobs, monkeypatch):
+    class Warns(KernelRSLVQ):
+        def fit(self, X, y):
+            warnings.warn(f"The seed is {self.random_state}.", stacklevel=1)
+            return super().fit(X, y)
+
+    monkeypatch.setitem(RULES, "rslvq", Warns)
+    with pytest.warns(UserWarning, match="blobs, clip, on some split: The seed") as caught:
+        results = compare(blobs(), methods="dense", splits=3)
+    assert len(caught) == 1
+    assert len({record["warnings"][0] for record in results.splits}) == 3
 
 
 def test_a_class_of_one_point_trains_and_is_named(blobs):

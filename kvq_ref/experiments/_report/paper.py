@@ -155,9 +155,9 @@ def _choices(settings: dict[str, Any]) -> Table:
         "bandwidth": "The factor on the default squared bandwidth, out of "
         f"{_listed(settings['bandwidth_factors'])}, is chosen on {BANDWIDTH_SPLITS} splits of the "
         "training part. Sparse training takes the dense model's.",
-        "sparse_training": "The bisection aims at the non-zeros that the paper prints, to within "
-        "10%, so that line is no independent check. The loss of density is relative to the dense "
-        "model's non-zeros.",
+        "sparse_training": "The search aims at the non-zeros that the paper prints, to within 10%, "
+        "so that line is no independent check. Weights below 5% of a prototype's largest are "
+        "dropped. The loss of density is relative to the dense model's non-zeros.",
         "omp": f"In Table 2 it stops at a squared error of {settings['omp_error']:.0%} of the "
         "variance. On an indefinite raw matrix, the clipped one chooses the weights.",
         SINGLE: "The tables at equal k approximate the model with every default: one unconstrained "

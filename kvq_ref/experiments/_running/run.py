@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import platform
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -86,7 +87,7 @@ def run(
         results = finish(_gather(identity, datasets, records))
         if folder:
             export(results, folder.path)
-    for message in dict.fromkeys(text for record in records for text in record["warnings"]):
+    for message in _distinct_warnings(records):
         warnings.warn(message, stacklevel=3)
     return results
 
@@ -147,6 +148,18 @@ def _gather(identity: dict[str, Any], datasets: list[Dataset], records: list[Rec
     return Results(
         identity["command"], settings, identity["libraries"], described, rows, splits, exemplars
     )
+
+
+def _distinct_warnings(records: list[Record]) -> Iterable[str]:
+    """Of a table's warnings that differ only in their numbers, keep the first, and say whose."""
+    first: dict[tuple[str, str], str] = {}
+    for record in records:
+        where = "{dataset}, {correction}".format(**record)
+        for text in record["warnings"]:
+            first.setdefault(
+                (where, re.sub(r"[\d.]+", "", text)), f"{where}, on some split: {text}"
+            )
+    return first.values()
 
 
 def _versions() -> dict[str, str]:

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.pipeline import make_pipeline
 
-from kvq_ref._prototypes import expansion_of, with_prototypes
 from kvq_ref._types import Indices
 from kvq_ref.correction import SpectrumCorrection
 from kvq_ref.exemplars import distil
@@ -98,8 +96,11 @@ class Fits:
         if step.method == "dense":
             return model.fit(gram, classes)
         # The paper's sparse training stays in the convex hull (§3), whatever the dense model does.
+        model.set_params(convex=True)
         k = min(step.k or plan.sparsity, len(gram))
-        return sparse_training(model.set_params(convex=True), gram, classes, k)
+        # The dozens of non-zeros that the paper prints gain from a fit of full length.
+        length = {} if step.k else {"epochs": model.epochs}
+        return sparse_training(model, gram, classes, k, **length)
 
     def _approximate(self, source: Any, step: Step) -> Any:
         points, prototypes = len(self.classes), len(source.coef_)
@@ -121,9 +122,8 @@ class Fits:
         if not self.blocks.indefinite:
             return sparsify(source, "omp", max_error=share * variance(gram))
         kernel = SpectrumCorrection("clip").fit_transform(gram)
-        dense, bound = expansion_of(source), share * variance(kernel)
-        coef = np.array([omp(kernel, gamma, max_error=bound).coef for gamma in dense.coef])
-        return with_prototypes(source, dense.with_coef(coef, np.arange(len(coef))))
+        bound = share * variance(kernel)
+        return sparsify(source, lambda _, gamma: omp(kernel, gamma, max_error=bound))
 
 
 def _stops_by_quality(step: Step) -> bool:
