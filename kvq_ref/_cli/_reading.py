@@ -53,7 +53,7 @@ def read_block(
     width: Collection[int],
 ) -> data.Block:
     """Read a file of new objects, and say on standard error how."""
-    block = data.load_block(path, columns, width=width, **_given(arguments, _BLOCK_OPTIONS))
+    block = data.load_block(path, columns or (), width, **_given(arguments, _BLOCK_OPTIONS))
     tell(block.reading)
     return block
 

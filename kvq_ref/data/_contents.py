@@ -1,22 +1,23 @@
-"""What the readers are asked for, and what they hand back."""
+"""What the readers are asked for, how much they may read, and what they hand back."""
 
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, NamedTuple
 
 from kvq_ref._types import Matrix
+
+#: The most points that a data set may have. Their matrix takes 800 MB.
+MAX_POINTS = 10_000
 
 #: Headers, variables and sheets, in lower case, that say what they hold.
 LABEL_WORDS = frozenset({"label", "labels", "class", "classes", "target", "group", "category"})
 NAME_WORDS = frozenset({"name", "names", "id", "ids", "index", "item", "row", "unnamed: 0"})
 
-LABEL_COLUMN_OPTION = "--label-column (label_column=)"
-HEADER_OPTION = "--header or --no-header (header=)"
-
 
 class Request(NamedTuple):
-    """What the user said about a file. See `load`, and `load_block` for the last two."""
+    """What the user said about a file. The kind "block" and the last two are `load_block`'s."""
 
     kind: str
     needs_labels: bool = False
@@ -54,6 +55,15 @@ class Labelling(NamedTuple):
     labels: Sequence[Any]
     place: str
     keys: dict[str, list[str]]
+
+
+def check_size(*shape: int) -> None:
+    """Refuse data with too many rows or entries, by a shape that it is known to reach."""
+    if shape[0] > MAX_POINTS or prod(shape) > MAX_POINTS**2:
+        raise ValueError(
+            f"The size is {' x '.join(f'{side:,}' for side in shape)} or more, but the limit is "
+            f"{MAX_POINTS:,} points and {MAX_POINTS**2:,} numbers. Use a sample of the points."
+        )
 
 
 def doubt(message: str) -> None:

@@ -1,12 +1,11 @@
 """A labelled matrix that has been checked."""
 
 from dataclasses import dataclass, field
-
-import numpy as np
+from functools import partial
 
 from kvq_ref._types import Array, Labels, Matrix
 from kvq_ref._validation import check_choice, check_finite
-from kvq_ref.data._checks.labels import check_labels, doubt_slips
+from kvq_ref.data._checks.labels import check_classes, check_labels
 from kvq_ref.data._checks.matrices import KINDS, check_matrix
 from kvq_ref.data._checks.names import check_names
 
@@ -54,42 +53,17 @@ class Dataset:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
-            raise ValueError(
-                f"name must be text, not {type(self.name).__name__}. "
-                "The order is Dataset(name, matrix, labels)."
-            )
+            raise ValueError("name must be text. The order is Dataset(name, matrix, labels).")
         check_choice("kind", self.kind, KINDS)
         matrix = check_matrix(self.matrix, self.kind)
-        checked: dict[str, object] = {
-            "matrix": matrix,
-            "labels": _check_classes(check_labels(self.labels), len(matrix)),
-            "names": None if self.names is None else check_names(self.names, len(matrix)),
-            "images": None if self.images is None else _check_images(self.images, len(matrix)),
-        }
-        if self.feature_names is not None:
-            checked["feature_names"] = check_names(self.feature_names, matrix.shape[1], "feature")
-        for attribute, value in checked.items():
-            object.__setattr__(self, attribute, value)
-
-
-def _check_classes(labels: Labels, count: int) -> Labels:
-    if len(labels) != count:
-        raise ValueError(
-            f"There are {len(labels)} labels for {count} points. Give one label for each row of "
-            "the matrix."
-        )
-    if len(np.unique(labels)) < 2:
-        raise ValueError(
-            f"Every point has the label {labels[0].item()!r}, but at least two classes are needed."
-        )
-    doubt_slips(labels)
-    return labels
-
-
-def _check_images(values: Array, count: int) -> Array:
-    images = check_finite("images", values)
-    if images.ndim != 3 or len(images) != count:
-        raise ValueError(
-            f"images must have the shape ({count}, height, width), not {images.shape}."
-        )
-    return images
+        labels, count = check_labels(self.labels), len(matrix)
+        check_classes(labels, count)
+        keep = partial(object.__setattr__, self)
+        keep("matrix", matrix)
+        keep("labels", labels)
+        if self.names is not None:
+            keep("names", check_names(self.names, count))
+        if self.images is not None:
+            keep("images", images := check_finite("images", self.images))
+            if images.ndim != 3 or len(images) != count:
+                raise ValueError(f"images must have the shape ({count}, height, width).")

@@ -7,11 +7,10 @@ import numpy as np
 
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import check_choice
-from kvq_ref.data._checks.cells import all_differ
 from kvq_ref.data._checks.labels import check_labels, refuse_names
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION, Request
+from kvq_ref.data._contents import Request
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._matching import match_labels
 from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
@@ -20,7 +19,7 @@ from kvq_ref.data._reading import FilePath, account, opened, read_contents, read
 def load(
     path: FilePath, labels: FilePath | None = None, kind: str = "similarities", **options: Any
 ) -> Dataset:
-    r"""Read a matrix and its labels. :doc:`/matrices` describes the formats.
+    r"""Read a matrix and its labels, or raise a ValueError that names the cause and the cure.
 
     Parameters
     ----------
@@ -32,13 +31,8 @@ def load(
     kind : {"similarities", "distances", "squared-distances", "vectors"}
         What the entries mean.
     **options
-        What settles a doubt about the file: `variable`, `label_column`, `header`, `row_names`,
-        `drop_columns`, `diagonal` and `decimal`. :doc:`/matrices` explains each.
-
-    Raises
-    ------
-    ValueError
-        If a file is missing, unreadable, ambiguous or too large.
+        What settles a doubt: `variable`, `label_column`, `header`, `row_names`, `drop_columns`,
+        `diagonal` and `decimal`. :doc:`/matrices` explains these, and the formats.
 
     Examples
     --------
@@ -64,11 +58,10 @@ def load(
             check_matrix(contents.matrix, kind)  # If it is wrong, that may be why.
             raise ValueError(
                 "No labels were found. Give them in a second file with --labels FILE (labels=), "
-                f"or say where they are in this one with {LABEL_COLUMN_OPTION}."
+                "or say where they are in this one with --label-column (label_column=)."
             )
         refuse_names((checked := check_labels(contents.labels)).tolist())
         features = _real(contents.columns) if kind == "vectors" else None
-        features = features if features and all(features) and all_differ(features) else None
         names, reading = _real(contents.names), account(file, contents, kind)
         data = Dataset(file.stem, contents.matrix, checked, kind, names, None, features, reading)
     if kind == "vectors":
@@ -98,29 +91,24 @@ class Block(NamedTuple):
 
 
 def load_block(
-    path: FilePath,
-    columns: Collection[str] | None = None,
-    *,
-    width: Collection[int] = (),
-    **options: Any,
+    path: FilePath, columns: Collection[str] = (), width: Collection[int] = (), **options: Any
 ) -> Block:
     """Read new objects: their proximities to training points, or their features.
 
     `columns` holds every name that a column may have, and `width` every number of columns that
     will do. They tell a header or row names from numbers. The options are those of :func:`load`.
     """
-    known = frozenset(() if columns is None else columns)
     with opened(path) as file:
-        contents = read_contents(file, Request("block", columns=known, widths=width, **options))
-    if contents.columns and are_automatic(contents.columns) and not known >= {*contents.columns}:
-        contents.columns = None
-    values = contents.matrix
-    if not contents.columns and len(values.T) not in width and np.isnan(values[:, -1]).all():
+        contents = read_contents(
+            file, Request("block", columns=frozenset(columns), widths=width, **options)
+        )
+    values, headings = contents.matrix, _real(contents.columns)
+    if contents.columns and {*contents.columns} <= {*columns}:
+        headings = tuple(contents.columns)
+    if not headings and len(values.T) not in width and np.isnan(values[:, -1]).all():
         contents.matrix = values[:, :-1]  # Each line ends in a delimiter.
-    headings = tuple(contents.columns) if contents.columns else None
-    return Block(
-        contents.matrix, _real(contents.names), headings, account(file, contents, "values")
-    )
+    reading = account(file, contents, "values")
+    return Block(contents.matrix, _real(contents.names), headings, reading)
 
 
 def _request(kind: str, needs_labels: bool, options: dict[str, Any]) -> Request:

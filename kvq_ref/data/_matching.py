@@ -1,8 +1,8 @@
 """Give each point of a matrix its label from a second file."""
 
-from kvq_ref.data._checks.cells import all_differ
-from kvq_ref.data._checks.names import are_automatic, check_names, positions, some
-from kvq_ref.data._contents import HEADER_OPTION, Contents, Labelling, doubt
+from kvq_ref.data._checks.columns import all_differ, some
+from kvq_ref.data._checks.names import are_automatic, check_names, positions
+from kvq_ref.data._contents import Contents, Labelling, doubt
 
 
 def match_labels(contents: Contents, labelling: Labelling, source: str) -> None:
@@ -24,11 +24,10 @@ def match_labels(contents: Contents, labelling: Labelling, source: str) -> None:
     elif real and points and all_differ(points) and not are_automatic(points):
         closest = max(real.values(), key=lambda key: len(set(key) & set(points)))
         names = set(check_names(closest, len(closest)))
-        unused = sorted(names - set(points))
-        hint = f" It has {some(unused)}, which the matrix has not." if unused else ""
+        lacking, unused = sorted(set(points) - names), sorted(names - set(points))
         raise ValueError(
-            f"Labels are matched by name, but this file has none for "
-            f"{some(sorted(set(points) - names))}.{hint} Use the same names in both files."
+            f"Labels are matched by name, but this file has none for {some(lacking)}. It has "
+            f"{some(unused) or 'no names'} that the matrix has not. Use the same names in both."
         )
     else:
         _check_positions(contents, len(labelling.labels), list(real.values()))
@@ -41,14 +40,11 @@ def match_labels(contents: Contents, labelling: Labelling, source: str) -> None:
 
 def _check_positions(contents: Contents, count: int, keys: list[list[str]]) -> None:
     if count != len(contents.matrix):
-        hint = {
-            1: " If the first one is a header, delete it or change it to 'label'. If the matrix is "
-            "a triangle of distances without its diagonal, use --kind distances (kind=).",
-            -1: f" If the matrix's first row is a header, say so with {HEADER_OPTION}.",
-        }
         raise ValueError(
-            f"There are {count} labels for {len(contents.matrix)} points. Give one label for each "
-            f"row of the matrix.{hint.get(count - len(contents.matrix), '')}"
+            f"There are {count} labels for {len(contents.matrix)} points, read from "
+            f"{contents.account[0]}. If the first one is a header, change it to 'label'. If the "
+            "matrix has a header of numbers, use --header. If it lacks its diagonal, use --kind "
+            "distances or --diagonal."
         )
     if not contents.is_ordered:
         doubt(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from kvq_ref.data._checks.columns import some
 from kvq_ref.data._contents import LABEL_WORDS, Contents, Labelling, Request
 from kvq_ref.data._formats.arrays import array_contents, array_labelling
 from kvq_ref.data._formats.libsvm import libsvm_contents
@@ -58,11 +59,10 @@ def read_labelling(path: Path, column: str | int | None, count: int | None) -> L
 
 def account(path: Path, contents: Contents, what: str) -> str:
     """Say in one line how a file was understood."""
-    lines = contents.skipped
-    more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
-    skipped = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
-    size, first, *others = "{} x {}".format(*contents.matrix.shape), *contents.account
-    others += ["no names"] * (not contents.names) + [f"skipped {skipped if lines else 'no line'}"]
+    lines, (first, *others) = contents.skipped, contents.account
+    skipped = f"line{'s' * (len(lines) > 1)} {some(lines)}" if lines else "no line"
+    others += ["no names"] * (not contents.names) + [f"skipped {skipped}"]
+    size = "{} x {}".format(*contents.matrix.shape)
     return f"{path.name}: {size} {what} from {'; '.join([first, *others])}"
 
 
@@ -70,10 +70,7 @@ def account(path: Path, contents: Contents, what: str) -> str:
 def opened(name: FilePath) -> Iterator[Path]:
     """Yield the path of a file that exists, and put its name before any error."""
     if not isinstance(name, str | os.PathLike):
-        raise ValueError(
-            f"Expected the path of a file, not {type(name).__name__}. "
-            "For arrays, use Dataset(name, matrix, labels)."
-        )
+        raise ValueError("Expected a path. For arrays, use Dataset(name, matrix, labels).")
     path = Path(os.path.expanduser(name))
     try:
         if not path.is_file():

@@ -1,7 +1,7 @@
-"""What a cell of text is (a number, a gap or a word), and what a column of them looks like."""
+"""What a cell of text is: a number, a gap or a word."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,11 +10,6 @@ from kvq_ref._types import Vector
 
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*|,[0-9]+)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
-
-#: A number as a spreadsheet dresses it up: 50%, $3.20, (0.5) or 1,234.5.
-_FORMATTED = re.compile(
-    r"[-+]?([$€£] ?-?[\d.,]+|[\d.,]+\s?[%$€£]|\([\d.,]+\)|\d{1,3}([,.'\s]\d{3})+([.,]\d+)?)"
-)
 
 #: How R, pandas, MATLAB and Excel write that there is no value, in lower case.
 MISSING = frozenset({"", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "<undefined>"})
@@ -64,29 +59,8 @@ def bad_cell(place: str, cell: str) -> ValueError:
     return ValueError(f"{place} is {fault}. Put a finite number there, or drop that point.")
 
 
-def is_text(cells: Sequence[str]) -> bool:
-    """Say whether a column is plainly not one of numbers, with or without a slip in it."""
-    words = sum(is_zero_padded(c) or (is_word(c) and not _FORMATTED.fullmatch(c)) for c in cells)
-    return words > 0 and 2 * words >= sum(not is_gap(cell) for cell in cells)
-
-
-def are_codes(cells: Sequence[str]) -> bool:
-    """Say whether a column could hold names or labels: it is text, or has no fractions."""
-    filled = [cell for cell in cells if not is_gap(cell)]
-    return (bool(filled) and all(is_whole(c) or is_word(c) for c in filled)) or is_text(cells)
-
-
-def is_counting(cells: Sequence[str]) -> bool:
-    """Say whether the cells count up from 0 or from 1."""
-    counts = (enumerate(cells, start) for start in (0, 1))
-    return bool(cells) and any(all(to_number(c) == i for i, c in count) for count in counts)
-
-
-def repeats(cells: Sequence[object]) -> bool:
-    """Say whether values recur as labels do. A few duplicates among names do not count."""
-    return 3 * len(set(cells)) <= 2 * len(cells)
-
-
-def all_differ(cells: Sequence[object]) -> bool:
-    """Say whether no value recurs."""
-    return len(set(cells)) == len(cells)
+def finite_numbers(cells: Sequence[str], place: Callable[[int], str]) -> Vector:
+    """Return each cell's number, or refuse the first that has none and say its `place`."""
+    if not (finite := np.isfinite(values := to_numbers(cells))).all():
+        raise bad_cell(place(index := int(finite.argmin())), cells[index])
+    return values

@@ -10,7 +10,6 @@ JOINT = "\x1f"
 
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _BELOW_THOUSAND = re.compile(r"[+-]?[1-9][0-9]{0,2}")
-
 Rows = Sequence[tuple[int, str]]
 
 
@@ -19,21 +18,18 @@ def check_decimals(
 ) -> None:
     """Check the rows, each a line number and joined cells. The `side` columns are no numbers."""
     point, comma = (next(_marked(rows, mark), None) for mark in ".,")
-    cure = "Save the numbers with one kind of decimal mark and no thousands separators."
+    mark, (cell, line) = "." if point else ",", point or comma or ("", 0)
     if point and comma:
         raise ValueError(
-            f"Line {point[1]} has {point[0]} with a point, but line {comma[1]} has {comma[0]} "
-            f"with a comma. {cure}"
+            f"Line {line} has {cell} with a point, but line {comma[1]} has {comma[0]} with a "
+            "comma. Save the numbers with one kind of decimal mark and no thousands separators."
         )
-    mark, (cell, line) = "." if point else ",", point or comma or ("", 0)
     if not cell or request.decimal == mark:
         return
-    if request.decimal is not None:
-        raise ValueError(f"Line {line} has {cell}, which lacks the decimal mark given. {cure}")
     if all(_THOUSANDS.fullmatch(number) for number, _ in _marked(rows, mark)):
         # Semicolons go with decimal commas, and every other delimiter with decimal points.
         is_unusual = (mark == ".") == (delimiter == ";")
-        if is_unusual or (delimiter != "," and _has_smaller_kin(rows, request, side)):
+        if is_unusual or request.decimal or (delimiter != "," and _has_kin(rows, request, side)):
             raise ValueError(
                 f"{cell} in line {line} could mean {cell.replace(',', '.')} or "
                 f"{cell.replace(mark, '')}, and no other number in the file settles it. For the "
@@ -46,7 +42,7 @@ def _marked(rows: Rows, mark: str) -> Iterator[tuple[str, int]]:
     return ((m[0], line) for line, text in rows if mark in text for m in number.finditer(text))
 
 
-def _has_smaller_kin(rows: Rows, request: Request, side: Collection[int]) -> bool:
+def _has_kin(rows: Rows, request: Request, side: Collection[int]) -> bool:
     """Say whether the same quantity is also written as 850 is. Each feature is one of its own."""
     plain, grouped = set(), set()
     corner = next(c for i, c in enumerate([*rows[0][1].split(JOINT), ""]) if i not in side)

@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike
 from kvq_ref._types import Labels
 from kvq_ref.data._checks.cells import is_zero_padded, to_number
 from kvq_ref.data._checks.names import as_text
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION, doubt
-
-_LARGEST_EXACT_INTEGER = 2**53
+from kvq_ref.data._contents import doubt
 
 
 def check_labels(values: ArrayLike | None) -> Labels:
@@ -22,31 +20,24 @@ def check_labels(values: ArrayLike | None) -> Labels:
         raise ValueError("There are no labels. Give one class label for each point.")
     array: Any = np.ma.asarray(values, dtype=object)
     if array.ndim == 0 or array.size != max(array.shape):
-        raise ValueError(
-            f"The labels must form one row or one column, but their shape is {array.shape}."
-        )
-    texts = [_label_text(label, point) for point, label in enumerate(array.ravel().tolist())]
+        raise ValueError(f"The labels must form one row or one column, not {array.shape}.")
+    labels = array.ravel().tolist()
+    texts = [as_text(x) if isinstance(x, str | bytes | Real | np.bool_) else "" for x in labels]
+    for point, text in enumerate(texts):
+        if text in ("", "nan", "inf", "-inf"):
+            raise ValueError(
+                f"The label of point {point + 1} (counted from 1) is missing: it is "
+                f"{labels[point]!r}. Give it a number or a text as its class, or drop that point."
+            )
     numbers = _as_numbers(texts)
     return np.array(texts, dtype=str) if numbers is None else numbers
-
-
-def _label_text(label: Any, point: int) -> str:
-    text = as_text(label) if isinstance(label, str | bytes | Real | np.bool_) else ""
-    if text in ("", "nan", "inf", "-inf"):
-        raise ValueError(
-            f"The label of point {point + 1} (counted from 1) is missing: it is {label!r}. "
-            "Give every point a number or a text as its class, or drop that point."
-        )
-    return text
 
 
 def _as_numbers(texts: list[str]) -> Labels | None:
     """Return the numbers that the labels spell, unless that would lose or merge something."""
     parsed = [to_number(text) for text in texts]
-    if None in parsed or any(map(is_zero_padded, texts)):
-        return None
     numbers = np.array(parsed, dtype=np.float64)
-    if np.any(np.abs(numbers) >= _LARGEST_EXACT_INTEGER):
+    if None in parsed or any(map(is_zero_padded, texts)) or np.any(np.abs(numbers) >= 2**53):
         return None
     if np.all(numbers == np.round(numbers)):
         return numbers.astype(np.int64)
@@ -58,22 +49,22 @@ def refuse_names(labels: Sequence[Any]) -> None:
     if len(set(labels)) == len(labels) > 3:
         raise ValueError(
             f"No two labels are equal ({labels[0]!r:.40}, {labels[1]!r:.40}, ...), so they look "
-            f"like names or measurements. Say where the classes are with {LABEL_COLUMN_OPTION}."
+            f"like names. Say where the classes are with --label-column (label_column=)."
         )
 
 
-def doubt_slips(labels: Labels) -> None:
-    """Warn of a label that is most likely a slip of the keyboard, and so a class too many."""
+def check_classes(labels: Labels, count: int) -> None:
+    """Ask for `count` labels of two or more classes, and warn of a class that may be a slip."""
     classes, sizes = np.unique(labels.astype(str), return_counts=True)
+    if len(labels) != count:
+        raise ValueError(f"There are {len(labels)} labels for {count} points. Give each point one.")
+    if len(classes) < 2:
+        raise ValueError(f"Every label is {classes[0]}, but at least two classes are needed.")
     spellings: dict[str, str] = {}
     for text in classes.tolist():
-        first = spellings.setdefault(
-            unicodedata.normalize("NFKC", text).casefold().rstrip("."), text
-        )
-        if first != text:
+        plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if (first := spellings.setdefault(plain, text)) != text:
             doubt(f"The labels {first!r} and {text!r} look alike, but they are two classes.")
     words = [index for index, text in enumerate(classes) if to_number(text) is None]
     if len(classes) > 2 and sizes[words].tolist() == [1]:
-        doubt(
-            f"All labels are numbers but one, {classes[words].item()!r}. It is a class of its own."
-        )
+        doubt(f"All labels are numbers but one, {classes[words].item()!r}, which is its own class.")

@@ -11,15 +11,10 @@ from scipy.spatial.distance import squareform
 
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry
-from kvq_ref.data._checks.cells import repeats
-from kvq_ref.data._checks.limits import check_size
-from kvq_ref.data._contents import doubt
+from kvq_ref.data._contents import check_size, doubt
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")
-
-#: No point is this much less similar to itself than the most similar pair.
-_HOLLOW_DIAGONAL = 1e-3
 
 #: In fewer rows, a column counts up or has no two equal cells too easily by chance.
 FEWEST_TO_DOUBT = 5
@@ -28,18 +23,20 @@ FEWEST_TO_DOUBT = 5
 def check_matrix(values: ArrayLike, kind: str) -> Matrix:
     """Return a C-contiguous float64 matrix that fits `kind`. The input is never written to."""
     matrix = as_matrix(values, kind)
-    if kind != "vectors" and matrix.shape[0] != matrix.shape[1]:
-        raise not_square(*matrix.shape)
-    _check_finite(matrix)
-    if kind == "vectors":
-        _doubt_vectors(matrix)
-        return matrix
-    if kind == "similarities":
-        _check_similarities(matrix)
-        matrix = _symmetrised(matrix)
-        _doubt_similarities(matrix)
-        return matrix
-    return _symmetrised(_checked_distances(matrix))
+    if kind != "vectors":
+        check_square(matrix)
+    if not (finite := np.isfinite(matrix)).all():
+        row, column = divmod(finite.argmin(), matrix.shape[1])
+        cause = "missing (NaN)" if np.isnan(matrix[row, column]) else "infinite"
+        raise ValueError(
+            f"The entry in row {row + 1}, column {column + 1} (counted from 1) is {cause}. "
+            "Fill it in, or drop that point."
+        )
+    if kind != "vectors":
+        return _similarities(matrix) if kind == "similarities" else _distances(matrix)
+    if matrix.shape[0] == matrix.shape[1] > 2 and asymmetry(matrix) <= ASYMMETRY_TOLERANCE:
+        doubt("The vectors form a symmetric matrix. If it holds proximities, use --kind (kind=).")
+    return matrix
 
 
 def as_matrix(values: ArrayLike, kind: str, diagonal: float | None = None) -> Matrix:
@@ -57,23 +54,19 @@ def as_matrix(values: ArrayLike, kind: str, diagonal: float | None = None) -> Ma
         raise ValueError(f"The matrix must hold numbers only ({error}).") from None
     matrix = np.asarray(np.ma.filled(numbers, np.nan), order="C")
     if shape != matrix.shape:
-        matrix = squareform(matrix.ravel())
-        np.fill_diagonal(matrix, diagonal or 0)
+        np.fill_diagonal(matrix := squareform(matrix.ravel()), diagonal or 0)
     return matrix
 
 
 def matrix_shape(shape: tuple[int, ...], kind: str, diagonal: float | None) -> tuple[int, ...]:
     """Return the shape that an array will have as a matrix, if that is within the limit."""
-    is_flat = kind in KINDS[:3] and 1 < prod(shape) == max(shape)
-    count = condensed_points(shape)
+    is_flat, count = kind in KINDS[:3] and 1 < prod(shape) == max(shape), condensed_points(shape)
     if is_flat and count and (kind != "similarities" or diagonal is not None):
         shape = (count, count)
     elif is_flat or len(shape) != 2 or not prod(shape):
         cure = f"For the condensed distances of {count} points, use --kind distances (kind=)."
-        raise ValueError(
-            f"The matrix must have rows and columns, but its shape is {shape}. "
-            + (cure if count else "Condensed distances would have n (n - 1) / 2 entries.")
-        )
+        cure = cure if count else "Condensed distances would have n (n - 1) / 2 entries."
+        raise ValueError(f"The matrix must have rows and columns, but its shape is {shape}. {cure}")
     check_size(*shape)
     return shape
 
@@ -90,122 +83,80 @@ def rounding(matrix: Matrix) -> float:
     return min(1e-6 * max(largest, 1), 1e-3 * largest)
 
 
-def not_square(rows: int, columns: int) -> ValueError:
-    """Return the error for a matrix of pairs with other than one column for each row."""
-    return ValueError(
-        f"The matrix must be square, but it has {rows} rows and {columns} columns of numbers. "
-        'If each row is a vector of features, use --kind vectors (kind="vectors"). If a column '
-        "holds the labels, name it with --label-column (label_column=)."
-    )
-
-
-def _check_finite(matrix: Matrix) -> None:
-    finite = np.isfinite(matrix)
-    if not finite.all():
-        row, column = np.unravel_index(finite.argmin(), matrix.shape)
-        cause = "missing (NaN)" if np.isnan(matrix[row, column]) else "infinite"
+def check_square(matrix: Matrix) -> None:
+    """Refuse proximities with other than one column for each row."""
+    if len(matrix) != len(matrix.T):
         raise ValueError(
-            f"The entry in row {row + 1}, column {column + 1} (counted from 1) is {cause}. "
-            "Fill it in, or drop that point."
+            f"The matrix must be square, but it has {len(matrix)} rows and {len(matrix.T)} columns "
+            "of numbers. If each row is a vector of features, use --kind vectors (kind=). If a "
+            "column holds the labels, name it with --label-column (label_column=)."
         )
 
 
-def _check_similarities(matrix: Matrix) -> None:
-    zero = _HOLLOW_DIAGONAL * largest_entry(matrix)
+def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels) -> None:
+    """Warn of a feature that gives the class away: a running number, or a copy of the labels."""
+    _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
+    if len(matrix) < FEWEST_TO_DOUBT:
+        return
+    gaps = np.diff(np.sort(matrix, axis=0), axis=0)
+    is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1
+    is_id = gaps.all(axis=0) & ~(matrix % 1).any(axis=0) & (is_sorted | ((gaps == 1).mean(0) > 0.8))
+    is_copy = (matrix == matrix[first[classes]]).all(axis=0) & gaps.any(axis=0)
+    for index in np.flatnonzero(is_id | is_copy)[:3]:
+        what = "a running number" if is_id[index] else "a copy of the labels"
+        doubt(
+            f"Feature {repr(names[index]) if names else index + 1} looks like {what}, and may give "
+            "the class away. If it is no measurement, use --drop-columns (drop_columns=)."
+        )
+
+
+def _similarities(matrix: Matrix) -> Matrix:
+    zero = 1e-3 * largest_entry(matrix)  # No point is so much less like itself than like another.
     if len(matrix) > 1 and largest_entry(matrix.diagonal()) < zero and matrix.min() > -zero:
         raise ValueError(
             "The matrix looks like distances: its diagonal is zero and no entry is negative. Use "
             '--kind distances or --kind squared-distances (kind="distances"). If it does hold '
             "similarities, put each point's similarity to itself on the diagonal."
         )
-
-
-def _doubt_similarities(matrix: Matrix) -> None:
-    """Warn if many pairs have a negative squared distance, s(x,x) + s(y,y) - 2 s(x,y)."""
+    matrix = _symmetrised(matrix)
     half = matrix.diagonal() / 2 + rounding(matrix)
-    negative = sum(
-        np.count_nonzero(row > own + half) for row, own in zip(matrix, half, strict=True)
-    )
-    if negative > matrix.size / 4:
+    share = np.mean([np.mean(row > own + half) for row, own in zip(matrix, half, strict=True)])
+    if share > 1 / 4:
         doubt(
-            f"In {negative / matrix.size:.0%} of the pairs, the points are more similar to each "
-            "other than to themselves. If the matrix holds distances, use --kind distances "
-            '(kind="distances").'
+            f"In {share:.0%} of the pairs, the points are more similar to each other than to "
+            'themselves. If the matrix holds distances, use --kind distances (kind="distances").'
         )
-
-
-def _doubt_vectors(matrix: Matrix) -> None:
-    if matrix.shape[0] == matrix.shape[1] > 2 and asymmetry(matrix) <= ASYMMETRY_TOLERANCE:
-        doubt(
-            "The vectors form a symmetric matrix. If it holds similarities or distances, use "
-            "--kind similarities or --kind distances (kind=)."
-        )
-
-
-def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels) -> None:
-    """Warn of a feature that gives the class away: a copy of the labels, or a running number."""
-    gaps = np.diff(np.sort(matrix, axis=0), axis=0)
-    suspects = {}
-    if len(matrix) >= FEWEST_TO_DOUBT:
-        is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1
-        is_id = gaps.all(axis=0) & ~(matrix % 1).any(axis=0)
-        suspects["is a running number"] = is_id & (is_sorted | ((gaps == 1).mean(axis=0) > 0.8))
-    if len(matrix) >= FEWEST_TO_DOUBT and repeats(labels.tolist()):
-        _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
-        is_copy = (matrix == matrix[first[classes]]).all(axis=0) & gaps.any(axis=0)
-        suspects["has one value for each class, like a copy of the labels"] = is_copy
-    for finding, found in suspects.items():
-        for index in np.flatnonzero(found)[:3]:
-            doubt(
-                f"Feature {repr(names[index]) if names else index + 1} {finding}, and may give "
-                "the class away. If it is no measurement, use --drop-columns (drop_columns=)."
-            )
-
-
-def _checked_distances(matrix: Matrix) -> Matrix:
-    zero = rounding(matrix)
-    diagonal = np.abs(matrix.diagonal())
-    other_kind = 'If the matrix holds similarities, use --kind similarities (kind="similarities").'
-    if diagonal.max() > zero:
-        point = int(np.argmax(diagonal > zero))
-        raise ValueError(
-            f"A point's distance to itself must be 0, but row {point + 1}, column {point + 1} "
-            f"holds {matrix[point, point]:g}. {other_kind}"
-        )
-    if matrix.min() < -zero:
-        row, column = np.unravel_index(matrix.argmin(), matrix.shape)
-        raise ValueError(
-            f"A distance cannot be negative, but row {row + 1}, column {column + 1} holds "
-            f"{matrix[row, column]:g}. {other_kind}"
-        )
-    if diagonal.any() or matrix.min() < 0:
-        matrix = np.maximum(matrix, 0)
-        np.fill_diagonal(matrix, 0)
     return matrix
 
 
+def _distances(matrix: Matrix) -> Matrix:
+    zero, diagonal = rounding(matrix), np.abs(matrix.diagonal())
+    for rule, is_broken, (row, column) in (
+        ("to itself must be 0", diagonal.max() > zero, [np.argmax(diagonal > zero)] * 2),
+        ("cannot be negative", matrix.min() < -zero, divmod(matrix.argmin(), len(matrix))),
+    ):
+        if is_broken:
+            raise ValueError(
+                f"A point's distance {rule}, but row {row + 1}, column {column + 1} holds "
+                f"{matrix[row, column]:g}. For similarities, use --kind similarities (kind=)."
+            )
+    if diagonal.any() or matrix.min() < 0:
+        np.fill_diagonal(matrix := np.maximum(matrix, 0), 0)
+    return _symmetrised(matrix)
+
+
 def _symmetrised(matrix: Matrix) -> Matrix:
-    share = asymmetry(matrix)
-    gap = share * largest_entry(matrix)
-    if share == 0:
+    if not (gap := (share := asymmetry(matrix)) * largest_entry(matrix)):
         return matrix
-    if gap > rounding(matrix) and _is_triangular(matrix):
+    total = np.add(matrix, matrix.T, order="C")
+    is_filled = (any(row[:i].any() for i, row in enumerate(side)) for side in (matrix, matrix.T))
+    if gap > rounding(matrix) and not all(is_filled):
         doubt("One triangle of the matrix is all zero, so it was filled in from the other.")
-        mirrored = np.add(matrix, matrix.T, order="C")
-        np.fill_diagonal(mirrored, matrix.diagonal())
-        return mirrored
+        np.fill_diagonal(total, matrix.diagonal())
+        return total
     if gap > rounding(matrix):
         doubt(
             f"The matrix is not symmetric: mirrored entries differ by up to {gap:.3g}, which is "
             f"{100 * share:.3g}% of the largest entry. Each pair was replaced by its mean."
         )
-    mean = np.add(matrix, matrix.T, order="C")
-    mean /= 2
-    return mean
-
-
-def _is_triangular(matrix: Matrix) -> bool:
-    """Say whether one side of the diagonal is all zero, as ``tril`` and ``triu`` leave it."""
-    return any(
-        not any(row[:point].any() for point, row in enumerate(side)) for side in (matrix, matrix.T)
-    )
+    return np.divide(total, 2, out=total)

@@ -7,8 +7,7 @@ from itertools import islice
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from kvq_ref.data._checks.limits import MAX_POINTS, check_size, too_large
-from kvq_ref.data._contents import Contents, Request
+from kvq_ref.data._contents import MAX_POINTS, Contents, Request, check_size
 from kvq_ref.data._sources.text import Text
 
 
@@ -16,8 +15,7 @@ def libsvm_contents(text: Text, request: Request) -> Contents | None:
     """Read a LIBSVM file, or return None for any other."""
     if not re.fullmatch(r"\s*[-+.\w]+(\s+\d+:[-+.\deE?]+)+(\s+\d*:?|\s*#.*)?", text.head[0]):
         return None
-    if next(islice(text.lines(), MAX_POINTS, None), None):
-        raise too_large(f"The file has more than {MAX_POINTS:,} lines")
+    check_size(sum(1 for _ in islice(text.lines(), MAX_POINTS + 1)))
     content = "\n".join(line.replace(" 0:?", " 0:1") for _, line in text.lines())
     try:
         table, labels = load_svmlight_file(io.BytesIO(content.encode()), zero_based=True)

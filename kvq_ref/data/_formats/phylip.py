@@ -5,8 +5,7 @@ import re
 from functools import partial
 
 from kvq_ref.data._checks.cells import is_word
-from kvq_ref.data._checks.limits import check_size
-from kvq_ref.data._contents import Contents, Request
+from kvq_ref.data._contents import Contents, Request, check_size
 from kvq_ref.data._sources.text import Text
 from kvq_ref.data._tables.matrix import table_contents
 

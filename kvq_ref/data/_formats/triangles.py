@@ -1,14 +1,16 @@
 """Complete a symmetric matrix of which one triangle is given, in rows or condensed to a vector."""
 
+from math import isqrt
+
 import numpy as np
 
 from kvq_ref._types import Matrix, Vector
-from kvq_ref.data._checks.cells import bad_cell, is_counting, is_word, to_numbers
+from kvq_ref.data._checks.cells import finite_numbers, is_word
+from kvq_ref.data._checks.columns import is_counting
 from kvq_ref.data._checks.decimals import JOINT, check_decimals
-from kvq_ref.data._checks.limits import EXTRA_LINES, MAX_POINTS, too_large
 from kvq_ref.data._checks.matrices import as_matrix, condensed_points
-from kvq_ref.data._contents import Contents, Request
-from kvq_ref.data._sources.text import Text
+from kvq_ref.data._contents import Contents, Request, check_size
+from kvq_ref.data._sources.text import HEAD, Text
 
 
 def no_diagonal(hint: str = "") -> ValueError:
@@ -51,18 +53,13 @@ def condensed_contents(text: Text, request: Request) -> Contents | None:
     is_column = len(body) > 1 and all(len(cells) == 1 + is_numbered for cells in body)
     if not is_column and (len(text.sample) > 1 or len(text.sample[0]) < 3):
         return None
-    if text.length > MAX_POINTS * (MAX_POINTS - 1) // 2 + EXTRA_LINES:
-        raise too_large(f"The file lists {text.length - 1:,} pairs")
+    check_size(isqrt(2 * max(text.length - HEAD, 0)) + 1)
     rows = [(line, JOINT.join(cells[is_numbered:] or cells)) for line, cells in text.records()]
     above = next((index for index, (_, cell) in enumerate(rows) if not is_word(cell)), 0)
     is_pandas_header = rows[above][1] == "0" and condensed_points((len(rows) - above - 1,))
     above += bool(is_pandas_header if request.header is None else request.header and not above)
-    if is_column and (long := next((line for line, row in rows[above:] if JOINT in row), None)):
-        raise ValueError(f"Line {long} has more cells than the lines above it.")
-    cells = JOINT.join(row for _, row in rows[above:]).split(JOINT)
-    values = to_numbers(cells)
-    for index in np.flatnonzero(~np.isfinite(values)):
-        raise bad_cell(f"Entry {index + 1} of the condensed vector", cells[index])
+    cells = [row for _, row in rows[above:]] if is_column else rows[0][1].split(JOINT)
+    values = finite_numbers(cells, lambda index: f"Entry {index + 1} of the condensed vector")
     check_decimals(rows[above:], text.delimiter, request)
     matrix = as_matrix(values, request.kind, request.diagonal)
     return Contents(matrix, ["a condensed vector"], skipped=[line for line, _ in rows[:above]])

@@ -8,7 +8,8 @@ from pathlib import Path
 from python_calamine import CalamineWorkbook
 
 from kvq_ref.data._checks.cells import to_number
-from kvq_ref.data._checks.names import as_text, some
+from kvq_ref.data._checks.columns import some
+from kvq_ref.data._checks.names import as_text
 from kvq_ref.data._contents import LABEL_WORDS
 from kvq_ref.data._sources.archives import damage_reported
 from kvq_ref.data._sources.text import Text

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from itertools import compress, islice
 
-from kvq_ref.data._checks.cells import all_differ, are_codes, is_word, repeats, to_number
-from kvq_ref.data._checks.limits import EXTRA_LINES, MAX_POINTS, check_size
-from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Labelling
-from kvq_ref.data._sources.text import DELIMITERS, Text, split
+from kvq_ref.data._checks.cells import is_word, to_number
+from kvq_ref.data._checks.columns import all_differ, are_codes, repeats
+from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Labelling, check_size
+from kvq_ref.data._sources.text import DELIMITERS, HEAD, Text, split
 from kvq_ref.data._tables.table import Row, Table
 
 #: What R, MATLAB and people call a column of labels, beside the usual words.
@@ -20,8 +20,8 @@ _MOST_TITLES = 10
 
 def table_labelling(text: Text, column: str | None, count: int | None) -> Labelling:
     """Read a column or row of labels. `count`, the number of points, helps to find a header."""
-    lines = [line for _, line in islice(text.lines(), MAX_POINTS + EXTRA_LINES)] or text.head
-    check_size(len(lines) - EXTRA_LINES + 1)
+    lines = [line for _, line in islice(text.lines(), MAX_POINTS + HEAD)] or text.head
+    check_size(len(lines) - HEAD + 1)
     text = replace(text, declared=text.declared or _delimiter(lines, count))
     rows = [Row(line, cells or [""]) for line, cells in text.records()]
     if len(rows) <= 4 and (longest := max(row.width for row in rows)) > len(rows) + 1:

@@ -2,56 +2,37 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from statistics import median_high, median_low
 
 import numpy as np
 
-from kvq_ref.data._checks.cells import (
-    all_differ,
-    are_codes,
-    is_counting,
-    is_gap,
-    is_text,
-    is_whole,
-    is_word,
-    is_zero_padded,
-    to_number,
-    to_numbers,
-)
-from kvq_ref.data._checks.limits import EXTRA_LINES, MAX_POINTS, check_size, too_large
-from kvq_ref.data._checks.names import positions, some
-from kvq_ref.data._contents import HEADER_OPTION, LABEL_WORDS, NAME_WORDS, Request, doubt
+from kvq_ref.data._checks.cells import is_whole, is_word, is_zero_padded
+from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_text, some
+from kvq_ref.data._checks.names import positions
+from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Request, check_size, doubt
 from kvq_ref.data._sources.text import HEAD, Text
 from kvq_ref.data._tables.table import Row, Table
-
-_TWO_NUMBERS = re.compile(r'\d["\s,;|]+[-+.]?\d')
 
 
 def read_rows(text: Text, request: Request) -> list[Row]:
     """Return the rows. A table past the limit is refused by its first rows and its length."""
-
-    def rows() -> Iterator[Row]:
-        for line, cells in text.records(trim=request.kind != "block"):
-            if len(cells) > (MAX_POINTS if request.is_square else MAX_POINTS**2 / text.length) + 20:
-                raise too_large(f"Line {line} has {len(cells):,} cells")
-            if any(cells):
-                yield Row(line, cells)
-
-    head = list(islice(rows(), HEAD))
+    records = text.records(trim=request.kind != "block")
+    rows = (Row(line, cells) for line, cells in records if any(cells))
+    head = list(islice(rows, 10))
+    check_size(max(row.width for row in head) - 20 if request.is_square else 0)
+    head += islice(rows, HEAD - len(head))
     if len(head) == HEAD and text.length * max(head[-1].width, MAX_POINTS) > MAX_POINTS**2:
-        rest = (line for number, line in text.lines() if number > head[-1].line)
-        is_point = [bool(_TWO_NUMBERS.search(line)) for line in islice(rest, 2 * MAX_POINTS)]
-        if HEAD + len(is_point) > MAX_POINTS + EXTRA_LINES:
-            raise too_large(f"The file has more than {MAX_POINTS:,} rows")
         with warnings.catch_warnings(action="ignore"):
             top = find_layout(head, text, request)
-        count = len(top.rows) + sum(is_point)
+        rest = islice((line for at, line in text.lines() if at > head[-1].line), 2 * MAX_POINTS)
+        has_numbers = [bool(re.search(r'\d["\s,;|]+[-+.]?\d', line)) for line in rest]
+        count = max(len(top.rows) + sum(has_numbers), len(has_numbers) - HEAD)
         side = sum(are_codes(top.edges[index]) for index in (0, top.width - 1))
         check_size(count, count if request.is_square else head[-1].numbers - side)
-    return list(rows())
+    return [*head, *rows]
 
 
 def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
@@ -63,17 +44,11 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
         )
     rows, start, end, step = _extent(rows, request.is_square)
     body = Table(rows[start:end], text.margin * (request.kind != "block"), step)
-    table = _with_header(body, rows[:start], text, request)
+    table = body if request.header is False else _with_header(body, rows[:start], text, request)
     above = [row for row in rows[:start] if row.line > table.header_line]
-    if request.header is False and table.header:
-        first = min(table.header_line, rows[start].line)
-        return replace(body, rows=[row for row in rows[:end] if row.line >= first])
     for row in [] if table.header else above:
         if row.words >= max(20 if text.delimiter == " " else 3, body.width * 0.6):
-            doubt(
-                f"Line {row.line} looks like a header, but has {row.width} cells for {body.width} "
-                "columns. It was skipped as a title."
-            )
+            doubt(f"Line {row.line} looks like a header of {row.width} cells, but was skipped.")
     if step:
         beside_tip = above[-1:] if step > 0 else rows[end : end + 1]
         return replace(table, spare=next((row for row in beside_tip if row.numbers <= 1), None))
@@ -86,7 +61,14 @@ def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]
     """Return the rows without remarks, where the body starts and ends, and a triangle's step."""
     first = next(index for index, row in enumerate(rows) if row.numbers)
     words = median_low(row.words for row in rows[:HEAD] if row.numbers)
-    rows = rows[:first] + [row for row in rows[first:] if not _is_remark(row, words)]
+    rows = (
+        rows[:first]
+        + [  # A point may be called #1, but #note is a comment.
+            row
+            for row in rows[first:]
+            if not row.text.startswith(("#", "%", "//")) or (row.numbers and row.words <= words + 1)
+        ]
+    )
     counts = {index: row.numbers for index, row in enumerate(rows[:HEAD]) if row.numbers}
     steps = np.diff(list(counts.values())).tolist()
     step = max((0, 1, -1), key=steps.count)
@@ -104,61 +86,47 @@ def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]
     return rows, start, end, step
 
 
-def _is_remark(row: Row, words: int) -> bool:
-    """Say whether a row is a comment such as ``#note``, and no point with a name such as ``#1``."""
-    return row.text.startswith(("#", "%", "//")) and (not row.numbers or row.words > words + 1)
-
-
 def _is_data(row: Row, numbers: int, words: int, step: int) -> bool:
     """Say whether a row is near enough the usual count of numbers and words to be a point."""
     if step > 0 and (abs(row.numbers - numbers) > 1 or not row.numbers or row.width == 1 <= words):
         return False
     has_few_words = row.words <= words + max(1, row.numbers // 2)
-    return has_few_words and 0 < numbers <= 2 * (row.numbers + row.gaps)
+    return has_few_words and 0 < numbers <= 2 * (row.filled - row.words)
 
 
 def _with_header(body: Table, above: list[Row], text: Text, request: Request) -> Table:
     """Look for the header above the body, then in its first row, and then in a comment."""
-    table = _under_words(body, above, text)
-    first, rest = body.rows[0], replace(body, rows=body.rows[1:])
-    if rest.rows and (header := _aligned(first.cells, rest)) and request.header is not False:
-        # Split at spaces, what passed as the header may be a title above one that has numbers.
-        is_odd = request.is_square or (first.words, first.width) != (rest.rows[0].words, rest.width)
-        if not table.header or (text.delimiter == " " and is_odd):
-            is_header, is_sure = _is_numeric_header(first, rest, request)
-            if not is_sure and request.header is None:
-                doubt(
-                    f"Line {first.line} could be a header or a point, and was read as a "
-                    f"{'header' if is_header else 'point'}. Say which with {HEADER_OPTION}."
-                )
-            if is_header or (request.header and not table.header):
-                return replace(rest, header=header, header_line=first.line)
-    if not table.header:  # NumPy's savetxt writes its header as a comment.
-        cells = text.split(text.comments.get(first.line - 1, ""))
-        is_data = np.isfinite(to_numbers(cells)).sum() > len(cells) / 2
-        if len(cells) == body.width > 1 and all_differ(cells) and not is_data:
-            return (
-                body
-                if request.header is False
-                else replace(body, header=cells, header_line=first.line - 1)
+    table, (first, *others) = _under_words(body, above, text), body.rows
+    rest = replace(body, rows=others)
+    # Split at spaces, what passed as the header may be a title above one that has numbers.
+    is_odd = request.is_square or (first.words, first.width) != (body.rows[-1].words, body.width)
+    if others and (not table.header or (text.delimiter == " " and is_odd)):
+        header = _aligned(first.cells, rest)
+        is_header, is_sure = _is_numeric_header(first, rest, request) if header else (False, True)
+        if not is_sure and request.header is None:
+            doubt(
+                f"Line {first.line} was read as a {'header' if is_header else 'point'}, but a "
+                "header and a point look alike here. Say which with --header or --no-header."
             )
-    if request.header and not table.header:
-        raise ValueError(f"No line fits as the header of {body.width} columns. Check its cells.")
+        if is_header or (request.header and not table.header):
+            return replace(rest, header=header or first.cells, header_line=first.line)
+    comment = Row(first.line - 1, text.split(text.comments.get(first.line - 1, "")))
+    fits = comment.width == body.width > 1 and comment.numbers <= body.width / 2
+    if fits and not table.header and all_differ(comment.cells):  # as NumPy's savetxt writes it
+        return replace(body, header=comment.cells, header_line=comment.line)
     return table
 
 
 def _under_words(body: Table, above: list[Row], text: Text) -> Table:
     """Take a row of words as the header. Split at spaces any title can fit, so the nearest wins."""
-    by_spaces = text.delimiter == " "
+    by_spaces, first = text.delimiter == " ", body.edges[0]
     for index, row in list(enumerate(above))[:: -1 if by_spaces else 1]:
-        is_filled = row.width - row.words - row.numbers <= 2 and (row.words or body.step)
-        if is_filled and row.gaps <= 1 and (row.width > 1 or body.width == 1):
-            header, first = _aligned(row.cells, body, above[index + 1 :]), body.edges[0]
+        is_filled = row.words + row.numbers >= max(row.width - 2, row.filled - 1)
+        if is_filled and (row.words or body.step) and (row.width > 1 or body.width == 1):
+            header = _aligned(row.cells, body, above[index + 1 :])
+            is_sentence = by_spaces and len(header) > row.width and '"' not in text.head[index]
             has_names = is_text(first) or is_counting(first) or _names_rows(header, first)
-            is_sentence = by_spaces and len(header) > row.width and not has_names
-            if header and not (
-                is_sentence and '"' not in dict(islice(text.lines(), HEAD))[row.line]
-            ):
+            if header and (has_names or not is_sentence):
                 return replace(body, header=header, header_line=row.line)
     return body
 
@@ -173,30 +141,29 @@ def _aligned(cells: list[str], body: Table, between: Sequence[Row] = ()) -> list
             return ["", *cells]
     if len(cells) == body.width or (body.step and len(cells) == body.width + 1):
         return cells
-    if len(cells) == body.width - 1:
-        if cells[0] and are_codes(first) and (is_text(first) or all_differ(first)):
-            return ["", *cells]
-        if not cells[0] or is_text(body.edges[body.width - 1]):
-            return [*cells, ""]
-    return []
+    if len(cells) != body.width - 1:
+        return []
+    if cells[0] and are_codes(first) and (is_text(first) or all_differ(first)):
+        return ["", *cells]
+    return [*cells, ""] if not cells[0] or is_text(body.edges[body.width - 1]) else []
 
 
 def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, bool]:
     """Say whether the first row of numbers names the columns, and whether that is sure."""
     cells, first = row.cells, rest.edges[0]
     below = {cell for column in rest.edges.values() for cell in column}
-    if {cell.lower() for cell in cells if cell not in below} & (LABEL_WORDS | NAME_WORDS):
+    has_heading = {c.lower() for c in cells if c not in below} & (LABEL_WORDS | NAME_WORDS)
+    if has_heading or (not cells[0] and all(first) and (is_text(first) or is_counting(first))):
         return True, True
-    if not cells[0] and all(first) and (is_text(first) or is_counting(first)):
-        return True, True
-    numbered = [index for index, cell in enumerate(cells) if to_number(cell) is not None]
+    numbered = np.flatnonzero(np.isfinite(row.values)).tolist()
     numbers = [cells[index] for index in numbered]
     counts = len(numbers) > 1 and is_counting(numbers) and all(map(str.isdigit, numbers))
     has_corner = not cells[0] or len(cells) < rest.width
     are_ids = all_differ(cells) and all(map(is_whole, numbers))
     stand_out = are_ids and (rest.has_fractions or any(map(is_zero_padded, cells)))
     if not request.is_square:
-        if numbers and all_differ(numbers) and request.columns.issuperset(numbers):
+        are_known = request.columns >= set(numbers) or set() < request.columns <= set(cells)
+        if numbers and all_differ(numbers) and are_known:
             return True, stand_out or has_corner or not are_ids or row.words > rest.rows[0].words
         if not counts or has_corner or any(is_word(cell) and cell in below for cell in cells):
             return counts and has_corner, True
@@ -213,9 +180,8 @@ def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, b
         # A symmetric matrix whose first cell is bad also has its first column in its first row.
         is_alike = not is_text(first) and row.width == rest.width and 0 not in numbered
         is_alike = is_alike and np.nanmax(row.values) <= 3 * np.nanmax(rest.rows[-1].values[1:])
-        if is_alike and cells[0] and not is_word(cells[0]) and not stand_out:
-            return False, True
-        return True, not is_alike or (counts and not is_gap(cells[0] or "blank"))
+        is_gap = is_alike and bool(cells[0]) and not is_word(cells[0])
+        return stand_out or not is_gap, not is_alike or (not stand_out if is_gap else counts)
     text_columns = sum(map(is_text, rest.edges.values()))
     return stand_out and len(rest.rows) == rest.width - text_columns, True
 

@@ -1,94 +1,61 @@
 """Tell the columns of a table apart: names, labels and numbers."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
-import numpy as np
-
-from kvq_ref.data._checks.cells import (
-    all_differ,
-    are_codes,
-    is_counting,
-    is_text,
-    is_word,
-    is_zero_padded,
-    repeats,
-)
+from kvq_ref.data._checks.cells import is_word, is_zero_padded
+from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_text, repeats
 from kvq_ref.data._checks.matrices import FEWEST_TO_DOUBT
 from kvq_ref.data._checks.names import are_automatic, positions
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION, LABEL_WORDS, NAME_WORDS, Request, doubt
-from kvq_ref.data._sources.text import HEAD
+from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Request, doubt
 from kvq_ref.data._tables.table import Table
 
 #: The columns that are not part of the matrix, with their cells.
 Side = dict[int, list[str]]
 
-#: Each takes a pass over the rows. Any further one is reported as cells that are no numbers.
-_MOST_TEXT_COLUMNS = 12
 
-_ROW_NAMES = "Say which with --row-names or --no-row-names (row_names=)."
-
-
-class Roles(NamedTuple):
-    """The indices of the columns that are not part of the matrix, and what two of them hold."""
-
-    side: set[int]
-    names: int | None
-    labels: int | None
-
-
-def find_roles(table: Table, request: Request) -> Roles:
+def find_roles(table: Table, request: Request) -> Table:
     """Go by what the user said, then by the header, then by what the cells look like."""
-    dropped = {table.find(column) for column in request.drop_columns}
-    dropped |= {i for i, cell in enumerate(table.header) if not cell and _is_blank(table, i)}
+    blank = [i for i, cell in enumerate(table.header) if not cell and not any(table.column(i))]
+    dropped = {*map(table.find, request.drop_columns), *([] if table.step else blank)}
     side = _text_columns(table) | {index: table.column(index) for index in dropped}
-    if request.label_column is None:
-        words = LABEL_WORDS | {"y"} if request.is_square else LABEL_WORDS
-        labelled = _headed(table, words, request)
-    else:
+    labelled = _headed(table, LABEL_WORDS | {"y"} if request.is_square else LABEL_WORDS, request)
+    if request.label_column is not None:
         labelled = {(asked := table.find(request.label_column)): table.column(asked)}
     side |= labelled | _headed(table, NAME_WORDS, request)
     if 0 not in side and _holds_names(table, len(side), request):
         side[0] = table.edges[0]
-    side |= _surplus_labels(table, side) if request.is_square else {}
+    inner = [index for index in range(table.width) if index not in side]
+    ends = [index for index in inner[:1] + inner[-1:] if _could_label(table.column(index))]
+    has_spare_column = request.is_square and not table.step and len(inner) == len(table.rows) + 1
+    if has_spare_column and table.has_fractions and len(ends) == 1:
+        side[ends[0]] = table.column(ends[0])
 
     free = {index: cells for index, cells in sorted(side.items()) if index not in dropped}
     could_name = {
-        index: cells
-        for index, cells in free.items()
-        if index not in labelled and (index or request.row_names is not False)
-        if table.heading(index) in NAME_WORDS
-        or (all_differ(cells) if index > 1 else not repeats(cells))
+        i: cells
+        for i, cells in free.items()
+        if i not in labelled and (i or request.row_names is not False)
+        if table.heading(i) in NAME_WORDS or (all_differ(cells) if i > 1 else not repeats(cells))
     }
     names = 0 if request.row_names else next(iter(table.best_names(could_name)), None)
-    candidates = [index for index in free if index in labelled] or [
-        index
-        for index, cells in free.items()
-        if index != names and table.heading(index) not in NAME_WORDS and not all_differ(cells)
-    ]
+    others = [i for i in free if i != names and table.heading(i) not in NAME_WORDS]
+    candidates = sorted(labelled) or [index for index in others if not all_differ(side[index])]
     if candidates and request.needs_labels:
-        rivals = [] if labelled or request.is_square else _rivals(table, side, candidates[0])
-        table.only_label_column(sorted(candidates + rivals))
-    roles = Roles(set(side), names, candidates[0] if candidates else None)
-    for index in free.keys() - {roles.names, roles.labels} if request.kind == "vectors" else ():
-        if table.heading(index) not in LABEL_WORDS | NAME_WORDS and not are_automatic(side[index]):
-            doubt(
-                f"Column {table.margin + index + 1} holds text such as {side[index][0]!r}, "
-                "so it is no feature and was left out."
-            )
-    return roles
-
-
-def _is_blank(table: Table, index: int) -> bool:
-    return not table.step and not any(row.cell(index) for row in table.rows)
+        is_guess = request.kind == "vectors" and inner and not labelled
+        table.only_label_column(
+            candidates + (_rival(table, inner, candidates[0]) if is_guess else [])
+        )
+    for index in set(others) - set(candidates[:1]) if request.kind == "vectors" else ():
+        if table.heading(index) not in LABEL_WORDS and not are_automatic(side[index]):
+            doubt(f"Column {table.margin + index + 1} holds text, so it was left out.")
+    labels = candidates[0] if candidates and request.needs_labels else None
+    return replace(table, side=frozenset(side), name_column=names, label_column=labels)
 
 
 def _text_columns(table: Table) -> Side:
-    has_number = np.zeros(max(row.width for row in table.rows), dtype=bool)
-    for row in table.rows[:HEAD]:
-        has_number[: row.width] |= ~np.isnan(row.values)
-    top = table.rows[0].cells
-    inner = [index for index, cell in enumerate(top) if not has_number[index] and is_word(cell)]
-    columns = table.edges | {index: table.column(index) for index in inner[:_MOST_TEXT_COLUMNS]}
+    """Return the columns of words. Each takes a pass, so past a dozen they count as bad cells."""
+    inner = [index for index, cell in enumerate(table.rows[0].cells) if is_word(cell)]
+    columns = table.edges | {index: table.column(index) for index in inner[:12]}
     return {index: cells for index, cells in columns.items() if is_text(cells)}
 
 
@@ -121,53 +88,32 @@ def _holds_names(table: Table, others: int, request: Request) -> bool:
             return in_header or (is_counting(first) and table.has_fractions and len(first) > 2)
         is_marked = is_counting(first) or any(is_word(c) or is_zero_padded(c) for c in first)
         return surplus > 0 and (in_header or is_marked or table.has_fractions)
-    if request.columns & set(table.header):
-        return table.header[0] not in request.columns
-    if request.widths:
-        return (
-            table.width - others not in request.widths
-            and table.width - others - 1 in request.widths
-        )
+    if request.kind == "block":
+        width, is_known = table.width - others, set(table.header[:1]) & request.columns
+        return not is_known and width not in request.widths and width - 1 in request.widths
     if table.width == 1 or len(first) < FEWEST_TO_DOUBT:
         return False
-    if is_counting(first):
-        doubt(f"The first column was read as row numbers, but could be a feature. {_ROW_NAMES}")
-    elif table.has_fractions:
+    if (is_numbering := is_counting(first)) or table.has_fractions:
         doubt(
-            "The first column has a different whole number for each point, and was read as a "
-            "feature. If it names the points, use --row-names (row_names=True)."
+            f"The first column was read as {'row numbers' if is_numbering else 'a feature'}. If it "
+            "names the points, use --row-names (row_names=), and otherwise --no-row-names."
         )
-    return is_counting(first)
+    return is_numbering
 
 
-def _surplus_labels(table: Table, side: Side) -> Side:
-    """Return the one outer column of whole numbers that keeps fractions from forming a square."""
-    inner = [index for index in table.edges if index not in side]
-    if table.step or not table.has_fractions or table.width - len(side) != len(table.rows) + 1:
-        return {}
-    ends = {i: table.edges[i] for i in inner[:1] + inner[-1:] if _could_label(table.edges[i])}
-    return ends if len(ends) == 1 else {}
-
-
-def _rivals(table: Table, side: Side, text: int) -> list[int]:
-    """Return columns of whole numbers with as good a claim to be the labels as one of `text`."""
-    inner = [index for index in range(table.width) if index not in side]
-    is_last, headings = text > max(inner, default=0), [cell.lower() for cell in table.header]
-    if "y" in headings and not (is_last and "x" in headings):
-        called_y = headings.index("y")
-        if called_y not in side and _could_label(table.column(called_y)):
-            return [called_y]
-    for index in inner[:1] if is_last else inner[-1:] + inner[:1]:
-        if (table.has_fractions or inner[0] < text < inner[-1]) and _could_label(
-            table.column(index)
-        ):
-            if inner[0] < text < inner[-1]:
-                return [index]
+def _rival(table: Table, features: list[int], text: int) -> list[int]:
+    """Return a feature with as good a claim to be the labels as `text`. Warn of a weaker one."""
+    headings, is_inside = [cell.lower() for cell in table.header], features[0] < text < features[-1]
+    is_coordinate = "x" in headings and text > features[-1]
+    called_y = [index for index in features if table.heading(index) == "y" and not is_coordinate]
+    for index in called_y + features[-1:] * (text < features[-1]) + features[:1]:
+        if (could := _could_label(table.column(index))) and (is_inside or index in called_y):
+            return [index]
+        if could and table.has_fractions:
             doubt(
-                f"Column {table.called(text)} was read as the labels, and {table.called(index)} "
-                f"as a feature, but it could be the labels. Choose with {LABEL_COLUMN_OPTION}."
+                f"Column {table.called(text)} was read as the labels, but {table.called(index)} "
+                "could be them too. Choose one with --label-column (label_column=)."
             )
-            break
     return []
 
 

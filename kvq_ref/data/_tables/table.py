@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from kvq_ref.data._checks.cells import MISSING, is_word, to_numbers
+from kvq_ref.data._checks.columns import find_column
 from kvq_ref.data._checks.decimals import JOINT
 from kvq_ref.data._checks.labels import check_labels, refuse_names
-from kvq_ref.data._checks.names import are_automatic, find_column
-from kvq_ref.data._contents import LABEL_COLUMN_OPTION, NAME_WORDS, doubt
+from kvq_ref.data._checks.names import are_automatic
+from kvq_ref.data._contents import NAME_WORDS, doubt
 from kvq_ref.data._sources.text import HEAD
 
 
@@ -34,19 +36,18 @@ class Row:
     def values(self) -> np.ndarray:
         return to_numbers(self.cells)
 
-    @cached_property
+    @property
     def numbers(self) -> int:
         return int(np.isfinite(self.values).sum())
+
+    @property
+    def filled(self) -> int:
+        return self.width - self.cells.count("")
 
     @cached_property
     def words(self) -> int:
         others = Counter(np.array(self.cells, dtype=object)[np.isnan(self.values)])
         return sum(times for cell, times in others.items() if is_word(cell))
-
-    @property
-    def gaps(self) -> int:
-        """The number of cells such as NA or Inf. Blanks do not count."""
-        return self.width - self.numbers - self.words - self.cells.count("")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Table:
     header_line: int = 0
     #: A row with no number, next to the tip of a triangle: a point, if there is no diagonal.
     spare: Row | None = None
+    #: The columns that are not part of the matrix, and what two of them hold.
+    side: frozenset[int] = frozenset()
+    name_column: int | None = None
+    label_column: int | None = None
 
     @cached_property
     def width(self) -> int:
@@ -80,6 +85,12 @@ class Table:
 
     def column(self, index: int) -> list[str]:
         return [row.cell(index) for row in self.rows]
+
+    def inner(self, cells: list[Any]) -> list[Any]:
+        """Take the side columns out of a row's cells."""
+        for index in sorted(self.side, reverse=True):
+            del cells[index : index + 1]
+        return cells
 
     def heading(self, index: int) -> str | None:
         return self.header[index].lower() if index < len(self.header) else None
@@ -100,7 +111,7 @@ class Table:
         if len(candidates) > 1:
             raise ValueError(
                 f"The labels could be in column {' or '.join(map(self.called, candidates[:8]))}. "
-                f"Choose one with {LABEL_COLUMN_OPTION}."
+                f"Choose one with --label-column (label_column=)."
             )
         return candidates[0]
 
@@ -109,10 +120,9 @@ class Table:
         cells = self.column(index)
         for row, cell in zip(self.rows, cells, strict=True):
             if cell.lower() in MISSING:
-                cure = f" If {cell} is a class, give it another name." if cell else ""
                 raise ValueError(
-                    f"The label in line {row.line}, column {self.margin + index + 1} is missing. "
-                    f"Fill it in, or drop that point.{cure}"
+                    f"The label in line {row.line}, column {self.margin + index + 1} is missing "
+                    f"({cell or 'blank'}). Fill it in, rename that class, or drop that point."
                 )
         refuse_names(labels := check_labels(cells).tolist())
         if not self.header and len(cells) > 3 and labels.count(labels[0]) == 1:

@@ -148,8 +148,8 @@ def test_pairs(written, order, names, header, line):
     ("lines", "cause"),
     [
         ("b d 0.5", "pair 'c', 'd' is missing"),
-        ("b d 0.5/c d 0.6/a c 0.9", "pair 'a', 'c' in line 2 .* 0.2, but .* 0.9"),
-        ("b d 0.5/c d 0.6/c a 0.9", "pair 'a', 'c' in line 2 .* 0.2, but .* 0.9"),
+        ("b d 0.5/c d 0.6/a c 0.9", "pair 'a', 'c' in line 2 is 0.2, but .* 0.9"),
+        ("b d 0.5/c d 0.6/c a 0.9", "pair 'a', 'c' in line 2 is 0.2, but .* 0.9"),
         ("b d NA/c d 0.6", "pair 'b', 'd' in line 5 .* missing"),
         ("b d 0.5/c d", "pair 'c', 'd' in line 6 .* missing"),
     ],
