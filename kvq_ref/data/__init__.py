@@ -4,16 +4,6 @@ from kvq_ref.data._checks.matrices import KINDS
 from kvq_ref.data._contents import MAX_POINTS
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._digits import digits
-from kvq_ref.data._load import Block, load, load_block, read_labels, read_matrix
+from kvq_ref.data._load import Block, load, load_block, read_labels, read_matrix  # noqa: F401
 
-__all__ = [
-    "KINDS",
-    "MAX_POINTS",
-    "Block",
-    "Dataset",
-    "digits",
-    "load",
-    "load_block",
-    "read_labels",
-    "read_matrix",
-]
+__all__ = ["KINDS", "MAX_POINTS", "Dataset", "digits", "load", "read_labels", "read_matrix"]

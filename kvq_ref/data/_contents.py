@@ -11,6 +11,9 @@ from kvq_ref._types import Matrix
 #: The most points that a data set may have. Their matrix takes 800 MB.
 MAX_POINTS = 10_000
 
+#: In fewer rows, a column counts up or has no two equal cells too easily by chance.
+FEWEST_TO_DOUBT = 5
+
 #: Headers, variables and sheets, in lower case, that say what they hold.
 LABEL_WORDS = frozenset({"label", "labels", "class", "classes", "target", "group", "category"})
 NAME_WORDS = frozenset({"name", "names", "id", "ids", "index", "item", "row", "unnamed: 0"})
@@ -47,14 +50,6 @@ class Contents:
     columns: Sequence[str] | None = None
     skipped: list[int] = field(default_factory=list)
     is_ordered: bool = True
-
-
-class Labelling(NamedTuple):
-    """The labels of a label file, their place in it, and whatever could name them, best first."""
-
-    labels: Sequence[Any]
-    place: str
-    keys: dict[str, list[str]]
 
 
 def check_size(*shape: int) -> None:

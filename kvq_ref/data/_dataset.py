@@ -56,11 +56,10 @@ class Dataset:
             raise ValueError("name must be text. The order is Dataset(name, matrix, labels).")
         check_choice("kind", self.kind, KINDS)
         matrix = check_matrix(self.matrix, self.kind)
-        labels, count = check_labels(self.labels), len(matrix)
-        check_classes(labels, count)
-        keep = partial(object.__setattr__, self)
+        keep, count = partial(object.__setattr__, self), len(matrix)
         keep("matrix", matrix)
-        keep("labels", labels)
+        keep("labels", check_labels(self.labels))
+        check_classes(self.labels, count)
         if self.names is not None:
             keep("names", check_names(self.names, count))
         if self.images is not None:

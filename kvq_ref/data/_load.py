@@ -10,7 +10,7 @@ from kvq_ref._validation import check_choice
 from kvq_ref.data._checks.labels import check_labels, refuse_names
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import Request
+from kvq_ref.data._contents import FEWEST_TO_DOUBT, Request
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._matching import match_labels
 from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
@@ -48,7 +48,7 @@ def load(
     with opened(path if labels is None else labels):  # A mistyped name should not have to wait.
         pass
     with opened(path) as file:
-        contents = read_contents(file, _request(kind, labels is None, options))
+        contents = read_contents(file, _request(kind, labels is None, **options))
     if labels is not None:
         with opened(labels) as label_file:
             labelling = read_labelling(label_file, column, len(contents.matrix))
@@ -64,7 +64,7 @@ def load(
         features = _real(contents.columns) if kind == "vectors" else None
         names, reading = _real(contents.names), account(file, contents, kind)
         data = Dataset(file.stem, contents.matrix, checked, kind, names, None, features, reading)
-    if kind == "vectors":
+    if kind == "vectors" and len(checked) >= FEWEST_TO_DOUBT:
         doubt_features(data.matrix, features, data.labels)
     return data
 
@@ -72,7 +72,7 @@ def load(
 def read_matrix(path: FilePath, kind: str = "similarities", **options: Any) -> Matrix:
     """Return the matrix that :func:`load` would read, from a file that needs no labels."""
     with opened(path) as file:
-        return check_matrix(read_contents(file, _request(kind, False, options)).matrix, kind)
+        return check_matrix(read_contents(file, _request(kind, False, **options)).matrix, kind)
 
 
 def read_labels(path: FilePath, *, label_column: str | int | None = None) -> Labels:
@@ -95,32 +95,25 @@ def load_block(
 ) -> Block:
     """Read new objects: their proximities to training points, or their features.
 
-    `columns` holds every name that a column may have, and `width` every number of columns that
-    will do. They tell a header or row names from numbers. The options are those of :func:`load`.
+    `columns` holds the names of the columns that matter, and `width` each number of columns
+    that will do. They tell a header or row names from numbers. The options are :func:`load`'s.
     """
+    request = _request("block", False, columns=frozenset(columns), widths=width, **options)
     with opened(path) as file:
-        contents = read_contents(
-            file, Request("block", columns=frozenset(columns), widths=width, **options)
-        )
-    values, headings = contents.matrix, _real(contents.columns)
-    if contents.columns and {*contents.columns} <= {*columns}:
-        headings = tuple(contents.columns)
+        contents = read_contents(file, request)
+    values, headings = contents.matrix, _real(contents.columns, columns)
     if not headings and len(values.T) not in width and np.isnan(values[:, -1]).all():
         contents.matrix = values[:, :-1]  # Each line ends in a delimiter.
     reading = account(file, contents, "values")
     return Block(contents.matrix, _real(contents.names), headings, reading)
 
 
-def _request(kind: str, needs_labels: bool, options: dict[str, Any]) -> Request:
-    request = Request(kind, needs_labels, **options)
-    check_choice("kind", kind, KINDS)
-    check_choice("header", request.header, (None, True, False))
-    check_choice("decimal", request.decimal, (None, ".", ","))
-    if isinstance(request.drop_columns, str | int):
-        return request._replace(drop_columns=[request.drop_columns])
-    return request
+def _request(kind: str, needs_labels: bool, drop_columns: Any = (), **options: Any) -> Request:
+    check_choice("kind", kind, ("block",) if "widths" in options else KINDS)
+    check_choice("header", options.get("header"), (None, True, False))
+    return Request(kind, needs_labels, drop_columns=np.ravel(drop_columns).tolist(), **options)
 
 
-def _real(names: Sequence[str] | None) -> tuple[str, ...] | None:
+def _real(names: Sequence[str] | None, known: Collection[str] = ()) -> tuple[str, ...] | None:
     """Return the names, unless they only number the rows or columns."""
-    return None if not names or are_automatic(names) else tuple(names)
+    return None if not names or (are_automatic(names) and {*names} - {*known}) else tuple(names)

@@ -1,8 +1,9 @@
 """Give each point of a matrix its label from a second file."""
 
 from kvq_ref.data._checks.columns import all_differ, some
+from kvq_ref.data._checks.labels import Labelling
 from kvq_ref.data._checks.names import are_automatic, check_names, positions
-from kvq_ref.data._contents import Contents, Labelling, doubt
+from kvq_ref.data._contents import Contents, doubt
 
 
 def match_labels(contents: Contents, labelling: Labelling, source: str) -> None:
@@ -11,15 +12,12 @@ def match_labels(contents: Contents, labelling: Labelling, source: str) -> None:
     # Row numbers say nothing about which labels of a longer list are meant.
     real = {place: key for place, key in labelling.keys.items() if not are_automatic(key)}
     keys = real or ({} if are_automatic(points) else labelling.keys)
-    matches = {
-        place: [labelling.labels[position] for position in order]
-        for place, key in keys.items()
-        if points and (order := positions(points, key)) is not None
-    }
-    if matches:
-        place, contents.labels = next(iter(matches.items()))
-        if any(labels != contents.labels for labels in matches.values()):
-            doubt(f"The matrix's names are in {' and '.join(matches)}. The first was used.")
+    orders = {place: order for place, key in keys.items() if (order := positions(points, key))}
+    if orders:
+        place, order = next(iter(orders.items()))
+        contents.labels = [labelling.labels[position] for position in order]
+        if any(other != order for other in orders.values()):
+            doubt(f"The matrix's names are in {' and '.join(orders)}. The first was used.")
         how = f"by the names in {place}"
     elif real and points and all_differ(points) and not are_automatic(points):
         closest = max(real.values(), key=lambda key: len(set(key) & set(points)))
@@ -41,10 +39,9 @@ def match_labels(contents: Contents, labelling: Labelling, source: str) -> None:
 def _check_positions(contents: Contents, count: int, keys: list[list[str]]) -> None:
     if count != len(contents.matrix):
         raise ValueError(
-            f"There are {count} labels for {len(contents.matrix)} points, read from "
-            f"{contents.account[0]}. If the first one is a header, change it to 'label'. If the "
-            "matrix has a header of numbers, use --header. If it lacks its diagonal, use --kind "
-            "distances or --diagonal."
+            f"There are {count} labels for {len(contents.matrix)} points. If the first one is a "
+            "header, change it to 'label'. If the matrix has a header of numbers, use --header. "
+            "If it is a triangle without its diagonal, use --kind distances or --diagonal."
         )
     if not contents.is_ordered:
         doubt(
@@ -52,10 +49,7 @@ def _check_positions(contents: Contents, count: int, keys: list[list[str]]) -> N
             f"{some(contents.names or [])}, in that order. Put each name beside its label."
         )
     if any(all(map(str.isdecimal, key)) and are_automatic(sorted(key, key=int)) for key in keys):
-        message = (
-            "The labels are numbered out of order, and the matrix has no such names to match. "
-            "Sort the labels as the rows of the matrix, and leave out the numbers."
-        )
+        message = "The labels are numbered out of order. Sort them as the matrix, without numbers."
         if len(keys) == 1:
             raise ValueError(message)
         doubt(message)

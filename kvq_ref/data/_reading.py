@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kvq_ref.data._checks.columns import some
-from kvq_ref.data._contents import LABEL_WORDS, Contents, Labelling, Request
+from kvq_ref.data._checks.labels import Labelling
+from kvq_ref.data._contents import LABEL_WORDS, Contents, Request
 from kvq_ref.data._formats.arrays import array_contents, array_labelling
 from kvq_ref.data._formats.libsvm import libsvm_contents
 from kvq_ref.data._formats.pairs import pair_contents
@@ -40,8 +41,8 @@ def read_contents(path: Path, request: Request) -> Contents:
     else:
         contents = table_contents(text, request)
     contents.account[0] += f" in sheet {text.sheet!r}" if book else ""
-    if request.needs_labels and contents.labels is None:
-        for name in [name for name in book if name.lower() in LABEL_WORDS][:1]:
+    for name in book:
+        if request.needs_labels and contents.labels is None and name.lower() in LABEL_WORDS:
             labelling = table_labelling(book[name], None, len(contents.matrix))
             match_labels(contents, labelling, f"sheet {name!r}")
     return contents
@@ -62,8 +63,8 @@ def account(path: Path, contents: Contents, what: str) -> str:
     lines, (first, *others) = contents.skipped, contents.account
     skipped = f"line{'s' * (len(lines) > 1)} {some(lines)}" if lines else "no line"
     others += ["no names"] * (not contents.names) + [f"skipped {skipped}"]
-    size = "{} x {}".format(*contents.matrix.shape)
-    return f"{path.name}: {size} {what} from {'; '.join([first, *others])}"
+    rows, columns = contents.matrix.shape
+    return "; ".join([f"{path.name}: {rows} x {columns} {what} from {first}", *others])
 
 
 @contextmanager

@@ -43,6 +43,13 @@ def test_text(written, text, values, rows, columns):
     assert block.column_names == (tuple(columns.split()) or None)
 
 
+def test_numeric_names_of_which_only_some_are_known(written):
+    block = load_block(written("1000,993,986/0.5,0.7,0.1"), ["993"], (1, 3))
+    assert (block.column_names, block.values.shape) == (("1000", "993", "986"), (1, 3))
+    block = load_block(written("a x 0.5/b x 0.7/a y 0.1/b y 0.2"), ["b"], (1, 2))
+    assert block[1:3] == (("x", "y"), ("a", "b"))
+
+
 def test_arrays(tmp_path):
     np.save(tmp_path / "row.npy", [0.5, NAN])
     assert_array_equal(load_block(tmp_path / "row.npy", width=(2,)).values, [[0.5, NAN]])

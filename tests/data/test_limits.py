@@ -64,6 +64,16 @@ def test_a_large_array_is_refused_unconverted(matrix):
         Dataset("large", matrix, [0, 1])
 
 
+@pytest.mark.parametrize("kind", ["distances", "vectors"])
+def test_text_just_past_the_limit_is_refused_by_its_first_rows(tmp_path, kind):
+    """The quote that is never closed would be reported, if the rows were split."""
+    lines = ["1,1,1"] * (MAX_POINTS + 1)
+    lines[500] = '1,1,"1'
+    (tmp_path / "large").write_text("\n".join(lines).replace("1,1,", "0.5,0.5,"))
+    with pytest.raises(ValueError, match="the limit is"):
+        read_matrix(tmp_path / "large", kind)
+
+
 def test_the_limit_itself_is_allowed(tmp_path):
     path = tmp_path / "vectors.csv"
     path.write_text("title\nx,y\n" + "0.5,1.5\n" * MAX_POINTS)

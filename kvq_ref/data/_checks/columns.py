@@ -52,9 +52,6 @@ def find_column(asked: str | int, header: Sequence[str], width: int, margin: int
             raise ValueError(f"There is no column {asked}; they count from 1 to {margin + width}.")
         return int(asked) - 1 - margin
     if header.count(asked) != 1:
-        found = f"The header has {some(header, 8)}." if header else "The file has no header."
-        raise ValueError(
-            f"{header.count(asked) or 'No'} columns are headed {asked!r}. {found} "
-            "You can also give a column's number, from 1."
-        )
+        found = f"The header has {some(header, 8)}." if header else "Give its number, from 1."
+        raise ValueError(f"{header.count(asked) or 'No'} columns are headed {asked!r}. {found}")
     return header.index(asked)

@@ -1,7 +1,7 @@
 """Refuse numbers in which a point or a comma might group thousands."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from kvq_ref.data._contents import Request
 
@@ -13,9 +13,7 @@ _BELOW_THOUSAND = re.compile(r"[+-]?[1-9][0-9]{0,2}")
 Rows = Sequence[tuple[int, str]]
 
 
-def check_decimals(
-    rows: Rows, delimiter: str, request: Request, side: Collection[int] = ()
-) -> None:
+def check_decimals(rows: Rows, delimiter: str, request: Request, side: Container[int] = ()) -> None:
     """Check the rows, each a line number and joined cells. The `side` columns are no numbers."""
     point, comma = (next(_marked(rows, mark), None) for mark in ".,")
     mark, (cell, line) = "." if point else ",", point or comma or ("", 0)
@@ -42,7 +40,7 @@ def _marked(rows: Rows, mark: str) -> Iterator[tuple[str, int]]:
     return ((m[0], line) for line, text in rows if mark in text for m in number.finditer(text))
 
 
-def _has_kin(rows: Rows, request: Request, side: Collection[int]) -> bool:
+def _has_kin(rows: Rows, request: Request, side: Container[int]) -> bool:
     """Say whether the same quantity is also written as 850 is. Each feature is one of its own."""
     plain, grouped = set(), set()
     corner = next(c for i, c in enumerate([*rows[0][1].split(JOINT), ""]) if i not in side)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,14 @@ from kvq_ref._types import Labels
 from kvq_ref.data._checks.cells import is_zero_padded, to_number
 from kvq_ref.data._checks.names import as_text
 from kvq_ref.data._contents import doubt
+
+
+class Labelling(NamedTuple):
+    """The labels of a label file, their place in it, and whatever could name them, best first."""
+
+    labels: Sequence[Any]
+    place: str
+    keys: dict[str, list[str]]
 
 
 def check_labels(values: ArrayLike | None) -> Labels:

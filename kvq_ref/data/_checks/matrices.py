@@ -10,21 +10,16 @@ from scipy import sparse
 from scipy.spatial.distance import squareform
 
 from kvq_ref._types import Labels, Matrix
-from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry
+from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry, rounding
 from kvq_ref.data._contents import check_size, doubt
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")
 
-#: In fewer rows, a column counts up or has no two equal cells too easily by chance.
-FEWEST_TO_DOUBT = 5
-
 
 def check_matrix(values: ArrayLike, kind: str) -> Matrix:
     """Return a C-contiguous float64 matrix that fits `kind`. The input is never written to."""
     matrix = as_matrix(values, kind)
-    if kind != "vectors":
-        check_square(matrix)
     if not (finite := np.isfinite(matrix)).all():
         row, column = divmod(finite.argmin(), matrix.shape[1])
         cause = "missing (NaN)" if np.isnan(matrix[row, column]) else "infinite"
@@ -33,7 +28,7 @@ def check_matrix(values: ArrayLike, kind: str) -> Matrix:
             "Fill it in, or drop that point."
         )
     if kind != "vectors":
-        return _similarities(matrix) if kind == "similarities" else _distances(matrix)
+        return (_similarities if kind == "similarities" else _distances)(check_square(matrix))
     if matrix.shape[0] == matrix.shape[1] > 2 and asymmetry(matrix) <= ASYMMETRY_TOLERANCE:
         doubt("The vectors form a symmetric matrix. If it holds proximities, use --kind (kind=).")
     return matrix
@@ -77,13 +72,7 @@ def condensed_points(shape: tuple[int, ...]) -> int | None:
     return count if 1 < prod(shape) == max(shape) == count * (count - 1) // 2 else None
 
 
-def rounding(matrix: Matrix) -> float:
-    """Return the error that float32 explains. Distances such as 1 - cosine inherit that of 1."""
-    largest = largest_entry(matrix)
-    return min(1e-6 * max(largest, 1), 1e-3 * largest)
-
-
-def check_square(matrix: Matrix) -> None:
+def check_square(matrix: Matrix) -> Matrix:
     """Refuse proximities with other than one column for each row."""
     if len(matrix) != len(matrix.T):
         raise ValueError(
@@ -91,13 +80,12 @@ def check_square(matrix: Matrix) -> None:
             "of numbers. If each row is a vector of features, use --kind vectors (kind=). If a "
             "column holds the labels, name it with --label-column (label_column=)."
         )
+    return matrix
 
 
 def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels) -> None:
     """Warn of a feature that gives the class away: a running number, or a copy of the labels."""
     _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
-    if len(matrix) < FEWEST_TO_DOUBT:
-        return
     gaps = np.diff(np.sort(matrix, axis=0), axis=0)
     is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1
     is_id = gaps.all(axis=0) & ~(matrix % 1).any(axis=0) & (is_sorted | ((gaps == 1).mean(0) > 0.8))

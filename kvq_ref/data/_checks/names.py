@@ -38,9 +38,7 @@ def check_names(values: Iterable[Any], count: int) -> tuple[str, ...]:
     if "" in names:
         raise ValueError(f"Point {names.index('') + 1} (counted from 1) has no name. Give it one.")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise ValueError(
-            f"These names occur more than once: {some(repeated)}. Rename or drop them."
-        )
+        raise ValueError(f"Some names occur more than once: {some(repeated)}. Rename them.")
     return names
 
 

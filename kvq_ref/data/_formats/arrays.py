@@ -4,21 +4,13 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kvq_ref.data._checks.columns import all_differ, are_codes, find_column, is_text
+from kvq_ref.data._checks.labels import Labelling
 from kvq_ref.data._checks.matrices import as_matrix, condensed_points, matrix_shape
 from kvq_ref.data._checks.names import as_text
-from kvq_ref.data._contents import (
-    LABEL_WORDS,
-    NAME_WORDS,
-    Contents,
-    Labelling,
-    Request,
-    check_size,
-    doubt,
-)
-from kvq_ref.data._formats.triangles import mirror_if_triangle
+from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Contents, Request, check_size, doubt
+from kvq_ref.data._formats.triangles import mirrored
 from kvq_ref.data._sources.archives import Variable
 
 Variables = dict[str, Variable]
@@ -48,10 +40,8 @@ def array_contents(variables: Variables, request: Request) -> Contents:
     elif request.needs_labels and others:
         contents.labels = _read_list(others.pop(name := _label_name(others, asked, len(matrix))))
         contents.account.append(f"labels in {name!r}")
-    if side:
-        contents.matrix = np.delete(matrix, side, axis=1)
-        contents.columns = contents.columns and np.delete(contents.columns, side).tolist()
-    mirror_if_triangle(contents.matrix, request)
+    contents.matrix = mirrored(np.delete(matrix, side, axis=1) if side else matrix, request)
+    contents.columns = [text for i, text in enumerate(contents.columns or []) if i not in side]
     for name, texts in _keys(others, len(matrix)).items():
         if contents.names is None and (_says_names(name) or is_text(texts)):
             contents.names = texts
@@ -144,9 +134,7 @@ def _read_list(variable: Variable) -> list[Any]:
     if not _length(variable):
         raise ValueError(f"The labels must form one row or one column, not {variable.shape}.")
     check_size(_length(variable))
-    array = variable.read()
-    items = (array.toarray() if sparse.issparse(array) else array).ravel().tolist()
-    return [_unwrapped(item) for item in items]
+    return [_unwrapped(item) for item in variable.read().ravel().tolist()]
 
 
 def _unwrapped(item: Any) -> Any:

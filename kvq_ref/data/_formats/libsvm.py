@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
+from kvq_ref.data._checks.columns import all_differ
 from kvq_ref.data._contents import MAX_POINTS, Contents, Request, check_size
 from kvq_ref.data._sources.text import Text
 
@@ -23,15 +24,13 @@ def libsvm_contents(text: Text, request: Request) -> Contents | None:
         raise ValueError(f"Each line must read 'label 0:i 1:value ...' ({error}).") from None
     check_size(len(labels), table.shape[1] - 1)
     serials, matrix = table[:, 0].toarray().ravel(), table[:, 1:].toarray()
-    is_serial = np.isin(serials, np.arange(1, table.shape[1])).all()
+    is_serial = np.isin(serials, np.arange(1, table.shape[1])).all() and all_differ([*serials])
     if request.is_square and is_serial:
-        if len(set(serials)) < len(serials):
-            raise ValueError("Two lines have the same serial number, 0:i. Give each its own.")
         matrix = matrix[:, serials.astype(int) - 1]  # Lines may be any subset, in any order.
     elif serials.any() and not (request.kind == "block" and len(matrix.T) in request.widths):
         if request.is_square and len(labels) != table.shape[1]:
             raise ValueError(
-                f"Each line's serial number, 0:i, must be that of one of the {len(matrix.T)} "
+                f"Each line's serial number, 0:i, must be its own among the {len(matrix.T)} "
                 "columns. If the rows are vectors, use --kind vectors (kind=)."
             )
         matrix = table.toarray()  # scikit-learn counts the columns from 0.

@@ -3,15 +3,13 @@
 import numpy as np
 
 from kvq_ref._types import Matrix
+from kvq_ref._validation import rounding
 from kvq_ref.data._checks.cells import finite_numbers, is_whole, is_word, to_number
 from kvq_ref.data._checks.columns import all_differ, are_codes, find_column, is_text
 from kvq_ref.data._checks.decimals import check_decimals
-from kvq_ref.data._checks.matrices import rounding
 from kvq_ref.data._contents import MAX_POINTS, Contents, Request, check_size, doubt
-from kvq_ref.data._formats.triangles import mirror_if_triangle
+from kvq_ref.data._formats.triangles import mirrored
 from kvq_ref.data._sources.text import Text
-
-_PANDAS_HEADERS = (["", "", "0"], ["level_0", "level_1", "0"])
 
 
 def pair_contents(text: Text, request: Request) -> Contents | None:
@@ -22,7 +20,8 @@ def pair_contents(text: Text, request: Request) -> Contents | None:
     if not _is_list(sample, text.length, request):
         return None
     above = next(i for i, cells in enumerate(sample) if len(cells) > 2 and not is_word(cells[2]))
-    above = above or int(request.header or top in _PANDAS_HEADERS)
+    is_pandas_header = top in (["", "", "0"], ["level_0", "level_1", "0"])
+    above = above or int(request.header or is_pandas_header)
     header = text.sample[above - 1] if above else []
     asked = start + 3 if text.sheet or request.variable is None else request.variable
     column = find_column(asked, header, len(text.sample[above]))
@@ -44,7 +43,7 @@ def pair_contents(text: Text, request: Request) -> Contents | None:
         new, old = map(np.unique, (j, i) if is_known[i].mean() > is_known[j].mean() else (i, j))
         rows_of, columns = [names[index] for index in new], [names[index] for index in old]
         return Contents(matrix[np.ix_(new, old)], account, rows_of, None, columns, skipped)
-    _complete(matrix, names, request)
+    matrix = mirrored(_complete(matrix, names, request.kind), request)
     if all(map(str.isdecimal, names)):
         order = np.argsort([int(name) for name in names])
         return Contents(matrix[order][:, order], account, sorted(names, key=int), skipped=skipped)
@@ -78,11 +77,11 @@ def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np
     matrix[i, j] = values
     twice, back = (abs(other - values) > rounding(values) for other in (matrix[i, j], matrix[j, i]))
     is_directed = back.sum() > (i != j).sum() / 2  # as the estimates of fastANI are
-    for row in np.flatnonzero(twice if is_directed else twice | back):
+    for row in np.flatnonzero(twice if is_directed else twice | back).tolist():
         other = matrix[i[row], j[row]] if twice[row] else matrix[j[row], i[row]]
         raise ValueError(f"{pair(row)} is {values[row]:g}, but elsewhere {other:g}. Keep one.")
     if is_directed:
-        row = np.nanargmax(abs(matrix[j, i] - values))
+        row = int(np.nanargmax(abs(matrix[j, i] - values)))
         doubt(
             f"{pair(row)} is {values[row]:g}, but {matrix[j[row], i[row]]:g} in the other "
             "direction. Most pairs differ so, and each was replaced by its mean."
@@ -90,8 +89,8 @@ def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np
     return (np.fmin(matrix, matrix.T) + np.fmax(matrix, matrix.T)) / 2
 
 
-def _complete(matrix: Matrix, names: list[str], request: Request) -> None:
-    if request.kind != "similarities":
+def _complete(matrix: Matrix, names: list[str], kind: str) -> Matrix:
+    if kind != "similarities":
         np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
     is_missing = np.triu(np.isnan(matrix), int(np.isnan(matrix.diagonal()).all()))
     if is_missing.any():
@@ -100,4 +99,4 @@ def _complete(matrix: Matrix, names: list[str], request: Request) -> None:
             f"The pair {first!r}, {second!r} is missing ({is_missing.sum():,} in all). Many tools "
             "leave out distant pairs: have yours list them all, or add them."
         )
-    mirror_if_triangle(matrix, request)
+    return matrix

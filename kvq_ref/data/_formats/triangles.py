@@ -4,7 +4,7 @@ from math import isqrt
 
 import numpy as np
 
-from kvq_ref._types import Matrix, Vector
+from kvq_ref._types import Matrix
 from kvq_ref.data._checks.cells import finite_numbers, is_word
 from kvq_ref.data._checks.columns import is_counting
 from kvq_ref.data._checks.decimals import JOINT, check_decimals
@@ -22,10 +22,10 @@ def no_diagonal(hint: str = "") -> ValueError:
     )
 
 
-def mirror_if_triangle(matrix: Matrix, request: Request) -> None:
+def mirrored(matrix: Matrix, request: Request) -> Matrix:
     """Fill, in place, a side of the diagonal that is all NaN, and a diagonal that is."""
     if not request.is_square or matrix.shape[0] != matrix.shape[1]:
-        return
+        return matrix
     for side in (matrix, matrix.T):
         if all(np.isnan(row[:point]).all() for point, row in enumerate(side)):
             for point, row in enumerate(side):
@@ -34,15 +34,6 @@ def mirror_if_triangle(matrix: Matrix, request: Request) -> None:
         if request.kind == "similarities" and request.diagonal is None:
             raise no_diagonal()
         np.fill_diagonal(matrix, request.diagonal or 0)
-
-
-def from_rows(rows: list[Vector], is_lower: bool, request: Request) -> Matrix:
-    """Return the matrix with these rows, which start at its left edge or end at its right."""
-    matrix = np.full((len(rows), len(rows)), np.nan)
-    for target, row in zip(matrix, rows, strict=True):
-        start = 0 if is_lower else len(rows) - len(row)
-        target[start : start + len(row)] = row
-    mirror_if_triangle(matrix, request)
     return matrix
 
 
@@ -53,9 +44,11 @@ def condensed_contents(text: Text, request: Request) -> Contents | None:
     is_column = len(body) > 1 and all(len(cells) == 1 + is_numbered for cells in body)
     if not is_column and (len(text.sample) > 1 or len(text.sample[0]) < 3):
         return None
-    check_size(isqrt(2 * max(text.length - HEAD, 0)) + 1)
-    rows = [(line, JOINT.join(cells[is_numbered:] or cells)) for line, cells in text.records()]
-    above = next((index for index, (_, cell) in enumerate(rows) if not is_word(cell)), 0)
+    mark = text.delimiter.strip(" ") or "."  # Spaces may be padding.
+    size = text.length - HEAD if is_column else next(text.lines())[1].count(mark)
+    check_size(isqrt(2 * max(size, 0)) + 1)
+    rows = [(line, JOINT.join(cells[is_numbered:])) for line, cells in text.records()]
+    above = next((index for index, (_, cell) in enumerate(rows) if cell and not is_word(cell)), 0)
     is_pandas_header = rows[above][1] == "0" and condensed_points((len(rows) - above - 1,))
     above += bool(is_pandas_header if request.header is None else request.header and not above)
     cells = [row for _, row in rows[above:]] if is_column else rows[0][1].split(JOINT)

@@ -38,7 +38,8 @@ class Variable(NamedTuple):
                 "code. Save it as array.astype(float), or array.astype(str) for labels and names."
             )
         with damage_reported():
-            return self.fetch()
+            array = self.fetch()
+        return array.toarray() if sparse.issparse(array) else array
 
 
 def variables(path: Path) -> dict[str, Variable] | None:
@@ -53,7 +54,7 @@ def variables(path: Path) -> dict[str, Variable] | None:
         if start.startswith(b"PK\x03\x04"):
             members = [each for each in zipfile.Path(path).iterdir() if each.suffix == ".npy"]
             return {member.stem: _npy_variable(member) for member in members} or None
-        if start.startswith(b"MATLAB 7.3"):
+        if start.startswith(b"MATLAB 7."):
             nodes = h5py.File(path).items()  # It closes with the last of its nodes.
             return {name: _hdf5_variable(node) for name, node in nodes if name[0] != "#"}
         # Version 4 has no signature, and save -ascii also writes files that end in .mat.
@@ -114,7 +115,7 @@ def _hdf5_variable(node: Any) -> Variable:
     def fetch() -> Any:
         if "MATLAB_sparse" in node.attrs:
             return sparse.csc_array(tuple(node[part][()] for part in ("data", "ir", "jc")), shape)
-        array = node[()].T if all(shape) else np.empty(0)
+        array: Any = node[()].T if all(shape) else np.empty(0)
         if matlab_class == "cell":
             return np.frompyfunc(lambda cell: _hdf5_variable(node.file[cell]).fetch(), 1, 1)(array)
         return np.array(["".join(map(chr, row)) for row in array]) if is_char else array

@@ -24,9 +24,8 @@ HEAD = 100
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_TEXT = "This is not delimited text, nor a NumPy, MATLAB or Excel file. Unpack any archive."
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
-_COMMENT = re.compile(r"\s*(#+|%+|//+)(\s|$)")  # With a space, since #1 can be a name.
-_FILLED = re.compile(r"[^\s,;]")
+# A comment has a space, since #1 can be a name. Excel's "sep=;" is skipped as one.
+_COMMENT = re.compile(r'\s*(#+|%+|//+)(\s|$)|"?sep=(?P<delimiter>.)"?[,;\s]*$', re.IGNORECASE)
 _MOST_LINES_IN_A_CELL = 5
 
 
@@ -41,18 +40,16 @@ class Text:
     def all_lines(self) -> Iterator[tuple[int, str]]:
         with self.open() as file:
             for number, line in enumerate(file, start=1):
-                if "\0" in line or (number == 1 and line.endswith("\ufffd")):
+                if "\0" in line or (number == 1 and line.endswith("\ufffd")):  # half a character
                     raise ValueError(_NOT_TEXT)
                 if not line.isascii():  # Spell what looks alike in one way.
                     line = unicodedata.normalize("NFC", line).translate(_INVISIBLE)
-                if _FILLED.search(line := line.rstrip("\n\x1a")):
+                if (line := line.rstrip("\n\x1a")).strip(" \t,;"):
                     yield number, line
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield the lines that are neither blank nor comments."""
-        for number, line in self.all_lines():
-            if not _COMMENT.match(line) and not _DECLARATION.fullmatch(line):
-                yield number, line
+        return (item for item in self.all_lines() if not _COMMENT.match(item[1]))
 
     def records(self, trim: bool = True) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's line and cells, trimmed of the margin and of blanks at the end."""
@@ -95,12 +92,12 @@ class Text:
 
     @cached_property
     def sample(self) -> list[list[str]]:
-        return [cells[self.margin :] for cells in map(self.split, self.head)]
+        return [split(line, self.delimiter)[self.margin :] for line in self.head]
 
     @cached_property
     def margin(self) -> int:
         """The number of blank columns to the left of the table. A title may stand in them."""
-        rows = [cells for cells in map(self.split, self.head) if cells]
+        rows = [cells for line in self.head if (cells := split(line, self.delimiter))]
         wide = [cells for cells in rows if sum(map(bool, cells)) > 1]
         rows = wide if 2 * len(wide) > len(rows) else rows
         return min((len(list(takewhile("".__eq__, cells))) for cells in rows), default=0)
@@ -112,14 +109,12 @@ class Text:
         used = next((mark for mark in DELIMITERS if len(split(self.head[-1], mark)) > 1), " ")
         return self.declared or (max(DELIMITERS, key=votes.__getitem__) if votes else used)
 
-    def split(self, line: str) -> list[str]:
-        return split(line, self.delimiter)
-
 
 def open_text(path: Path) -> Text:
     """Find the encoding, and any delimiter that Excel's ``sep=;`` declares."""
     with path.open("rb") as file:
-        telling = b"".join(islice((x for x in file if not x.isascii() or b"\0" in x), HEAD))
+        blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
+        telling = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
     # Plain ASCII says nothing of the encoding, and chardet expects letters where we have digits.
     sample = re.sub(rb"\w", b"a", telling)
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
@@ -127,14 +122,11 @@ def open_text(path: Path) -> Text:
         raise ValueError(_NOT_TEXT)
     text = Text(partial(path.open, encoding=found["encoding"], errors="replace"))
     _, first = next(text.all_lines(), (0, ""))
-    if first.startswith(("# Created by Octave", "# name: ")):
-        types = [comment for comment in text.comments.values() if comment.startswith("type: ")]
-        if types not in ([], ["type: matrix"]):  # One plain matrix is a table below comments.
-            raise ValueError(
-                "This is Octave's own text format. Save it again with save('-v7', 'file.mat')."
-            )
-    declaration = _DECLARATION.fullmatch(first)
-    return Text(text.open, declaration[1] if declaration else None)
+    is_octave = first.startswith(("# Created by Octave", "# name: "))
+    types = [line for line in text.comments.values() if line[:5] == "type:"] if is_octave else []
+    if types not in ([], ["type: matrix"]):  # One plain matrix is just a table below comments.
+        raise ValueError("This is Octave's own text format. Save it with save('-v7', 'file.mat').")
+    return Text(text.open, mark["delimiter"] if (mark := _COMMENT.match(first)) else None)
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -164,10 +156,7 @@ def _vote(line: str) -> Counter[str]:
     }
     # Not simply the most numbers: splitting "protein 7" at its space would add one.
     plausible = [mark for mark, count in numbers.items() if 2 * count >= max(numbers.values())]
-    plausible.sort(key=lambda mark: _untidiness(splits[mark]))
+    # Of those, prefer the fewest words, and the fewest tabs and semicolons left inside them.
+    words = {mark: [cell for cell in splits[mark] if is_word(cell)] for mark in plausible}
+    plausible.sort(key=lambda mark: sum(1 + w.count("\t") + w.count(";") for w in words[mark]))
     return Counter({mark: numbers[mark] for mark in plausible[:1]})
-
-
-def _untidiness(cells: list[str]) -> int:
-    """Count the cells that are no numbers, and the tabs and semicolons left inside them."""
-    return sum(1 + cell.count("\t") + cell.count(";") for cell in cells if is_word(cell))

@@ -5,9 +5,10 @@ import io
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from python_calamine import CalamineWorkbook
 
-from kvq_ref.data._checks.cells import to_number
+from kvq_ref.data._checks.cells import to_numbers
 from kvq_ref.data._checks.columns import some
 from kvq_ref.data._checks.names import as_text
 from kvq_ref.data._contents import LABEL_WORDS
@@ -18,10 +19,9 @@ from kvq_ref.data._sources.text import Text
 def sheets(path: Path) -> dict[str, Text]:
     """Return the sheets that are not empty, or nothing if the file is no workbook."""
     found = {}
-    with path.open("rb") as file:
-        if file.read(4) not in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    with path.open("rb") as file, damage_reported():
+        if not file.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return {}
-    with damage_reported(), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         for name in book.sheet_names:
             rows, table = book.get_sheet_by_name(name).to_python(False), io.StringIO()
@@ -35,7 +35,10 @@ def sheets(path: Path) -> dict[str, Text]:
 def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = False) -> Text:
     """Return the sheet that was asked for, or else the only one that suits."""
     fitting = [name for name in book if (name.lower() in LABEL_WORDS) == for_labels] or list(book)
-    fitting = [name for name in fitting if _is_matrix(book[name]) != for_labels] or fitting
+    matrices = [name for name in fitting if _is_matrix(book[name])]
+    lists = {name: book[name].length for name in fitting if name not in matrices}
+    longest = [name for name, length in lists.items() if 2 * length > max(lists.values())]
+    fitting = (longest or matrices) if for_labels else (matrices or longest)
     if asked in book or (asked is None and len(fitting) == 1):
         return book[asked or fitting[0]]
     cure = "Call one 'labels'" if for_labels else "Choose one with --variable (variable=)"
@@ -43,5 +46,4 @@ def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = Fa
 
 
 def _is_matrix(sheet: Text) -> bool:
-    counts = (sum(to_number(cell) is not None for cell in cells) for cells in sheet.sample)
-    return sum(count >= 3 for count in counts) >= 3
+    return sum(np.isfinite(to_numbers(cells)).sum() >= 3 for cells in sheet.sample) >= 3

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import replace
-from itertools import compress, islice
+from itertools import compress, islice, zip_longest
 
 from kvq_ref.data._checks.cells import is_word, to_number
 from kvq_ref.data._checks.columns import all_differ, are_codes, repeats
-from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Labelling, check_size
+from kvq_ref.data._checks.labels import Labelling
+from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, check_size
 from kvq_ref.data._sources.text import DELIMITERS, HEAD, Text, split
 from kvq_ref.data._tables.table import Row, Table
 
@@ -15,7 +16,6 @@ _HEADINGS = LABEL_WORDS | NAME_WORDS | {"x", "y", "v1", "var1"}
 
 _WHOLE_WITH_COMMA = re.compile(r"\s*-?[0-9]+,0+\s*")
 _NO_DELIMITER = "\x1e"  # No line has it, so each is one cell.
-_MOST_TITLES = 10
 
 
 def table_labelling(text: Text, column: str | None, count: int | None) -> Labelling:
@@ -25,8 +25,8 @@ def table_labelling(text: Text, column: str | None, count: int | None) -> Labell
     text = replace(text, declared=text.declared or _delimiter(lines, count))
     rows = [Row(line, cells or [""]) for line, cells in text.records()]
     if len(rows) <= 4 and (longest := max(row.width for row in rows)) > len(rows) + 1:
-        across = _without_titles(rows, longest)
-        rows = [Row(rows[-1].line, [row.cell(i) for row in across]) for i in range(longest)]
+        across = zip_longest(*(row.cells for row in _without_titles(rows, longest)), fillvalue="")
+        rows = [Row(rows[-1].line, cells) for cells in across]
     table = Table(_without_titles(rows, Table(rows).width), text.margin)
     table.check_widths()
     if above := _header_rows(table, column, count):
@@ -38,12 +38,9 @@ def table_labelling(text: Text, column: str | None, count: int | None) -> Labell
     recurring = [index for index, cells in columns.items() if repeats(cells)]
     candidates = headed or recurring or ([1] if len(columns) == 2 else list(columns))
     chosen = table.only_label_column(candidates) if column is None else table.find(column)
-    keys = {
-        index: cells
-        for index, cells in sorted(columns.items(), key=lambda item: table.heading(item[0]) == "")
-        if table.heading(index) in NAME_WORDS or (are_codes(cells) and not repeats(cells))
-        if index != chosen
-    }
+    keys = {i: cells for i, cells in columns.items() if are_codes(cells) and not repeats(cells)}
+    keys |= {i: cells for i, cells in columns.items() if table.heading(i) in NAME_WORDS}
+    keys.pop(chosen, None)
     named = {f"column {table.called(index)}": keys[index] for index in table.best_names(keys)}
     place = f"column {table.called(chosen)} from line {table.rows[0].line}"
     return Labelling(table.labels(chosen), place, named)
@@ -81,7 +78,7 @@ def _header_rows(table: Table, column: str | None, count: int | None) -> int:
     columns, length = [table.column(index) for index in range(table.width)], len(table.rows)
     is_numeric = [2 * sum(to_number(c) is not None for c in cells) > length for cells in columns]
     above = 0
-    for seen, row in enumerate(table.rows[:-2][:_MOST_TITLES], start=1):
+    for seen, row in enumerate(table.rows[:-2][:10], start=1):
         cells = row.cells
         if len(cells) > 1 and cells[0].lower() in NAME_WORDS | {""}:
             return seen

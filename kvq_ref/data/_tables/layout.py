@@ -9,11 +9,11 @@ from statistics import median_high, median_low
 
 import numpy as np
 
-from kvq_ref.data._checks.cells import is_whole, is_word, is_zero_padded
+from kvq_ref.data._checks.cells import is_whole, is_word, is_zero_padded, to_number
 from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_text, some
 from kvq_ref.data._checks.names import positions
 from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Request, check_size, doubt
-from kvq_ref.data._sources.text import HEAD, Text
+from kvq_ref.data._sources.text import HEAD, Text, split
 from kvq_ref.data._tables.table import Row, Table
 
 
@@ -22,7 +22,7 @@ def read_rows(text: Text, request: Request) -> list[Row]:
     records = text.records(trim=request.kind != "block")
     rows = (Row(line, cells) for line, cells in records if any(cells))
     head = list(islice(rows, 10))
-    check_size(max(row.width for row in head) - 20 if request.is_square else 0)
+    check_size(max((row.width for row in head), default=0) - 20 if request.is_square else 0)
     head += islice(rows, HEAD - len(head))
     if len(head) == HEAD and text.length * max(head[-1].width, MAX_POINTS) > MAX_POINTS**2:
         with warnings.catch_warnings(action="ignore"):
@@ -58,17 +58,11 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
 
 
 def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]:
-    """Return the rows without remarks, where the body starts and ends, and a triangle's step."""
+    """Return the rows without any #note, where the body starts and ends, and a triangle's step."""
     first = next(index for index, row in enumerate(rows) if row.numbers)
     words = median_low(row.words for row in rows[:HEAD] if row.numbers)
-    rows = (
-        rows[:first]
-        + [  # A point may be called #1, but #note is a comment.
-            row
-            for row in rows[first:]
-            if not row.text.startswith(("#", "%", "//")) or (row.numbers and row.words <= words + 1)
-        ]
-    )
+    marked = {row for row in rows[first:] if row.text.startswith(("#", "%", "//"))}
+    rows = [row for row in rows if row not in marked or (row.numbers and row.words <= words + 1)]
     counts = {index: row.numbers for index, row in enumerate(rows[:HEAD]) if row.numbers}
     steps = np.diff(list(counts.values())).tolist()
     step = max((0, 1, -1), key=steps.count)
@@ -110,7 +104,7 @@ def _with_header(body: Table, above: list[Row], text: Text, request: Request) ->
             )
         if is_header or (request.header and not table.header):
             return replace(rest, header=header or first.cells, header_line=first.line)
-    comment = Row(first.line - 1, text.split(text.comments.get(first.line - 1, "")))
+    comment = Row(first.line - 1, split(text.comments.get(first.line - 1, ""), text.delimiter))
     fits = comment.width == body.width > 1 and comment.numbers <= body.width / 2
     if fits and not table.header and all_differ(comment.cells):  # as NumPy's savetxt writes it
         return replace(body, header=comment.cells, header_line=comment.line)
@@ -155,35 +149,39 @@ def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, b
     has_heading = {c.lower() for c in cells if c not in below} & (LABEL_WORDS | NAME_WORDS)
     if has_heading or (not cells[0] and all(first) and (is_text(first) or is_counting(first))):
         return True, True
-    numbered = np.flatnonzero(np.isfinite(row.values)).tolist()
-    numbers = [cells[index] for index in numbered]
+    numbers = [cell for cell in cells if to_number(cell) is not None]
     counts = len(numbers) > 1 and is_counting(numbers) and all(map(str.isdigit, numbers))
-    has_corner = not cells[0] or len(cells) < rest.width
     are_ids = all_differ(cells) and all(map(is_whole, numbers))
     stand_out = are_ids and (rest.has_fractions or any(map(is_zero_padded, cells)))
-    if not request.is_square:
-        are_known = request.columns >= set(numbers) or set() < request.columns <= set(cells)
-        if numbers and all_differ(numbers) and are_known:
-            return True, stand_out or has_corner or not are_ids or row.words > rest.rows[0].words
-        if not counts or has_corner or any(is_word(cell) and cell in below for cell in cells):
-            return counts and has_corner, True
-        is_pandas = numbers[0] == "0" and rest.has_fractions
-        is_chance = len(numbers) < 3 or (len(numbers) < 5 and numbers[0] != "0" and not stand_out)
-        return is_pandas or len(numbers) > 4, is_pandas or is_chance
+    if request.is_square:
+        return _heads_square(row, rest, counts, stand_out)
+    has_corner, known = not cells[0] or row.width < rest.width, request.columns
+    if known and numbers and all_differ(numbers) and (known >= {*numbers} or known <= {*cells}):
+        return True, stand_out or has_corner or row.words > rest.rows[0].words
+    if not counts or has_corner or any(is_word(cell) and cell in below for cell in cells):
+        return counts and has_corner, True
+    is_pandas = numbers[0] == "0" and rest.has_fractions
+    is_chance = len(numbers) < 3 or (len(numbers) < 5 and numbers[0] != "0" and not stand_out)
+    return is_pandas or len(numbers) > 4, is_pandas or is_chance
+
+
+def _heads_square(row: Row, rest: Table, counts: bool, stand_out: bool) -> tuple[bool, bool]:
+    """Decide the same for proximities, given whether the numbers count up or stand out."""
+    start, names_rows = int(np.isfinite(row.values).argmax()), _names_rows(row.cells, rest.edges[0])
     if rest.step:
         fits = row.numbers == rest.rows[0].numbers - rest.step
-        is_marked = not fits and (counts or _names_rows(cells, first))
-        return is_marked or (stand_out and len(numbers) > 3), True
-    if counts and is_counting([numbers[0], *rest.column(numbered[0])]):
+        return (not fits and (counts or names_rows)) or (stand_out and row.numbers > 3), True
+    if counts and is_counting([row.cell(start), *rest.column(start)]):
         return False, True  # The distances of points on a line count up, and so does their column.
-    if counts or ((has_corner or 0 not in numbered) and _names_rows(cells, first)):
-        # A symmetric matrix whose first cell is bad also has its first column in its first row.
-        is_alike = not is_text(first) and row.width == rest.width and 0 not in numbered
-        is_alike = is_alike and np.nanmax(row.values) <= 3 * np.nanmax(rest.rows[-1].values[1:])
-        is_gap = is_alike and bool(cells[0]) and not is_word(cells[0])
-        return stand_out or not is_gap, not is_alike or (not stand_out if is_gap else counts)
-    text_columns = sum(map(is_text, rest.edges.values()))
-    return stand_out and len(rest.rows) == rest.width - text_columns, True
+    if not counts and not (names_rows and (start or row.width < rest.width)):
+        text_columns = sum(map(is_text, rest.edges.values()))
+        return stand_out and len(rest.rows) == rest.width - text_columns, True
+    # A symmetric matrix whose first cell is bad also has its first column in its first row.
+    is_alike = np.nanmax(row.values) <= 3 * np.nanmax(rest.rows[-1].values[1:], initial=0)
+    if not (is_alike and start and row.width == rest.width) or is_text(rest.edges[0]):
+        return True, True
+    has_corner = not row.cell(0) or is_word(row.cell(0))
+    return (True, counts) if has_corner else (stand_out, not stand_out)
 
 
 def _names_rows(cells: list[str], first_column: list[str]) -> bool:

@@ -1,19 +1,21 @@
 """Read a matrix from a table, with the names and labels that stand beside it."""
 
+import re
 from dataclasses import replace
 from statistics import median_high
 
 import numpy as np
 
 from kvq_ref._types import Matrix
+from kvq_ref._validation import rounding
 from kvq_ref.data._checks.cells import bad_cell, is_gap, to_numbers
-from kvq_ref.data._checks.columns import are_codes, repeats, some
+from kvq_ref.data._checks.columns import repeats, some
 from kvq_ref.data._checks.decimals import check_decimals
-from kvq_ref.data._checks.matrices import check_square, rounding
+from kvq_ref.data._checks.matrices import check_square
 from kvq_ref.data._checks.names import are_automatic, check_names, positions
 from kvq_ref.data._contents import Contents, Request, check_size, doubt
-from kvq_ref.data._formats.triangles import from_rows, mirror_if_triangle, no_diagonal
-from kvq_ref.data._sources.text import DELIMITERS, Text
+from kvq_ref.data._formats.triangles import mirrored, no_diagonal
+from kvq_ref.data._sources.text import DELIMITERS, Text, split
 from kvq_ref.data._tables.layout import find_layout, read_rows
 from kvq_ref.data._tables.roles import find_roles
 from kvq_ref.data._tables.table import Table
@@ -67,15 +69,13 @@ def _values(table: Table) -> Matrix:
 
 
 def _rectangle(table: Table, request: Request) -> Matrix:
-    mirror_if_triangle(matrix := _values(table), request)
-    for point in np.flatnonzero(~np.isfinite(matrix).all(axis=1)):
+    matrix = mirrored(_values(table), request)
+    for point in np.flatnonzero(~np.isfinite(matrix).all(axis=1)).tolist():
         cells = dict(enumerate(table.inner(table.rows[point].cells)))
-        for column in np.flatnonzero(~np.isfinite(matrix[point])):
+        for column in np.flatnonzero(~np.isfinite(matrix[point])).tolist():
             if request.kind != "block" or not is_gap(cells.get(column, "")):
                 raise _bad_cell(table, point, column)
-    if request.is_square:
-        check_square(matrix)
-    return matrix
+    return check_square(matrix) if request.is_square else matrix
 
 
 def _triangle(table: Table, request: Request) -> Matrix:
@@ -92,7 +92,7 @@ def _triangle(table: Table, request: Request) -> Matrix:
     for point, length in enumerate(from_tip + np.clip(at_tip, 0, 1)):
         start = max(end, len(values) - 1 + at_tip) - length if is_padded else 0
         pieces.append(values[point, start : start + length])
-        for column in np.flatnonzero(~np.isfinite(pieces[-1])):
+        for column in np.flatnonzero(~np.isfinite(pieces[-1])).tolist():
             raise _bad_cell(table, point, start + column)
         if not counts[point] == len(pieces[-1]) == length:
             raise ValueError(
@@ -105,7 +105,10 @@ def _triangle(table: Table, request: Request) -> Matrix:
         edge = np.array([piece[-1 if is_lower else 0] for piece in pieces])
         if np.mean(abs(edge - (request.diagonal or 0)) <= max(map(rounding, pieces))) <= 0.5:
             pieces.insert(0 if is_lower else len(pieces), np.empty(0))
-    return from_rows(pieces, is_lower, request)
+    matrix = np.full((len(pieces), len(pieces)), np.nan)
+    for row, piece in zip(matrix, pieces, strict=True):
+        row[slice(len(piece)) if is_lower else slice(len(row) - len(piece), None)] = piece
+    return mirrored(matrix, request)
 
 
 def _bad_cell(table: Table, point: int, column: int) -> ValueError:
@@ -171,9 +174,9 @@ def _reconciled(
 def _doubt_text(table: Table, text: Text) -> None:
     """Warn if a comment could be a point, or a delimiter a decimal comma."""
     for line, comment in text.comments.items() if 0 in table.side else ():
-        cells = text.split(f"#{comment}")
+        cells = split(f"#{comment}", text.delimiter)
         if len(cells) == table.width and np.isfinite(to_numbers(table.inner(cells))).all():
             doubt(f"Line {line} was skipped as a comment. If it is a point, quote its name.")
-    is_split = text.delimiter == "," and table.width == 2 < len(table.rows) and not table.header
-    if is_split and are_codes(table.edges[0]) and all(map(str.isdigit, table.edges[1])):
+    is_split = text.delimiter == "," and table.width == 2 and not (table.header or text.sheet)
+    if is_split and table.rows[2:] and all(re.fullmatch(r"-?\d+\W\d+", r.text) for r in table.rows):
         doubt("Each line was split at its comma. If that is a decimal comma, use points.")

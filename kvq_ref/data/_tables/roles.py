@@ -4,20 +4,21 @@ from dataclasses import replace
 
 from kvq_ref.data._checks.cells import is_word, is_zero_padded
 from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_text, repeats
-from kvq_ref.data._checks.matrices import FEWEST_TO_DOUBT
 from kvq_ref.data._checks.names import are_automatic, positions
-from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Request, doubt
+from kvq_ref.data._contents import FEWEST_TO_DOUBT, LABEL_WORDS, NAME_WORDS, Request, doubt
 from kvq_ref.data._tables.table import Table
 
-#: The columns that are not part of the matrix, with their cells.
-Side = dict[int, list[str]]
+Side = dict[int, list[str]]  # the columns that are not part of the matrix, with their cells
 
 
 def find_roles(table: Table, request: Request) -> Table:
     """Go by what the user said, then by the header, then by what the cells look like."""
     blank = [i for i, cell in enumerate(table.header) if not cell and not any(table.column(i))]
     dropped = {*map(table.find, request.drop_columns), *([] if table.step else blank)}
-    side = _text_columns(table) | {index: table.column(index) for index in dropped}
+    # Each inner column takes a pass over the rows, so past a dozen their words are bad cells.
+    words = [index for index, cell in enumerate(table.rows[0].cells) if is_word(cell)][:12]
+    columns = table.edges | {index: table.column(index) for index in {*words, *dropped}}
+    side = {index: cells for index, cells in columns.items() if index in dropped or is_text(cells)}
     labelled = _headed(table, LABEL_WORDS | {"y"} if request.is_square else LABEL_WORDS, request)
     if request.label_column is not None:
         labelled = {(asked := table.find(request.label_column)): table.column(asked)}
@@ -50,13 +51,6 @@ def find_roles(table: Table, request: Request) -> Table:
             doubt(f"Column {table.margin + index + 1} holds text, so it was left out.")
     labels = candidates[0] if candidates and request.needs_labels else None
     return replace(table, side=frozenset(side), name_column=names, label_column=labels)
-
-
-def _text_columns(table: Table) -> Side:
-    """Return the columns of words. Each takes a pass, so past a dozen they count as bad cells."""
-    inner = [index for index, cell in enumerate(table.rows[0].cells) if is_word(cell)]
-    columns = table.edges | {index: table.column(index) for index in inner[:12]}
-    return {index: cells for index, cells in columns.items() if is_text(cells)}
 
 
 def _headed(table: Table, words: frozenset[str], request: Request) -> Side:

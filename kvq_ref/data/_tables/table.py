@@ -22,6 +22,7 @@ class Row:
 
     def __init__(self, line: int, cells: Sequence[str]) -> None:
         self.line, self.text, self.width = line, JOINT.join(cells), len(cells)
+        self.filled = self.width - cells.count("")
 
     @property
     def cells(self) -> list[str]:
@@ -39,10 +40,6 @@ class Row:
     @property
     def numbers(self) -> int:
         return int(np.isfinite(self.values).sum())
-
-    @property
-    def filled(self) -> int:
-        return self.width - self.cells.count("")
 
     @cached_property
     def words(self) -> int:
@@ -103,15 +100,15 @@ class Table:
         return repr(self.header[index]) if self.heading(index) else str(self.margin + index + 1)
 
     def best_names(self, columns: dict[int, list[str]]) -> list[int]:
-        """Sort columns: real names before row numbers, and then a heading that says so."""
-        headed = {index: self.heading(index) in NAME_WORDS for index in columns}
-        return sorted(columns, key=lambda index: (are_automatic(columns[index]), not headed[index]))
+        """Sort columns: real names before row numbers in any order, then a heading that says so."""
+        numbering = {i: are_automatic(sorted(sorted(columns[i]), key=len)) for i in columns}
+        return sorted(columns, key=lambda i: (numbering[i], self.heading(i) not in NAME_WORDS, i))
 
     def only_label_column(self, candidates: Sequence[int]) -> int:
         if len(candidates) > 1:
             raise ValueError(
                 f"The labels could be in column {' or '.join(map(self.called, candidates[:8]))}. "
-                f"Choose one with --label-column (label_column=)."
+                "Choose one with --label-column (label_column=)."
             )
         return candidates[0]
 
