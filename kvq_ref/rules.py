@@ -72,7 +72,8 @@ def glvq(
     >>> print(cost, gradient)
     -0.5 [ 0.375 -0.125  0.   ]
     """
-    plus, minus = _nearest(distances, own), _nearest(distances, ~own)
+    plus = _least(np.where(own, distances, np.inf))
+    minus = _least(np.where(own, np.inf, distances))
     d_plus, d_minus = distances[plus], distances[minus]
     total = d_plus + d_minus
     total = total + (total == 0)  # makes 0/0 into 0/1
@@ -113,8 +114,8 @@ def heskes_som(distances: Array, neighbourhood: Matrix) -> Response:
     2.5 [1.  0.5 0. ]
     """
     local_errors = distances @ neighbourhood.T
-    winner = local_errors.argmin(axis=-1)
-    return Response(cost=local_errors.min(axis=-1), gradient=neighbourhood[winner])
+    *points, winner = _least(local_errors)
+    return Response(cost=local_errors[*points, winner], gradient=neighbourhood[winner])
 
 
 def kohonen_som(distances: Array, neighbourhood: Matrix) -> Response:
@@ -171,7 +172,7 @@ def soft_assignment(distances: Array, bandwidth: float) -> tuple[Array, Array]:
     return weights / total[..., None], np.log(total) - least / bandwidth**2
 
 
-def _nearest(distances: Array, among: Mask) -> tuple[Indices, ...]:
-    """Return the index into `distances` of each point's nearest prototype `among` some."""
-    points = map(np.arange, distances.shape[:-1])  # nothing, for one point
-    return *points, np.where(among, distances, np.inf).argmin(axis=-1)
+def _least(values: Array) -> tuple[Indices, ...]:
+    """Return the index into `values` of each point's least one."""
+    points = map(np.arange, values.shape[:-1])  # nothing, for one point
+    return *points, values.argmin(axis=-1)
