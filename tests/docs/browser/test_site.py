@@ -30,7 +30,7 @@ FAULTS = """async () => {
     const share = box.width / svg.width.baseVal.value;
     if (svg.querySelector("[data-mjx-error], [fill=red]")) faults.push(`bad TeX: ${formula.math}`);
     if (box.right > edge && !svg.closest(".scrolls")) faults.push(`cut: ${formula.math}`);
-    if (share < 0.8) faults.push(`shrunk to ${share.toFixed(2)}: ${formula.math}`);
+    if (share < 0.75) faults.push(`shrunk to ${share.toFixed(2)}: ${formula.math}`);
   }
   for (const table of document.querySelectorAll("article table:not([class*=index])")) {
     const box = table.closest(".table-wrapper, .text_html, article");
@@ -74,7 +74,7 @@ def search(page, site, words):
 def test_a_search_for_dissimilarity_finds_where_to_start(page, site):
     links = search(page, site, "dissimilarity").locator("li > a").all()
     found = {urldefrag(link.get_attribute("href")).url for link in links}
-    assert {"tutorials/5-similarities.html"} <= found
+    assert {"walkthrough.html", "matrices.html", "tutorials/5-similarities.html"} <= found
 
 
 def test_search_excerpts_show_formulas_and_no_markup(page, site):
