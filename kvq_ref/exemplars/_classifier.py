@@ -16,7 +16,7 @@ from kvq_ref.exemplars._distil import distil, kind_of
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._selection import METHODS
 from kvq_ref.exemplars._size import size_curve
-from kvq_ref.exemplars._tables import as_block, take
+from kvq_ref.exemplars._tables import as_block, names_of, take
 from kvq_ref.models import KernelGLVQ, KernelRSLVQ
 
 
@@ -152,7 +152,10 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
                 "but exemplars_ may be NaN. For the exemplars' columns alone, use model_."
             )
         validate_data(self, X, reset=False, skip_check_array=True)
-        return np.asarray(take(X, columns=self.model_.exemplars)) if pairwise else X
+        if not pairwise:
+            return X
+        # The model checks the names of its columns, also the numbers that scikit-learn ignores.
+        return take(X if names_of(X, "columns") else np.asarray(X), columns=self.model_.exemplars)
 
 
 def _table(X: Any) -> Any:

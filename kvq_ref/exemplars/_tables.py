@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from sklearn.utils.validation import check_array
@@ -24,7 +25,9 @@ def locate(wanted: Names, columns: Sequence[str]) -> list[int]:
     >>> locate(("b", "c"), ["c", "a", "b"])
     [2, 0]
     """
-    if tuple(columns) == wanted:
+    # An accent has two spellings in Unicode, and systems differ in which one they save.
+    wanted, columns = (tuple(normalize("NFC", name) for name in each) for each in (wanted, columns))
+    if columns == wanted:
         return list(range(len(wanted)))
     if missing := [name for name in wanted if name not in columns]:
         raise ValueError(

@@ -75,6 +75,14 @@ def test_it_takes_frames_and_is_searched_under_any_global_settings(settings):
         assert scaled.fit(FLOWERS, LABELS).score(FLOWERS, LABELS) > 0.85
 
 
+def test_columns_that_are_named_by_numbers_are_not_silently_mixed_up():
+    frame = pd.DataFrame(DISTANCES, columns=range(100, 150))
+    classifier = ExemplarClassifier(of_distances(), 3).fit(frame, LABELS)
+    assert classifier.score(frame, LABELS) == classifier.score(pd.DataFrame(DISTANCES), LABELS)
+    with pytest.raises(ValueError, match="No column is named"):
+        classifier.predict(frame.iloc[:, ::-1])
+
+
 def test_more_exemplars_than_points_keep_all_with_a_warning():
     with pytest.warns(UserWarning, match="all 50 points are kept"):
         assert len(ExemplarClassifier(n_exemplars=51).fit(FLOWERS, LABELS).exemplars_) == 50

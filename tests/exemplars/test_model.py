@@ -26,6 +26,12 @@ def test_a_frames_columns_are_found_by_name_and_the_others_ignored(small):
     assert small.explain(frame.iloc[7]).margin == small.explain(FRAME.iloc[[7]]).margin
 
 
+def test_both_spellings_of_an_accent_name_one_column(small):
+    model = replace(small, names=("\u00c5sa", "b", "c", "d"))
+    frame = pd.DataFrame([[2.0, 3, 4, 1]], columns=["b", "c", "d", "A\u030asa"])
+    assert model.scores(frame) == pytest.approx(model.scores([[1, 2, 3, 4]]))
+
+
 def test_a_bad_block_is_refused_with_its_cause(small):
     first, second, *_ = small.names
     for block, message in [
