@@ -122,10 +122,11 @@ def _cross_validated(classifier: ExemplarClassifier, dataset: Dataset) -> str:
             dense.extend(clone(twin.estimator).fit(X, y).predict(X_test) != y_test)
             show(done, len(parts))
     rate = "{:.1%} ± {:.1%}".format
+    choices = "The exemplars and their number" if auto else "The exemplars"
     return (
         f"The cross-validated error, with its standard error, is {rate(*error_rate(small))}. The "
-        f"dense model's is {rate(*error_rate(dense))}. The exemplars{' and their number' * auto} "
-        f"were chosen afresh in each of {len(parts)} folds, without its test points."
+        f"dense model's is {rate(*error_rate(dense))}. {choices} were chosen afresh in each "
+        f"of {len(parts)} folds, without its test points."
     )
 
 
@@ -148,30 +149,8 @@ def _names(model: ExemplarModel) -> tuple[str, ...]:
 def _predict(arguments: argparse.Namespace) -> int:
     model = ExemplarModel.load(arguments.model.expanduser())
     objects, block = _read_objects(arguments, model)
-    model = replace(model, names=_names(model))
-    labels = model.predict(block).tolist()
-    posterior = model.predict_proba(block) if hasattr(model, "predict_proba") else None
-    reasons = [model.explain(row) for row in block] if arguments.explain else []
-
-    if arguments.json:
-        entries = [{"name": name, "class": c} for name, c in zip(objects, labels, strict=True)]
-        for entry, row in zip(entries, () if posterior is None else posterior, strict=False):
-            entry["probabilities"] = row.tolist()
-        for entry, reason in zip(entries, reasons, strict=False):
-            entry["explanation"] = _as_json(reason)
-        document = {"version": 1, "classes": model.classes.tolist(), "objects": entries}
-        print(json.dumps(document, indent=2))
-        return 0
-
-    columns = {"object": objects, "class": list(map(str, labels))}
-    if posterior is not None:
-        chosen = posterior[np.arange(len(labels)), np.searchsorted(model.classes, labels)]
-        columns["probability"] = [f"{each:.1%}" for each in chosen]
-    rows = list(zip(*columns.values(), strict=True))
-    print_table(Table("The predicted classes", list(columns), [rows], labels=2))
-    for name, reason in zip(objects, reasons, strict=False):
-        header, *terms, total = reason.cells()
-        print_table(Table(f"Object {name}: {reason.verdict}", header, [terms, [total]], labels=2))
+    report = _print_json if arguments.json else _print_tables
+    report(replace(model, names=_names(model)), objects, block, arguments.explain)
     return 0
 
 
@@ -181,10 +160,13 @@ def _read_objects(arguments: argparse.Namespace, model: ExemplarModel) -> tuple[
     wanted = measure.features if measure else _names(model)
     widths = measure.points.shape[1:] if measure else (len(model.exemplars), model.n_points)
     block = read_block(arguments, arguments.file, wanted, widths)
+    by_row = "" if measure or model.names else " An exemplar is called by its row, from 1."
     try:
         values = block.values[:, _columns(model, block, wanted, widths)]
     except ValueError as error:
-        raise ValueError(f"{arguments.file}: {error}") from None
+        raise ValueError(f"{arguments.file}: {error}{by_row}") from None
+    if by_row and sorted(values[0]) == model.exemplars.tolist():
+        tell(f"warning: The first object looks like a header that counts from 0.{by_row}")
     objects = list(block.row_names or map(str, range(1, len(values) + 1)))
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise ValueError(
@@ -215,14 +197,41 @@ def _columns(
     return model.exemplars.tolist() if whole else list(range(width))
 
 
-def _as_json(reason: Explanation) -> dict[str, Any]:
-    terms = reason.classes.tolist(), reason.proximities, reason.typical, reason.contributions
-    keys = "name", "class", "proximity", "typical", "contribution"
-    return {
-        "runner_up": reason.runner_up,
-        "margin": reason.margin,
-        "baseline": reason.baseline,
-        "exemplars": [
-            dict(zip(keys, row, strict=True)) for row in zip(reason.names, *terms, strict=True)
-        ],
+def _print_tables(model: ExemplarModel, objects: list[str], block: Matrix, explain: bool) -> None:
+    labels = model.predict(block)
+    columns = {"object": objects, "class": list(map(str, labels))}
+    if hasattr(model, "predict_proba"):
+        chosen = model.predict_proba(block)[labels[:, None] == model.classes]
+        columns["probability"] = [f"{each:.1%}" for each in chosen]
+    rows = list(zip(*columns.values(), strict=True))
+    print_table(Table("The predicted classes", list(columns), [rows], labels=2))
+    if explain:
+        for name, why in zip(objects, map(model.explain, block), strict=True):
+            header, *terms, total = why.cells()
+            print_table(Table(f"Object {name}: {why.verdict}", header, [terms, [total]], labels=2))
+
+
+def _print_json(model: ExemplarModel, objects: list[str], block: Matrix, explain: bool) -> None:
+    columns = {"name": objects, "class": model.predict(block).tolist()}
+    if hasattr(model, "predict_proba"):
+        columns["probabilities"] = model.predict_proba(block).tolist()
+    if explain:
+        columns["explanation"] = [_as_json(model.explain(row)) for row in block]
+    document = {"version": 1, "classes": model.classes.tolist(), "objects": _records(columns)}
+    print(json.dumps(document, indent=2))
+
+
+def _as_json(why: Explanation) -> dict[str, Any]:
+    columns = {
+        "name": why.names,
+        "class": why.classes.tolist(),
+        "proximity": why.proximities,
+        "typical": why.typical,
+        "contribution": why.contributions,
     }
+    sums = {"runner_up": why.runner_up, "margin": why.margin, "baseline": why.baseline}
+    return {**sums, "exemplars": _records(columns)}
+
+
+def _records(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

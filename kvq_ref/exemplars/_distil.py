@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from kvq_ref._pipelines import final_step, steps_of, through_front
+from kvq_ref._pipelines import final_step, steps_of, through_front, with_final_step
 from kvq_ref._prototypes import expansion_of
 from kvq_ref._types import Matrix
 from kvq_ref._validation import (
@@ -23,6 +23,7 @@ from kvq_ref.exemplars._proximities import SCALERS, KernelMeasure, detached, lin
 from kvq_ref.exemplars._selection import METHODS, Selection
 from kvq_ref.exemplars._tables import Names, names_of, numbers
 from kvq_ref.exemplars._weights import fit_weights, temperature
+from kvq_ref.sparse import Sparsified
 
 _KNOWN_STEPS = (DistanceConversion, SpectrumCorrection, *SCALERS)
 
@@ -49,7 +50,7 @@ def distil(
     Parameters
     ----------
     model : KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas
-        Fitted, or a fitted pipeline that ends in one. It stays as it was.
+        Fitted, and perhaps sparsified, or a pipeline that ends in one. It stays as it was.
     X : array or DataFrame
         The raw input that `model` was fitted on: similarities, distances or vectors.
     n_exemplars : int
@@ -70,6 +71,8 @@ def distil(
     >>> small.predict(abs(np.array([[3.0], [6.0]]) - places[small.exemplars])).tolist()
     ['a', 'b']
     """
+    if isinstance(last := final_step(model), Sparsified) and hasattr(last, "model_"):
+        model = with_final_step(model, last.model_)
     return Source(model, X, names).distil(n_exemplars, method)
 
 

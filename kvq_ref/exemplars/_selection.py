@@ -1,6 +1,7 @@
 """Which columns of the raw matrix to keep: least squares on a few of them."""
 
 from functools import cached_property
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from kvq_ref._scales import ROUNDING
 from kvq_ref._types import Indices, Matrix, Vector
 from kvq_ref.exemplars._group_lasso import group_lasso_support
-from kvq_ref.sparse import Search, check_search
+from kvq_ref.sparse import Search, SearchTooLarge
 
 METHODS = ("greedy", "exchange", "group_lasso", "best_subset")
 
-#: The most supports that ``"best_subset"`` tries, times the number of prototypes.
+#: The most supports that ``"best_subset"`` tries, times the prototypes: under a minute's work.
 MAX_WORK = 2 * 10**9
 
 #: Added to the Gram matrix of unit columns: just above its rounding, it makes any support regular.
@@ -56,16 +57,15 @@ class Selection:
 
     def choose(self, size: int, method: str) -> Choice:
         """Return at most `size` columns: fewer if more would fit no better, but at least one."""
-        n, m = self.T.shape
         gap = None
-        if size >= n:
-            support = np.arange(n)
+        if size == len(self.F):
+            support = np.arange(size)
         elif method == "greedy":
             support = self.search.greedy(size)
         elif method == "exchange":
             support = self.search.exchange(size)
         elif method == "best_subset":
-            check_search(n, [size], MAX_WORK // m, '"exchange"')
+            _check_reach(*self.T.shape, size)
             support = self.search.best(size)
         else:
             support, gap = group_lasso_support(self.F, self.T, size)
@@ -80,6 +80,15 @@ class Selection:
         raw, clipped = self.raw[:, support], self.clipped[:, support]
         gain = misfit(unit_columns(raw)[0], self.T) - misfit(self.F[:, support], self.T)
         return clipped if gain > 1e-6 else raw
+
+
+def _check_reach(n: int, m: int, size: int) -> None:
+    """Refuse too long a search. Above four columns, each support costs much more."""
+    if comb(n, size) > MAX_WORK / m / max(size / 4, 1) ** 6:
+        raise SearchTooLarge(
+            f"There are too many ways to choose {size} of {n} points for best_subset to try them "
+            'all. Ask for fewer exemplars, or use method="exchange".'
+        )
 
 
 def without_self_proximity(F: Matrix) -> Matrix:

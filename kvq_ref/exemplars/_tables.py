@@ -31,8 +31,8 @@ def locate(wanted: Names, columns: Sequence[str]) -> list[int]:
         return list(range(len(wanted)))
     if missing := [name for name in wanted if name not in columns]:
         raise ValueError(
-            f"No column is named {', '.join(map(repr, missing))}. The model needs a column for "
-            f"each of its {len(wanted)} names, spelt as in the training data."
+            f"No column is named {', '.join(map(repr, missing))}. Add the missing columns, or "
+            "spell their names as the model does."
         )
     if doubled := [name for name in wanted if columns.count(name) + wanted.count(name) > 2]:
         raise ValueError(f"The name {doubled[0]!r} is used twice. Give each column its own.")

@@ -71,8 +71,6 @@ def test_the_error_is_honest_where_the_labels_are_noise(run):
 @pytest.mark.parametrize("names", [NAMES, [str(1000 - 7 * i) for i in range(len(NAMES))], None])
 @pytest.mark.parametrize("layout", ["shuffled", "whole", "bare", "bare and whole", "numbered"])
 def test_columns_are_found_by_name_or_in_order(run, names, layout):
-    if layout == "whole" and names and names[0] == "1000":
-        pytest.skip("the reader takes this header for a row")
     small, new = saved(names), DISTANCES[::9].round(3)
     frame = pd.DataFrame(new, columns=names or range(1, len(NAMES) + 1))
     measured = frame.iloc[:, small.exemplars]
@@ -86,6 +84,12 @@ def test_columns_are_found_by_name_or_in_order(run, names, layout):
     table.to_csv("new.csv", header=not layout.startswith("bare"), index=layout == "numbered")
     found = probabilities(run("predict model.json new.csv --json"))
     assert found == pytest.approx(small.predict_proba(new[:, small.exemplars]))
+
+
+def test_a_header_that_counts_from_0_does_not_pass_unremarked(run, capsys):
+    pd.DataFrame(DISTANCES)[saved(names=None).exemplars].to_csv("new.csv", index=False)
+    main(["predict", "model.json", "new.csv"])
+    assert "called by its row, from 1" in capsys.readouterr().err
 
 
 def test_an_explanation_adds_up_in_json_and_stands_in_the_table(run):

@@ -33,6 +33,7 @@ from kvq_ref import (
     KernelNeuralGas,
     KernelRSLVQ,
     KernelSOM,
+    Sparsified,
     data,
     distil,
     kernels,
@@ -53,6 +54,7 @@ SOURCES = {
     "map": lambda: fitted(KernelSOM, shape=(3, 2)),
     "shift": lambda: fitted(correction="shift"),
     "OMP": lambda: sparsify(fitted(), "omp", k=2),
+    "Sparsified": lambda: Sparsified(of_distances()).fit(DISTANCES, LABELS),
     "several rows a unit": lambda: sparsify(fitted(KernelNeuralGas), "nearest_exemplars", k=2),
 }
 
