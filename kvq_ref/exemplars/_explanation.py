@@ -102,8 +102,10 @@ def _padded(cell: str, width: int, side: str) -> str:
 
 
 def _html_row(row: tuple[str, ...], tag: str) -> str:
-    cells = zip(row, _SIDES, strict=True)
-    inner = (f'<{tag} style="text-align: {side}">{_html(cell)}</{tag}>' for cell, side in cells)
+    inner = (
+        f'<{tag} style="text-align: {side}; padding: 0.2em 0.6em">{_html(cell)}</{tag}>'
+        for cell, side in zip(row, _SIDES, strict=True)
+    )
     return f"<tr>{''.join(inner)}</tr>"
 
 

@@ -65,7 +65,7 @@ class Selection:
         elif method == "exchange":
             support = self.search.exchange(size)
         elif method == "best_subset":
-            _check_reach(*self.T.shape, size)
+            _check_reach(size, *self.T.shape)
             support = self.search.best(size)
         else:
             support, gap = group_lasso_support(self.F, self.T, size)
@@ -82,7 +82,7 @@ class Selection:
         return clipped if gain > 1e-6 else raw
 
 
-def _check_reach(n: int, m: int, size: int) -> None:
+def _check_reach(size: int, n: int, m: int) -> None:
     """Refuse too long a search. Above four columns, each support costs much more."""
     if comb(n, size) > MAX_WORK / m / max(size / 4, 1) ** 6:
         raise SearchTooLarge(
