@@ -24,7 +24,7 @@ def test_the_readme_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run("README.md")
     assert f"```text\n{capsys.readouterr().out}```" in text("README.md")
-    assert plt.imread("moons.png").std() > 0
+    assert plt.imread("why.png").std() > 0
 
 
 @pytest.mark.parametrize("page", ["models", "exemplars", "sparsifiers", "contributing"])
