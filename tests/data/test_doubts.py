@@ -121,8 +121,9 @@ def test_three_decimals_alone_are_no_doubt(written, text, kind):
 
 
 @pytest.mark.parametrize("corner", ["NaN", "NA", "-", "inf"])
-def test_a_bad_first_cell_is_no_corner(written, corner):
-    file = written(f"{corner},5,7,9/5,0,3,4/7,3,0,2/9,4,2,0")
+@pytest.mark.parametrize("far", ["", "00"])
+def test_a_bad_first_cell_is_no_corner(written, corner, far):
+    file = written(f"{corner},5{far},7{far},9{far}/5{far},0,3,4/7{far},3,0,2/9{far},4,2,0")
     with pytest.raises(ValueError, match=r"row 1, column 1 .*--header"):
         read_matrix(file, "distances")
     assert read_matrix(file, "distances", header=True).shape == (3, 3)

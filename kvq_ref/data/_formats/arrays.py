@@ -67,7 +67,7 @@ def _matrix_name(variables: Variables, request: Request) -> str:
     matrices = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
     fitting = [name for name in matrices if (len(set(shapes[name])) == 1) == request.is_square]
     size = max((prod(shape) for name, shape in shapes.items() if name not in matrices), default=0)
-    longest = [name for name, shape in shapes.items() if prod(shape) == size]
+    longest = [name for name in shapes if name not in matrices and prod(shapes[name]) == size]
     # Beside a matrix with a row for each of its entries, a list is one of labels.
     is_condensed = condensed_points((size,)) and all(size not in shapes[name] for name in matrices)
     candidates = fitting or (longest if is_condensed and request.is_square else matrices or longest)

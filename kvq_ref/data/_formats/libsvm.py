@@ -14,7 +14,7 @@ from kvq_ref.data._sources.text import Text
 
 def libsvm_contents(text: Text, request: Request) -> Contents | None:
     """Read a LIBSVM file, or return None for any other."""
-    if not re.fullmatch(r"\s*[-+.\w]+(\s+\d+:[-+.\deE?]+)+(\s+\d*:?|\s*#.*)?", text.head[0]):
+    if not re.match(r"\s*[-+.\deE]+\s+\d+:\S+(\s+\d+:|\s*$)", text.head[0]):
         return None
     check_size(sum(1 for _ in islice(text.lines(), MAX_POINTS + 1)))
     content = "\n".join(line.replace(" 0:?", " 0:1") for _, line in text.lines())

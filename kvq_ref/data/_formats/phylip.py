@@ -16,10 +16,12 @@ def phylip_contents(text: Text, request: Request) -> Contents | None:
     if not re.fullmatch(r"\s*[1-9][0-9]*\s*", top) or not head:
         return None
     count, first, decimals = int(top), head.split()[0], _fixed_decimals(head)
-    if is_word(first) or (decimals and first.isdigit()):
+    # A lone whole number is a name if the rows below it start with whole numbers too.
+    is_tip = re.match(r"\s*\d+\s*\n\d+\s+\d*\.", head) and not re.search(r"\n\d*\.", head)
+    if is_word(first) or (first.isdigit() and (decimals or is_tip)):
         check_size(count, count)
         is_wrapped = text.delimiter == "\t" and text.length > count + 3
-        if (text.delimiter == " " or is_wrapped) and '"' not in head:
+        if '"' not in head and (text.delimiter == " " or is_tip or is_wrapped):
             text = Text(partial(io.StringIO, _as_table(text, decimals)), "\t")
             request = request._replace(row_names=True)
     contents = table_contents(text, request)
@@ -43,13 +45,15 @@ def _fixed_decimals(head: str) -> int:
 def _as_table(text: Text, decimals: int) -> str:
     """Put each row on one line, with tabs between its cells. Every line keeps its number."""
     # Among numbers with fixed decimals, a whole one is part of a name, as in "strain 12".
-    number = rf"(-?\d+\.\d{{{decimals}}}|nan|NA)(?!\S)" if decimals else r"-?[\d.]+(e.\d+)?(?!\S)"
-    touching = rf"|(?<=^.{{9}}\S)\d\.\d{{{decimals}}}\b" * bool(decimals)  # a name of ten letters
-    name = re.compile(rf".+?(?=$|\t|\s{number}{touching})", re.IGNORECASE)
+    number = r"(-?\d*\.\d+(e.\d+)?|nan|NA)(?!\S)" if decimals else r"-?[\d.]+(e.\d+)?(?!\S)"
+    # Strict PHYLIP pads a name to ten letters. After a name of ten, a number needs no space.
+    padded = r"(?=.{8,9}  )\D\S*( [^\s.]+)*(?=  )"
+    touching = rf"|(?<=^.{{9}}\S)\d\.\d{{{decimals}}}\b" * bool(decimals)
+    name = re.compile(rf"{padded}|.+?(?=$|\t|\s{number}{touching})", re.IGNORECASE)
     (top, _), *lines = text.lines()
     rows = {(start := top): ["Number of points"]}
     for line, row in lines:
-        if re.match(r"\d+\s", row) or not re.match(number, row := row.strip(), re.IGNORECASE):
+        if re.match(r"\d+(\s|$)", row) or not re.match(number, row := row.strip(), re.IGNORECASE):
             rows[start := line] = [next(name.finditer(row))[0]]
             row = row.removeprefix(rows[line][0])
         rows[start] += row.split()

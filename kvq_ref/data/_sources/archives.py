@@ -70,7 +70,9 @@ def damage_reported() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The libraries raise a dozen types for a damaged file.
-        raise ValueError(f"The file is damaged, or of another format ({error}).") from None
+        raise ValueError(
+            f"The file is damaged or of another kind ({error}). Save it anew."
+        ) from None
 
 
 def _npy_variable(path: Any) -> Variable:

@@ -177,11 +177,11 @@ def _heads_square(row: Row, rest: Table, counts: bool, stand_out: bool) -> tuple
         text_columns = sum(map(is_text, rest.edges.values()))
         return stand_out and len(rest.rows) == rest.width - text_columns, True
     # A symmetric matrix whose first cell is bad also has its first column in its first row.
-    is_alike = np.nanmax(row.values) <= 3 * np.nanmax(rest.rows[-1].values[1:], initial=0)
-    if not (is_alike and start and row.width == rest.width) or is_text(rest.edges[0]):
+    if not start or row.width < rest.width or is_text(rest.edges[0]):
         return True, True
-    has_corner = not row.cell(0) or is_word(row.cell(0))
-    return (True, counts) if has_corner else (stand_out, not stand_out)
+    if row.cell(0) and not is_word(row.cell(0)):
+        return stand_out, not stand_out
+    return True, counts or np.nanmax(row.values) > 3 * np.nanmax([0, *rest.rows[-1].values[1:]])
 
 
 def _names_rows(cells: list[str], first_column: list[str]) -> bool:

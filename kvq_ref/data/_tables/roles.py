@@ -41,15 +41,12 @@ def find_roles(table: Table, request: Request) -> Table:
     names = 0 if request.row_names else next(iter(table.best_names(could_name)), None)
     others = [i for i in free if i != names and table.heading(i) not in NAME_WORDS]
     candidates = sorted(labelled) or [index for index in others if not all_differ(side[index])]
-    if candidates and request.needs_labels:
-        is_guess = request.kind == "vectors" and inner and not labelled
-        table.only_label_column(
-            candidates + (_rival(table, inner, candidates[0]) if is_guess else [])
-        )
+    if candidates and request.needs_labels and request.kind == "vectors" and inner and not labelled:
+        candidates += _rival(table, inner, candidates[0])
+    labels = table.only_label_column(candidates) if candidates and request.needs_labels else None
     for index in set(others) - set(candidates[:1]) if request.kind == "vectors" else ():
         if table.heading(index) not in LABEL_WORDS and not are_automatic(side[index]):
             doubt(f"Column {table.margin + index + 1} holds text, so it was left out.")
-    labels = candidates[0] if candidates and request.needs_labels else None
     return replace(table, side=frozenset(side), name_column=names, label_column=labels)
 
 

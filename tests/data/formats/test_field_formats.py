@@ -115,6 +115,20 @@ def test_a_broken_phylip_file(written, shape, width, names):
             read_matrix(written(phylip(names, shape, width).replace(cell, wrong, 1)), "distances")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3/strain 1   0 0.5 0.25/strain 2   0.5 0 3/strain 3   0.25 3 0",
+        "3/a 0.0 5.0e-01 2.5E-01/b 5.0e-01 0.0 3.0/c 0.25 3.0 0.0",
+        "\t3/101/102\t0.5/103\t0.25\t3",
+        "3/a\t0\t0.5/\t0.25/b\t0.5\t0/\t3/c\t0.25\t3/\t0",
+        "3/0/0.5 0/0.25 3 0",
+    ],
+)
+def test_phylip_with_numbers_of_any_length(written, text):
+    assert squareform(read_matrix(written(text), "distances")).tolist() == [0.5, 0.25, 3]
+
+
 ORDERS = {
     "upper": list(itertools.combinations(range(N), 2)),
     "lower": [(i, j) for i in range(N) for j in range(i)],
@@ -157,6 +171,17 @@ def test_pairs(written, order, names, header, line):
 def test_a_faulty_pair_is_named(written, lines, cause):
     with pytest.raises(ValueError, match=cause):
         read_matrix(written(f"a b 0.1/a c 0.2/a d 0.3/b c 0.4/{lines}"), "distances")
+
+
+def test_the_shortest_list_with_a_missing_pair(written):
+    with pytest.raises(ValueError, match="pair 'b', 'c' is missing"):
+        read_matrix(written("a b 0.1/a c 0.2"), "distances")
+
+
+def test_a_long_list_whose_first_lines_name_no_point_twice(written):
+    pairs = list(itertools.combinations(range(110), 2))
+    matrix = read_matrix(written("/".join(f"p{i} p{j} {j - i}" for i, j in pairs)), "distances")
+    assert squareform(matrix).tolist() == [j - i for i, j in pairs]
 
 
 def test_estimates_in_both_directions_are_averaged_aloud(written):
