@@ -23,7 +23,6 @@ class Request(NamedTuple):
     """What the user said about a file. The kind "block" and the last two are `load_block`'s."""
 
     kind: str
-    needs_labels: bool = False
     variable: str | None = None
     label_column: str | int | None = None
     header: bool | None = None
@@ -31,6 +30,7 @@ class Request(NamedTuple):
     drop_columns: Sequence[str | int] = ()
     diagonal: float | None = None
     decimal: str | None = None
+    needs_labels: bool = False
     columns: frozenset[str] = frozenset()
     widths: Collection[int] = ()
 

@@ -55,11 +55,10 @@ class Dataset:
         if not isinstance(self.name, str):
             raise ValueError("name must be text. The order is Dataset(name, matrix, labels).")
         check_choice("kind", self.kind, KINDS)
-        matrix = check_matrix(self.matrix, self.kind)
-        keep, count = partial(object.__setattr__, self), len(matrix)
-        keep("matrix", matrix)
+        keep = partial(object.__setattr__, self)
+        keep("matrix", check_matrix(self.matrix, self.kind))
         keep("labels", check_labels(self.labels))
-        check_classes(self.labels, count)
+        check_classes(self.labels, count := len(self.matrix))
         if self.names is not None:
             keep("names", check_names(self.names, count))
         if self.images is not None:

@@ -7,17 +7,26 @@ import numpy as np
 
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import check_choice
-from kvq_ref.data._checks.labels import check_labels, refuse_names
+from kvq_ref.data._checks.labels import check_labels, match_labels, refuse_names
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
 from kvq_ref.data._contents import FEWEST_TO_DOUBT, Request
 from kvq_ref.data._dataset import Dataset
-from kvq_ref.data._matching import match_labels
 from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
 
 
 def load(
-    path: FilePath, labels: FilePath | None = None, kind: str = "similarities", **options: Any
+    path: FilePath,
+    labels: FilePath | None = None,
+    kind: str = "similarities",
+    *,
+    variable: str | None = None,
+    label_column: str | int | None = None,
+    header: bool | None = None,
+    row_names: bool | None = None,
+    drop_columns: Sequence[str | int] = (),
+    diagonal: float | None = None,
+    decimal: str | None = None,
 ) -> Dataset:
     r"""Read a matrix and its labels, or raise a ValueError that names the cause and the cure.
 
@@ -30,9 +39,8 @@ def load(
         points, labels are matched by name.
     kind : {"similarities", "distances", "squared-distances", "vectors"}
         What the entries mean.
-    **options
-        What settles a doubt: `variable`, `label_column`, `header`, `row_names`, `drop_columns`,
-        `diagonal` and `decimal`. :doc:`/matrices` explains these, and the formats.
+    variable, label_column, header, row_names, drop_columns, diagonal, decimal : optional
+        What settles a doubt about the file. :doc:`/matrices` explains each, and the formats.
 
     Examples
     --------
@@ -44,14 +52,16 @@ def load(
     >>> pets.names, pets.labels.tolist(), pets.matrix.tolist()
     (('Rex', 'Tom'), ['dog', 'cat'], [[1.0, 0.25], [0.25, 1.0]])
     """
-    column = None if labels is None else options.pop("label_column", None)
+    check_choice("kind", kind, KINDS)
+    column = label_column if labels is None else None
+    request = Request(kind, variable, column, header, row_names, drop_columns, diagonal, decimal)
     with opened(path if labels is None else labels):  # A mistyped name should not have to wait.
         pass
     with opened(path) as file:
-        contents = read_contents(file, _request(kind, labels is None, **options))
+        contents = read_contents(file, request._replace(needs_labels=labels is None))
     if labels is not None:
         with opened(labels) as label_file:
-            labelling = read_labelling(label_file, column, len(contents.matrix))
+            labelling = read_labelling(label_file, label_column, len(contents.matrix))
             match_labels(contents, labelling, label_file.name)
     with opened(path) as file:
         if contents.labels is None:
@@ -69,10 +79,19 @@ def load(
     return data
 
 
-def read_matrix(path: FilePath, kind: str = "similarities", **options: Any) -> Matrix:
-    """Return the matrix that :func:`load` would read, from a file that needs no labels."""
+def read_matrix(
+    path: FilePath,
+    kind: str = "similarities",
+    *,
+    variable: str | None = None,
+    label_column: str | int | None = None,
+    **options: Any,
+) -> Matrix:
+    """Return the matrix that :func:`load` would read with the same options. It needs no labels."""
+    check_choice("kind", kind, KINDS)
     with opened(path) as file:
-        return check_matrix(read_contents(file, _request(kind, False, **options)).matrix, kind)
+        contents = read_contents(file, Request(kind, variable, label_column, **options))
+        return check_matrix(contents.matrix, kind)
 
 
 def read_labels(path: FilePath, *, label_column: str | int | None = None) -> Labels:
@@ -98,7 +117,7 @@ def load_block(
     `columns` holds the names of the columns that matter, and `width` each number of columns
     that will do. They tell a header or row names from numbers. The options are :func:`load`'s.
     """
-    request = _request("block", False, columns=frozenset(columns), widths=width, **options)
+    request = Request("block", columns=frozenset(columns), widths=width, **options)
     with opened(path) as file:
         contents = read_contents(file, request)
     values, headings = contents.matrix, _real(contents.columns, columns)
@@ -106,12 +125,6 @@ def load_block(
         contents.matrix = values[:, :-1]  # Each line ends in a delimiter.
     reading = account(file, contents, "values")
     return Block(contents.matrix, _real(contents.names), headings, reading)
-
-
-def _request(kind: str, needs_labels: bool, drop_columns: Any = (), **options: Any) -> Request:
-    check_choice("kind", kind, ("block",) if "widths" in options else KINDS)
-    check_choice("header", options.get("header"), (None, True, False))
-    return Request(kind, needs_labels, drop_columns=np.ravel(drop_columns).tolist(), **options)
 
 
 def _real(names: Sequence[str] | None, known: Collection[str] = ()) -> tuple[str, ...] | None:

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kvq_ref.data._checks.columns import some
-from kvq_ref.data._checks.labels import Labelling
+from kvq_ref.data._checks.labels import Labelling, match_labels
 from kvq_ref.data._contents import LABEL_WORDS, Contents, Request
 from kvq_ref.data._formats.arrays import array_contents, array_labelling
 from kvq_ref.data._formats.libsvm import libsvm_contents
 from kvq_ref.data._formats.pairs import pair_contents
 from kvq_ref.data._formats.phylip import phylip_contents
 from kvq_ref.data._formats.triangles import condensed_contents
-from kvq_ref.data._matching import match_labels
 from kvq_ref.data._sources.archives import variables
 from kvq_ref.data._sources.text import open_text
 from kvq_ref.data._sources.workbooks import choose_sheet, sheets

@@ -31,7 +31,8 @@ def array_contents(variables: Variables, request: Request) -> Contents:
         if request.columns & set(texts) or name.startswith("feature"):
             contents.columns, _ = texts, others.pop(name)
 
-    side = [find_column(c, contents.columns or [], len(matrix.T)) for c in request.drop_columns]
+    dropped = np.ravel(request.drop_columns)
+    side = [find_column(column, contents.columns or [], len(matrix.T)) for column in dropped]
     asked = None if request.label_column is None else str(request.label_column)
     if asked is not None and asked not in others and asked.isdecimal():
         side.append(find_column(asked, [], len(matrix.T)))

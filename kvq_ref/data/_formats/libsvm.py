@@ -34,5 +34,4 @@ def libsvm_contents(text: Text, request: Request) -> Contents | None:
                 "columns. If the rows are vectors, use --kind vectors (kind=)."
             )
         matrix = table.toarray()  # scikit-learn counts the columns from 0.
-    account = ["LIBSVM, where an entry left out is 0", "labels at the start of each line"]
-    return Contents(matrix, account, labels=labels.tolist())
+    return Contents(matrix, ["LIBSVM, with 0 for any gap", "labels in column 1"], labels=[*labels])

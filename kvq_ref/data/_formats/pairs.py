@@ -61,9 +61,9 @@ def _is_list(sample: list[list[str]], length: int, request: Request) -> bool:
     if not request.is_square:
         return is_text(second) and (length > 100 or not request.columns.isdisjoint(first + second))
     is_tall = len(body) > width + 1 or (len(body) >= width and not is_whole(values[0]))
-    is_odd = len(body) != width - 2 or not (all_differ(first) or all_differ(second))
+    is_narrow = width <= max(3, len(body)) or not (all_differ(first) or all_differ(second))
     meet = bool({*first} & {*second}) or 1 in (len({*first}), len({*second})) or length > MAX_POINTS
-    return meet and are_codes(first + second) and (is_tall or (is_text(second) and is_odd))
+    return meet and are_codes(first + second) and (is_tall or (is_text(second) and is_narrow))
 
 
 def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np.ndarray) -> Matrix:

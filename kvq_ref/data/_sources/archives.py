@@ -70,9 +70,7 @@ def damage_reported() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The libraries raise a dozen types for a damaged file.
-        raise ValueError(
-            f"The file is damaged or of another kind ({error}). Save it anew."
-        ) from None
+        raise ValueError(f"The file is damaged, or no matrix ({error}). Save it again.") from None
 
 
 def _npy_variable(path: Any) -> Variable:
@@ -110,6 +108,7 @@ def _read_mat(path: Path, name: str) -> Any:
 def _hdf5_variable(node: Any) -> Variable:
     """Undo how MATLAB v7.3 stores an array: transposed, with codes for letters and for cells."""
     matlab_class = np.asarray(node.attrs.get("MATLAB_class", "unknown")).astype(str).item()
+    is_char = matlab_class == "char"
     shape = (0,) if "MATLAB_empty" in node.attrs else getattr(node, "shape", ())[::-1]
     if "MATLAB_sparse" in node.attrs:
         shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
@@ -122,5 +121,4 @@ def _hdf5_variable(node: Any) -> Variable:
             return np.frompyfunc(lambda cell: _hdf5_variable(node.file[cell]).fetch(), 1, 1)(array)
         return np.array(["".join(map(chr, row)) for row in array]) if is_char else array
 
-    is_char = matlab_class == "char"
     return Variable(shape[:1] if is_char else shape, _holds(matlab_class), fetch)

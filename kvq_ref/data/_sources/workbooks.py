@@ -35,7 +35,8 @@ def sheets(path: Path) -> dict[str, Text]:
 def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = False) -> Text:
     """Return the sheet that was asked for, or else the only one that suits."""
     fitting = [name for name in book if (name.lower() in LABEL_WORDS) == for_labels] or list(book)
-    matrices = [name for name in fitting if _is_matrix(book[name])]
+    counts = {name: [np.isfinite(to_numbers(c)).sum() for c in book[name].sample] for name in book}
+    matrices = [name for name in fitting if sum(count >= 3 for count in counts[name]) >= 3]
     lists = {name: book[name].length for name in fitting if name not in matrices}
     longest = [name for name, length in lists.items() if 2 * length > max(lists.values())]
     fitting = (longest or matrices) if for_labels else (matrices or longest)
@@ -43,7 +44,3 @@ def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = Fa
         return book[asked or fitting[0]]
     cure = "Call one 'labels'" if for_labels else "Choose one with --variable (variable=)"
     raise ValueError(f"The workbook has the sheets {some(list(book))}. {cure}.")
-
-
-def _is_matrix(sheet: Text) -> bool:
-    return sum(np.isfinite(to_numbers(cells)).sum() >= 3 for cells in sheet.sample) >= 3

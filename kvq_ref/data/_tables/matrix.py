@@ -50,9 +50,8 @@ def table_contents(text: Text, request: Request) -> Contents:
         *(f"{roles.get(i, 'left out')} column {table.called(i)}" for i in sorted(table.side)),
     ]
     labels = None if table.label_column is None else table.labels(table.label_column)
-    skipped = {row.line for row in rows} - {table.header_line, *(row.line for row in table.rows)}
-    skipped |= text.comments.keys() - {table.header_line}
-    return Contents(matrix, account, names, labels, headings or None, sorted(skipped))
+    skipped = {*text.comments, *(row.line for row in rows)} - {row.line for row in table.rows}
+    return Contents(matrix, account, names, labels, headings, sorted(skipped - {table.header_line}))
 
 
 def _values(table: Table) -> Matrix:
@@ -120,10 +119,8 @@ def _bad_cell(table: Table, point: int, column: int) -> ValueError:
 
 
 def _with_spare(table: Table) -> Table:
-    spare = [table.spare] if table.spare else []
-    return replace(
-        table, rows=spare + table.rows if table.step > 0 else table.rows + spare, spare=None
-    )
+    rows = [table.spare, *table.rows] if table.step > 0 else [*table.rows, table.spare]
+    return replace(table, rows=[row for row in rows if row], spare=None)
 
 
 def _doubt_diagonal(table: Table, matrix: Matrix) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from kvq_ref.data._checks.cells import is_word, is_zero_padded
 from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_text, repeats
 from kvq_ref.data._checks.names import are_automatic, positions
@@ -14,7 +16,7 @@ Side = dict[int, list[str]]  # the columns that are not part of the matrix, with
 def find_roles(table: Table, request: Request) -> Table:
     """Go by what the user said, then by the header, then by what the cells look like."""
     blank = [i for i, cell in enumerate(table.header) if not cell and not any(table.column(i))]
-    dropped = {*map(table.find, request.drop_columns), *([] if table.step else blank)}
+    dropped = {*map(table.find, np.ravel(request.drop_columns)), *([] if table.step else blank)}
     # Each inner column takes a pass over the rows, so past a dozen their words are bad cells.
     words = [index for index, cell in enumerate(table.rows[0].cells) if is_word(cell)][:12]
     columns = table.edges | {index: table.column(index) for index in {*words, *dropped}}
