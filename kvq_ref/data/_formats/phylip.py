@@ -20,8 +20,8 @@ def phylip_contents(text: Text, request: Request) -> Contents | None:
     is_tip = re.match(r"\s*\d+\s*\n\d+\s+\d*\.", head) and not re.search(r"\n\d*\.", head)
     if is_word(first) or (first.isdigit() and (decimals or is_tip)):
         check_size(count, count)
-        is_wrapped = text.delimiter == "\t" and text.length > count + 3
-        if '"' not in head and (text.delimiter == " " or is_tip or is_wrapped):
+        may_wrap = is_tip or text.delimiter in (" \t" if text.length > count + 3 else " ")
+        if may_wrap and '"' not in head and sum(map(is_word, text.sample[1])) < max(count, 4):
             text = Text(partial(io.StringIO, _as_table(text, decimals)), "\t")
             request = request._replace(row_names=True)
     contents = table_contents(text, request)
