@@ -25,7 +25,7 @@ class SizeCurve:
     errors: Vector
     #: The same for the dense model.
     dense_error: float
-    #: That of the dense error :math:`p`: :math:`\sqrt{p (1 - p) / n}` for :math:`n` held-out points.
+    #: That of the dense error :math:`p`: :math:`\sqrt{p (1 - p) / n}` for :math:`n` test points.
     standard_error: float
     #: The smallest size within one standard error of the dense model.
     chosen: int
