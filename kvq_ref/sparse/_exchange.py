@@ -11,16 +11,16 @@ from kvq_ref.sparse._solving.polish import on_simplex
 from kvq_ref.sparse._solving.problem import Problem
 from kvq_ref.sparse._solving.search import Search
 
-#: From how many single atoms the search starts, besides the greedy method's support.
-_STARTS = 20
+#: The search starts afresh this many times, divided by k: each start takes about k steps.
+_EFFORT = 240
 
 
 def exchange(gram: ArrayLike, gamma: ArrayLike, k: int, hull: bool = False) -> Approximation:
     """Approximate a prototype by k points, and swap one for another while that lowers the error.
 
-    The search starts from the greedy method's points, and again from each of the 20 best single
-    points. It uses no random numbers. It is never worse than the greedy method and is usually
-    close to the optimum, but it proves nothing.
+    The search starts from the greedy method's points, and again from each of the 240 / k best
+    single points. It uses no random numbers. It is never worse than the greedy method and is
+    usually close to the optimum, but it proves nothing.
 
     Parameters
     ----------
@@ -50,25 +50,26 @@ def exchange(gram: ArrayLike, gamma: ArrayLike, k: int, hull: bool = False) -> A
     k = check_count("k", k)
     check_choice("hull", hull, (False, True))
     problem = Problem(gram, gamma, "exchange", hull=hull)
-    return problem.result((exchanged_in_hull if hull else exchanged_freely)(problem, k))
+    search = exchanged_in_hull if hull else exchanged_freely
+    return problem.result(search(problem, k, restarts=_EFFORT // k if k > 1 else 0))
 
 
-def exchanged_freely(problem: Problem, k: int) -> Vector:
+def exchanged_freely(problem: Problem, k: int, restarts: int = 0) -> Vector:
     """Return the free weights that `exchange` finds."""
     greedy = follow(problem, omp_steps(problem, np.arange(problem.n)), k)
     if problem.error(greedy) <= problem.error_noise(0 * greedy):
         return greedy
-    support = Search(*free_fit(problem)).restarted(k, _STARTS, np.flatnonzero(greedy))
+    support = Search(*free_fit(problem)).restarted(k, restarts, np.flatnonzero(greedy))
     return min(greedy, best_weights(problem, support), key=problem.error)
 
 
-def exchanged_in_hull(problem: Problem, k: int) -> Vector:
+def exchanged_in_hull(problem: Problem, k: int, restarts: int = 0) -> Vector:
     """Return the convex weights that `exchange` finds."""
     greedy = follow(problem, hull_steps(problem), k)
     if problem.excess(greedy, 1.0).max() <= 0:  # Not even all n atoms could do better.
         return greedy
     search = Search(*hull_fit(problem), positive=True)
-    support = search.restarted(k, _STARTS, np.flatnonzero(greedy))
+    support = search.restarted(k, restarts, np.flatnonzero(greedy))
     return min(greedy, on_simplex(problem, support), key=problem.error)
 
 

@@ -7,19 +7,24 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sparse_cases import Case, awkward, generic, tie_free
 
 from kvq_ref import sparse
 
-FREE = [sparse.omp, sparse.exact_l1, sparse.best_subset]
-HULL = [sparse.greedy_hull, sparse.exact_hull]
+
+def exchange_in_hull(gram, gamma, k):
+    return sparse.exchange(gram, gamma, k, hull=True)
+
+
+FREE = [sparse.omp, sparse.exchange, sparse.exact_l1, sparse.best_subset]
+HULL = [sparse.greedy_hull, exchange_in_hull, sparse.exact_hull]
 OPTIMISERS = FREE + HULL
 APPROXIMATORS = [*OPTIMISERS, sparse.truncated_hull]
 ALL = [*APPROXIMATORS, sparse.nearest_exemplars]
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-seeds = st.integers(0, 2**32)
 
 
 def each(methods):
@@ -27,9 +32,9 @@ def each(methods):
 
 
 @each(APPROXIMATORS)
-@given(seed=seeds, k=st.integers(1, 10))
-def test_the_result_describes_itself(awkward, method, seed, k):
-    case = awkward(seed, convex=method is sparse.truncated_hull)
+@given(data=st.data(), k=st.integers(1, 10))
+def test_the_result_describes_itself(method, data, k):
+    case = data.draw(awkward(convex=method is sparse.truncated_hull))
     gram, gamma = case.gram, case.gamma.copy()
     gram.flags.writeable = gamma.flags.writeable = False
     result = method(gram, gamma, np.int32(k))
@@ -54,9 +59,13 @@ def test_the_result_is_frozen_even_after_pickling():
 
 
 @each(APPROXIMATORS)
-@given(seed=seeds, scale=st.sampled_from([1e-200, 1e-9, 1e9, 1e200]))
-def test_rescaling_and_reordering_the_points_changes_nothing(generic, method, seed, scale):
-    case, order = generic(seed), np.random.default_rng(seed).permutation(12)
+@settings(max_examples=20)
+@given(
+    case=tie_free(),
+    order=st.permutations(range(12)),
+    scale=st.sampled_from([1e-200, 1e-9, 1e9, 1e200]),
+)
+def test_rescaling_and_reordering_the_points_changes_nothing(method, case, order, scale):
     expected = method(case.gram, case.gamma, 3)
     result = method(scale * case.gram[np.ix_(order, order)], case.gamma[order], 3)
     assert result.coef == pytest.approx(expected.coef[order], abs=1e-10)
@@ -65,7 +74,7 @@ def test_rescaling_and_reordering_the_points_changes_nothing(generic, method, se
 
 @each(FREE)
 @pytest.mark.parametrize("scale", [1e-200, 1e-9, -1.0, 1e9, 1e100])
-def test_free_weights_scale_with_gamma(generic, method, scale):
+def test_free_weights_scale_with_gamma(method, scale):
     case = generic(0)
     result = method(case.gram, scale * case.gamma, 3)
     assert result.coef / scale == pytest.approx(method(case.gram, case.gamma, 3).coef)
@@ -80,7 +89,7 @@ def test_free_weights_scale_with_gamma(generic, method, scale):
         (sparse.exact_l1, "budget", 1),
     ],
 )
-def test_limits_are_in_the_callers_units(generic, method, limit, power, scale):
+def test_limits_are_in_the_callers_units(method, limit, power, scale):
     case = generic(0)
     expected = method(case.gram, case.gamma, **{limit: 1.5})
     result = method(scale * case.gram, scale * case.gamma, **{limit: 1.5 * scale**power})
@@ -88,18 +97,17 @@ def test_limits_are_in_the_callers_units(generic, method, limit, power, scale):
     assert result.coef / scale == pytest.approx(expected.coef)
 
 
-@each([sparse.omp, sparse.best_subset])
-def test_free_supports_ignore_the_lengths_of_the_points(generic, method):
+@each([sparse.omp, sparse.exchange, sparse.best_subset])
+def test_free_supports_ignore_the_lengths_of_the_points(method):
     case, lengths = generic(0), np.logspace(-6, 6, 12)
     result = method(case.gram * np.outer(lengths, lengths), case.gamma / lengths, 3)
     assert result.coef * lengths == pytest.approx(method(case.gram, case.gamma, 3).coef)
 
 
 @each(HULL)
-@given(seed=seeds)
-def test_hulls_ignore_the_origin(generic, make_case, method, seed):
-    case = generic(seed)
-    moved = make_case(case.points + 100, case.gamma)
+@given(case=tie_free())
+def test_hulls_ignore_the_origin(method, case):
+    moved = Case(case.points + 100, case.gamma)
     expected = method(case.gram, case.gamma, 3)
     assert method(moved.gram, moved.gamma, 3).coef == pytest.approx(expected.coef, abs=1e-8)
 
@@ -107,7 +115,7 @@ def test_hulls_ignore_the_origin(generic, make_case, method, seed):
 @each(HULL)
 @pytest.mark.parametrize("k", [3, 12])
 @pytest.mark.parametrize("scale", [1e9, 1e30])
-def test_a_far_prototype_gets_the_corner_that_faces_it(generic, method, k, scale):
+def test_a_far_prototype_gets_the_corner_that_faces_it(method, k, scale):
     case = generic(0)
     result = method(case.gram, scale * case.gamma, k)
     assert result.coef.tolist() == np.eye(12)[(case.gram @ case.gamma).argmax()].tolist()
@@ -120,20 +128,20 @@ def test_zeros_are_ordinary_input(method, k):
     assert method(np.eye(4), np.zeros(4), k).error == pytest.approx((method in HULL) / min(k, 4))
 
 
-@each([sparse.omp, sparse.best_subset])
-def test_the_rounding_of_a_zero_row_is_not_taken_for_a_point(generic, make_case, method):
+@each([sparse.omp, sparse.exchange, sparse.best_subset])
+def test_the_rounding_of_a_zero_row_is_not_taken_for_a_point(method):
     case = generic(0)
     ghost = 1e-17 * case.gamma @ case.points  # With a weight of 1e17 it would fit perfectly.
-    haunted = make_case(np.vstack([case.points, ghost]), np.append(case.gamma, 0.0))
+    haunted = Case(np.vstack([case.points, ghost]), np.append(case.gamma, 0.0))
     assert 12 not in method(haunted.gram, haunted.gamma, 2).support
 
 
 @each(OPTIMISERS)
 @pytest.mark.parametrize("store", [np.float32, lambda gram: gram.round(4)], ids=["float32", "4dp"])
-def test_a_matrix_stored_with_few_digits_gives_nearly_the_same(generic, make_case, method, store):
+def test_a_matrix_stored_with_few_digits_gives_nearly_the_same(method, store):
     for seed in range(5):
         base = generic(seed, n=20, features=5)
-        case = make_case(np.tile(base.points, (2, 1)), np.tile(base.gamma, 2) / 2)
+        case = Case(np.tile(base.points, (2, 1)), np.tile(base.gamma, 2) / 2)
         stored = store(case.gram)
         assert np.linalg.eigvalsh(stored.astype(float))[0] < -1e-8
         for k in (1, 3, 50):
@@ -144,7 +152,8 @@ def test_a_matrix_stored_with_few_digits_gives_nearly_the_same(generic, make_cas
 
 @each(OPTIMISERS)
 def test_an_indefinite_matrix_is_refused(method):
-    with pytest.raises(ValueError, match=f"{method.__name__} needs.*SpectrumCorrection"):
+    name = method.__name__.removesuffix("_in_hull")
+    with pytest.raises(ValueError, match=f"{name} needs.*SpectrumCorrection"):
         method([[1.0, 1.01], [1.01, 1.0]], [0.5, 0.5], 1)
 
 

@@ -5,17 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
+from sparse_cases import Case, awkward, generic
 
 from kvq_ref import sparse
 from kvq_ref.sparse._solving import enumeration
 
-seeds, counts = st.integers(0, 2**32), st.integers(1, 5)
+counts = st.integers(1, 5)
 searches = pytest.mark.parametrize("search", [sparse.best_subset, sparse.exact_hull])
 
 
-@given(seeds, counts)
-def test_best_subset_equals_brute_force_and_beats_omp(awkward, seed, k):
-    case = awkward(seed)
+@given(awkward(), counts)
+def test_best_subset_equals_brute_force_and_beats_omp(case, k):
     result = sparse.best_subset(case.gram, case.gamma, k)
     optimum = case.brute_force(k, hull=False)
     assert case.error(result.coef) == pytest.approx(optimum, rel=0, abs=case.slack)
@@ -23,9 +23,8 @@ def test_best_subset_equals_brute_force_and_beats_omp(awkward, seed, k):
     assert result.error <= sparse.omp(case.gram, case.gamma, k).error
 
 
-@given(seeds, counts)
-def test_exact_hull_equals_brute_force_and_beats_greedy_hull(awkward, seed, k):
-    case = awkward(seed)
+@given(awkward(), counts)
+def test_exact_hull_equals_brute_force_and_beats_greedy_hull(case, k):
     result = sparse.exact_hull(case.gram, case.gamma, k)
     optimum = case.brute_force(k, hull=True)
     assert result.coef.min() >= 0
@@ -35,9 +34,8 @@ def test_exact_hull_equals_brute_force_and_beats_greedy_hull(awkward, seed, k):
     assert result.error <= sparse.greedy_hull(case.gram, case.gamma, k).error + case.hull_slack
 
 
-@given(seeds, counts)
-def test_exact_hull_beats_truncation_of_a_convex_prototype(awkward, seed, k):
-    case = awkward(seed, convex=True)
+@given(awkward(convex=True), counts)
+def test_exact_hull_beats_truncation_of_a_convex_prototype(case, k):
     truncated = sparse.truncated_hull(case.gram, case.gamma, k)
     assert sparse.exact_hull(case.gram, case.gamma, k).error <= truncated.error + case.hull_slack
 
@@ -45,9 +43,7 @@ def test_exact_hull_beats_truncation_of_a_convex_prototype(awkward, seed, k):
 @pytest.mark.parametrize("k", [2, 3, 4])
 @pytest.mark.parametrize("batch", [1, 500, 10**6])
 @pytest.mark.parametrize("hull", [False, True])
-def test_searches_find_what_greedy_misses_in_batches_of_any_size(
-    generic, monkeypatch, hull, batch, k
-):
+def test_searches_find_what_greedy_misses_in_batches_of_any_size(monkeypatch, hull, batch, k):
     monkeypatch.setattr(enumeration, "_BATCH_NUMBERS", batch)
     search = sparse.exact_hull if hull else sparse.best_subset
     greedy = sparse.greedy_hull if hull else sparse.omp
@@ -61,26 +57,25 @@ def test_searches_find_what_greedy_misses_in_batches_of_any_size(
 
 
 @pytest.mark.parametrize("distance", [1e-2, 1e-4, 1e-5])
-def test_best_subset_uses_the_difference_of_two_close_points(make_case, distance):
+def test_best_subset_uses_the_difference_of_two_close_points(distance):
     points = np.array([[1, 0, 0], [1, distance, 0], [0, 1, 1], [0, 1, -2]])
-    case = make_case(points, np.array([0, 1, 2, 1]) / 3 + [1e-3, 0, 0, 0])
+    case = Case(points, np.array([0, 1, 2, 1]) / 3 + [1e-3, 0, 0, 0])
     result = sparse.best_subset(case.gram, case.gamma, 2)
     assert result.support.tolist() == [0, 1]
     assert case.error(result.coef) < 1e-9
 
 
 @searches
-def test_searches_see_no_gain_in_points_that_differ_by_rounding(generic, make_case, search):
+def test_searches_see_no_gain_in_points_that_differ_by_rounding(search):
     plain = generic(1, n=6)
     noise = 1e-15 * np.random.default_rng(0).normal(size=(18, 15))
-    tripled = make_case(np.tile(plain.points, (3, 1)) + noise, np.tile(plain.gamma, 3) / 3)
+    tripled = Case(np.tile(plain.points, (3, 1)) + noise, np.tile(plain.gamma, 3) / 3)
     result, expected = (search(case.gram, case.gamma, 3) for case in (tripled, plain))
     assert result.coef.reshape(3, 6).sum(axis=0) == pytest.approx(expected.coef)
 
 
-@given(seeds)
-def test_the_whole_hull_equals_non_negative_least_squares(awkward, seed):
-    case = awkward(seed, most_points=25)
+@given(awkward(most_points=25))
+def test_the_whole_hull_equals_non_negative_least_squares(case):
     offsets = case.points - case.gamma @ case.points
     # Up to a factor, the nearest point of a hull is the NNLS fit of (0, 1) by the (offset, 1).
     lifted = np.vstack([offsets.T, np.ones(len(offsets))])
@@ -98,7 +93,7 @@ def test_the_whole_hull_has_true_zeros():
 
 
 @searches
-def test_a_prototype_that_meets_the_limits_is_its_own_optimum(generic, search):
+def test_a_prototype_that_meets_the_limits_is_its_own_optimum(search):
     gamma = np.zeros(12)
     gamma[[2, 7]] = 0.25, 0.75
     for k in (2, 3, 50):
@@ -109,7 +104,7 @@ def test_a_prototype_that_meets_the_limits_is_its_own_optimum(generic, search):
 @pytest.mark.parametrize(
     ("search", "supports"), [(sparse.best_subset, 220), (sparse.exact_hull, 12 + 66 + 220)]
 )
-def test_max_subsets_is_an_exact_limit(generic, search, supports):
+def test_max_subsets_is_an_exact_limit(search, supports):
     case = generic(0)
     assert len(search(case.gram, case.gamma, 3, max_subsets=supports).support) == 3
     with pytest.raises(sparse.SearchTooLarge, match=f"{supports} supports.*Lower k"):
@@ -119,7 +114,7 @@ def test_max_subsets_is_an_exact_limit(generic, search, supports):
 
 
 @searches
-def test_a_hopeless_search_is_refused_but_k_above_n_needs_none(generic, search):
+def test_a_hopeless_search_is_refused_but_k_above_n_needs_none(search):
     case = generic(0, n=120)
     with pytest.raises(ValueError, match="max_subsets"):
         search(case.gram, case.gamma, np.int8(60))
@@ -127,7 +122,7 @@ def test_a_hopeless_search_is_refused_but_k_above_n_needs_none(generic, search):
 
 
 @searches
-def test_memory_does_not_grow_with_the_number_of_supports(generic, search):
+def test_memory_does_not_grow_with_the_number_of_supports(search):
     case = generic(0, n=110)  # A float for each of its 5.8 million supports would take 46 MB.
     tracemalloc.start()
     try:

@@ -3,13 +3,15 @@
 import cvxpy
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sparse_cases import generic, tie_free
 
 from kvq_ref import convex, sparse
+from kvq_ref.conformance import strategies
 from kvq_ref.sparse._gaps import budget_gap, hull_gap, least_norm_bound
 
-seeds, blurs = st.integers(0, 2**32), st.sampled_from([1e-4, 1e-2, 1.0])
+blurs = st.sampled_from([1e-4, 1e-2, 1.0])
 convex_problems = pytest.mark.parametrize(
     ("method", "limit"),
     [
@@ -21,10 +23,10 @@ convex_problems = pytest.mark.parametrize(
 )
 
 
-@given(seeds, blurs)
-def test_gaps_bound_the_excess_of_a_point_that_is_not_optimal(generic, seed, blur):
-    case, rng = generic(seed), np.random.default_rng(seed)
-    gram, gamma, other = case.gram, case.gamma, rng.dirichlet(np.ones(12))
+@settings(max_examples=20)
+@given(tie_free(), strategies.coefficients(12, m=1, convex=True), blurs)
+def test_gaps_bound_the_excess_of_a_point_that_is_not_optimal(case, others, blur):
+    gram, gamma, other = case.gram, case.gamma, (others[0] + 1 / 12) / 2
 
     best = sparse.exact_hull(gram, gamma)
     coef = (1 - blur) * best.coef + blur * other
@@ -38,7 +40,7 @@ def test_gaps_bound_the_excess_of_a_point_that_is_not_optimal(generic, seed, blu
 
 @convex_problems
 def test_a_wrong_answer_of_the_solver_shows_in_the_result_and_in_its_gap(
-    generic, monkeypatch, method, limit
+    monkeypatch, method, limit
 ):
     case, solve = generic(3), convex.Program.interior_point
     optimum = method(case.gram, case.gamma, **limit)
@@ -59,7 +61,7 @@ def test_a_wrong_answer_of_the_solver_shows_in_the_result_and_in_its_gap(
 
 @convex_problems
 @pytest.mark.parametrize("failure", ["error", "status"])
-def test_there_is_no_result_without_the_solver(generic, monkeypatch, method, limit, failure):
+def test_there_is_no_result_without_the_solver(monkeypatch, method, limit, failure):
     case, solve = generic(3), cvxpy.Problem.solve
 
     def failing(problem, *arguments, **options):

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sparse_cases import awkward
 
 from kvq_ref import sparse
 
-seeds, counts = st.integers(0, 2**32), st.integers(1, 10)
+counts = st.integers(1, 10)
 
 
-@given(seeds, counts)
-def test_nearest_exemplars_are_nearest_under_the_feature_map(awkward, seed, k):
-    case = awkward(seed)
+@given(awkward(), counts)
+def test_nearest_exemplars_are_nearest_under_the_feature_map(case, k):
     distances = np.sum((case.points - case.gamma @ case.points) ** 2, axis=1)
     nearest = sparse.nearest_exemplars(case.gram, case.gamma, k)
     assert len(set(nearest)) == min(k, len(distances))

@@ -1,13 +1,18 @@
+from unittest.mock import patch
+
+import cvxpy
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 from sklearn.linear_model import lars_path
+from sparse_cases import Case, awkward, generic, tie_free
 
 from kvq_ref import sparse
+from kvq_ref.kernels import Gaussian
 
-seeds, counts, shares = st.integers(0, 2**32), st.integers(1, 8), st.floats(0.01, 0.99)
+counts, shares = st.integers(1, 8), st.floats(0.01, 0.99)
 
 
 def lasso_corners(case):
@@ -20,9 +25,8 @@ def norm(coef):
     return np.abs(coef).sum()
 
 
-@given(seeds, shares)
-def test_both_forms_lie_on_the_lasso_path(generic, seed, share):
-    case = generic(seed)
+@given(tie_free(), shares)
+def test_both_forms_lie_on_the_lasso_path(case, share):
     corners = lasso_corners(case)
     budgets = np.abs(corners).sum(axis=1)
     budget = share * budgets[-1]
@@ -34,7 +38,7 @@ def test_both_forms_lie_on_the_lasso_path(generic, seed, share):
         assert result.gap < 1e-8
 
 
-def test_k_stops_where_the_path_first_passes_k_even_if_it_drops_points(generic):
+def test_k_stops_where_the_path_first_passes_k_even_if_it_drops_points():
     drops = 0
     for seed in range(15):
         case = generic(seed, n=30, features=9)
@@ -47,19 +51,37 @@ def test_k_stops_where_the_path_first_passes_k_even_if_it_drops_points(generic):
     assert drops
 
 
-@given(seeds, counts)
-def test_k_gives_the_solvers_optimum_at_its_budget(awkward, seed, k):
-    case = awkward(seed, most_points=20)
-    result = sparse.exact_l1(case.gram, case.gamma, k)
-    solved = sparse.exact_l1(case.gram, case.gamma, budget=norm(result.coef))
-    assert result.error == pytest.approx(solved.error, rel=0, abs=case.slack)
+@given(awkward(most_points=20), counts)
+def test_k_gives_the_solvers_optimum_at_its_budget(case, k):
+    solve = cvxpy.Problem.solve
+    with patch.object(cvxpy.Problem, "solve", autospec=True, side_effect=solve) as solver:
+        result = sparse.exact_l1(case.gram, case.gamma, k)
+    assert solver.called == result.coef.any()
     assert result.gap <= case.slack
+    # The whole problem, stated on the vectors, and with none of our code.
+    unit, alpha = np.sqrt(case.error(0) + case.slack) or 1.0, cvxpy.Variable(len(case.gamma))
+    distance = cvxpy.norm2((alpha - case.gamma) @ (case.points / unit))
+    whole = cvxpy.Problem(cvxpy.Minimize(distance), [cvxpy.norm1(alpha) <= norm(result.coef)])
+    whole.solve(cvxpy.CLARABEL)
+    reached = alpha.value * min(1.0, norm(result.coef) / (norm(alpha.value) or 1.0))
+    assert result.error <= case.error(reached) + case.slack
+    assert result.error / unit**2 == pytest.approx(whole.value**2, abs=1e-4)
 
 
-@given(seeds, counts)
-def test_duplicates_do_not_move_the_path(generic, make_case, seed, k):
-    plain = generic(seed)
-    doubled = make_case(np.tile(plain.points, (2, 1)), np.tile(plain.gamma, 2) / 2)
+@pytest.mark.parametrize("limit", [{"k": 20}, {"budget": 0.6}, {"max_error": 0.02}])
+def test_the_solver_sees_only_a_working_set_of_a_large_problem(limit):
+    points = np.random.default_rng(0).normal(size=(500, 6))
+    gram, gamma = Gaussian(2.0)(points), (points[:, 0] > 1) / np.sum(points[:, 0] > 1)
+    solve = cvxpy.Problem.solve
+    with patch.object(cvxpy.Problem, "solve", autospec=True, side_effect=solve) as solver:
+        result = sparse.exact_l1(gram, gamma, **limit)
+    assert 0 < max(call.args[0].variables()[0].size for call in solver.call_args_list) < 130
+    assert result.gap < 1e-11
+
+
+@given(tie_free(), counts)
+def test_duplicates_do_not_move_the_path(plain, k):
+    doubled = Case(np.tile(plain.points, (2, 1)), np.tile(plain.gamma, 2) / 2)
     result, expected = (sparse.exact_l1(case.gram, case.gamma, k) for case in (doubled, plain))
     assert len(result.support) == k
     assert result.coef.reshape(2, -1).sum(axis=0) == pytest.approx(expected.coef, abs=1e-9)
@@ -72,9 +94,8 @@ def test_tied_points_enter_together():
     assert sparse.exact_l1(np.eye(2), [0.5, 0.5], 1).support.tolist() == []
 
 
-@given(seeds, shares)
-def test_limits_hold_exactly_and_the_forms_are_twins(awkward, seed, share):
-    case = awkward(seed, most_points=20)
+@given(awkward(most_points=20), shares)
+def test_limits_hold_exactly_and_the_forms_are_twins(case, share):
     max_error = share * case.error(0) + case.slack
     bounded = sparse.exact_l1(case.gram, case.gamma, max_error=max_error)
     assert bounded.error <= max_error
@@ -85,9 +106,8 @@ def test_limits_hold_exactly_and_the_forms_are_twins(awkward, seed, share):
     assert twin.gap <= case.slack
 
 
-@given(seeds)
-def test_an_error_of_zero_is_basis_pursuit(generic, seed):
-    case = generic(seed, n=20, features=6)
+@given(tie_free(n=20, features=6))
+def test_an_error_of_zero_is_basis_pursuit(case):
     atoms = np.hstack([case.points.T, -case.points.T])
     optimum = linprog(np.ones(40), A_eq=atoms, b_eq=case.gamma @ case.points).fun
     result = sparse.exact_l1(case.gram, case.gamma, max_error=0)
@@ -104,7 +124,7 @@ def test_basis_pursuit_prefers_long_points_to_a_short_one():
 
 
 @pytest.mark.parametrize("limit", [{"k": 4}, {"budget": 1.0}, {"max_error": 5.0}])
-def test_refit_is_least_squares_on_the_same_support(generic, limit):
+def test_refit_is_least_squares_on_the_same_support(limit):
     case = generic(3)
     shrunk = sparse.exact_l1(case.gram, case.gamma, **limit)
     refitted = sparse.exact_l1(case.gram, case.gamma, **limit, refit=True)

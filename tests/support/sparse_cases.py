@@ -1,10 +1,12 @@
-"""Random problems with an explicit feature map, so that every answer can be checked without K."""
+"""Problems with an explicit feature map, so that every answer can be checked without K."""
 
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import pytest
+from hypothesis import strategies as st
+
+from kvq_ref.conformance import strategies
 
 
 @dataclass
@@ -42,42 +44,36 @@ class Case:
         return min(errors)
 
 
-def draw_case(seed, *, most_points=8, convex=None):
+@st.composite
+def awkward(draw, most_points=8, convex=None):
     """Mix the awkward but ordinary: low rank, duplicates, a zero row, ties, unequal lengths."""
+    points = draw(strategies.points(n=(1, most_points), features=(1, min(most_points + 1, 12))))
+    n = len(points)
+
+    def one_each(values):
+        return np.array(draw(st.lists(values, min_size=n, max_size=n)))
+
+    if draw(st.booleans()):
+        points = points[one_each(st.integers(0, n - 1))]
+    if draw(st.booleans()):
+        points[draw(st.integers(0, n - 1))] = 0.0
+    if draw(st.booleans()):
+        points *= 10.0 ** one_each(st.integers(-3, 3))[:, None]
+    if convex or draw(st.booleans()):
+        return Case(points, draw(strategies.coefficients(n, m=1, convex=convex or False))[0])
+    return Case(points, one_each(st.integers(-8, 8)) / draw(st.sampled_from([1, 7])))
+
+
+@st.composite
+def tie_free(draw, n=12, features=15):
+    """Add drawn arrays to a `generic` case, which breaks their ties. So the optimum is unique."""
+    base, points = generic(0, n, features), draw(strategies.points(n=n, features=4))
+    base.points[:, :4] += 2 * points / (np.abs(points).max() or 1)
+    return Case(base.points, (base.gamma + draw(strategies.coefficients(n, m=1))[0]) / 2)
+
+
+def generic(seed, n=12, features=15):
+    """Return a fixed case without ties."""
     rng = np.random.default_rng(seed)
-    n, features = rng.integers(1, most_points + 1), rng.integers(1, most_points + 2)
-    points = rng.normal(size=(n, features))
-    if rng.random() < 0.25:
-        points = points.round()
-    if rng.random() < 0.25:
-        points = points[rng.integers(n, size=n)]
-    if rng.random() < 0.25:
-        points[rng.integers(n)] = 0.0
-    if rng.random() < 0.25:
-        points *= 10.0 ** rng.uniform(-3, 3, size=(n, 1))
-    if convex or rng.random() < 0.3:
-        return Case(points, rng.dirichlet(np.ones(n)))
-    gamma = rng.normal(size=n)
-    return Case(points, gamma.round() if rng.random() < 0.3 else gamma)
-
-
-@pytest.fixture(scope="session")
-def awkward():
-    return draw_case
-
-
-@pytest.fixture(scope="session")
-def generic():
-    """Cases without ties, whose optimum is unique."""
-
-    def draw(seed, n=12, features=15):
-        rng = np.random.default_rng(seed)
-        gamma = rng.normal(size=n) / 3
-        return Case(rng.normal(size=(n, features)), gamma + (1 - gamma.sum()) / n)
-
-    return draw
-
-
-@pytest.fixture(scope="session")
-def make_case():
-    return Case
+    gamma = rng.normal(size=n) / 3
+    return Case(rng.normal(size=(n, features)), gamma + (1 - gamma.sum()) / n)
