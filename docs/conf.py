@@ -29,6 +29,7 @@ extensions = [
     "sphinx-mathjax-offline",
     "notebooks",
     "pages",
+    "sparsifiers",
 ]
 
 myst_enable_extensions = ["colon_fence", "dollarmath"]

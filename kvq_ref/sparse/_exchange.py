@@ -41,11 +41,12 @@ def exchange(gram: ArrayLike, gamma: ArrayLike, k: int, hull: bool = False) -> A
 
     Examples
     --------
-    The third point is the best single one, which misleads a greedy method.
+    OMP starts with the third point, and can never let it go.
 
-    >>> points = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.5]])
-    >>> exchange(points @ points.T, [1.0, 1.0, 0.1], k=2).support.tolist()
-    [0, 1]
+    >>> from kvq_ref.sparse import omp
+    >>> gram, gamma = [[1, 0, 1], [0, 1, 1], [1, 1, 2.25]], [1.1, 1.0, 0.1]
+    >>> omp(gram, gamma, k=2).support.tolist(), exchange(gram, gamma, k=2).support.tolist()
+    ([0, 2], [0, 1])
     """
     k = check_count("k", k)
     check_choice("hull", hull, (False, True))

@@ -124,14 +124,16 @@ def hull_steps(problem: Problem) -> Iterator[Vector]:
 
 def follow(problem: Problem, steps: Iterator[Vector], k: float, max_error: float = 0.0) -> Vector:
     """Take steps until k atoms are in use, the error is small enough, or it no longer falls."""
-    best = latest = next(steps)
-    while np.count_nonzero(latest) < k and problem.error(best) > max_error:
-        previous, latest = latest, next(steps, latest)
-        before, after = (squared_error(problem.gram, problem.gamma, c) for c in (previous, latest))
-        if after >= before:
+    best, least, previous = np.zeros(problem.n), np.inf, np.inf
+    for coef in steps:
+        if (error := squared_error(problem.gram, problem.gamma, coef)) >= previous:
             break
         # If the matrix was given with few digits, a step may still raise the error under it.
-        best = min(best, latest, key=problem.error)
+        if (as_given := problem.error(coef)) < least:
+            best, least = coef, as_given
+        if np.count_nonzero(coef) >= k or least <= max_error:
+            break
+        previous = error
     return best
 
 

@@ -1,5 +1,7 @@
 """The convex relaxation of sparsity: trade the error against the L1 norm, exactly."""
 
+from itertools import islice
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,7 +10,7 @@ from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import check_choice, check_count, check_positive
 from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._gaps import budget_gap, least_norm_bound
-from kvq_ref.sparse._greedy import follow, omp_steps
+from kvq_ref.sparse._greedy import omp_steps
 from kvq_ref.sparse._solving.lasso_path import last_point_within
 from kvq_ref.sparse._solving.polish import at_budget, at_error, clear_weights
 from kvq_ref.sparse._solving.problem import Problem
@@ -102,11 +104,13 @@ def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
     gram, gamma, noise = problem.gram, problem.gamma, problem.error_noise(problem.gamma)
     if problem.error(0 * gamma) <= max_error:
         return 0 * gamma, 0.0
-    # The solver needs room: atoms that meet the bound with ease, and a bound above the rounding.
-    feasible = follow(problem, omp_steps(problem, np.arange(problem.n)), np.inf, max_error / 2)
-    bound = max(max_error, 2 * squared_error(gram, gamma, feasible), 4 * noise)
+    # The solver needs room: a bound above the rounding, and atoms that meet it with ease.
+    bound = max(max_error, 4 * noise)
+    for feasible in islice(omp_steps(problem, np.arange(problem.n)), problem.n + 1):
+        if (reached := squared_error(gram, gamma, feasible)) <= bound / 2:
+            break
     near = convex.working_set(
-        solve=lambda atoms: _least_norm(problem, bound, atoms),
+        solve=lambda atoms: _least_norm(problem, max(bound, 2 * reached), atoms),
         excess=lambda coef: _excess(problem, coef),
         start=np.flatnonzero(feasible),
     )

@@ -52,14 +52,16 @@ METHODS = {
     "truncated_hull": Method(
         truncated_hull, HULL, "the k largest weights, scaled to sum to 1", needs_kernel=False
     ),
-    "greedy_hull": Method(greedy_hull, HULL, "adds the point of steepest descent, and refits"),
+    "greedy_hull": Method(
+        greedy_hull, HULL, "k points, added one by one where the error falls fastest"
+    ),
     "exchange_hull": Method(
-        partial(exchange, hull=True), HULL, "swaps points in and out while that helps"
+        partial(exchange, hull=True), HULL, "k points that no swap of one of them improves"
     ),
     "exact_hull": Method(exact_hull, HULL, "the best k points, by trying all"),
     "whole_hull": Method(whole_hull, HULL, "the nearest point of the hull, with no limit k"),
-    "omp": Method(omp, FREE, "adds the point best aligned with the residual, and refits"),
-    "exchange": Method(exchange, FREE, "swaps points in and out while that helps"),
+    "omp": Method(omp, FREE, "k points, added one by one by orthogonal matching pursuit"),
+    "exchange": Method(exchange, FREE, "k points that no swap of one of them improves"),
     "exact_l1": Method(exact_l1, FREE, "the least error for a budget of absolute weight"),
     "exact_l1_refit": Method(
         partial(exact_l1, refit=True), FREE, "the points of `exact_l1`, with their best weights"

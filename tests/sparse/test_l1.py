@@ -117,6 +117,16 @@ def test_an_error_of_zero_is_basis_pursuit(case):
     assert result.gap < 1e-9
 
 
+@pytest.mark.parametrize("share", [1e-2, 1e-4, 1e-6])
+def test_a_small_error_is_met_with_the_least_norm_on_a_rounded_matrix(share):
+    rng = np.random.default_rng(0)
+    gram, gamma = Gaussian(3.0)(rng.normal(size=(60, 3))).round(4), rng.normal(size=60)
+    max_error = share * gamma @ gram @ gamma
+    result = sparse.exact_l1(gram, gamma, max_error=max_error)
+    assert result.error <= max_error
+    assert result.gap < 1e-6 * norm(result.coef)
+
+
 def test_basis_pursuit_prefers_long_points_to_a_short_one():
     points = np.array([[2e-5, 2e-3], [0.3, -0.5], [5400.0, -1600.0]])
     result = sparse.exact_l1(points @ points.T, [1.0, 0.0, 0.0], max_error=0)

@@ -78,17 +78,17 @@ def _bounds(
     gram, size, gamma = dense.gram, largest_entry(dense.gram), dense.coef[sparse.parents]
     shifts = sparse.coef - gamma
     entry = rounding + len(gram) * EPS * (size + np.abs(d))
-    shift_norms = np.abs(shifts).sum(axis=1)
-    noise = entry * (1 + np.abs(gamma).sum(axis=1) + shift_norms) ** 2  # of d, before or after
-    if (d + noise < -INDEFINITE_TOLERANCE * size).any():
+    # A squared distance sums the similarities with weights that total (1 + ‖γ‖₁)² in size.
+    before, after = (entry * (1 + np.abs(coef).sum(axis=1)) ** 2 for coef in (gamma, sparse.coef))
+    if (d + before < -INDEFINITE_TOLERANCE * size).any():
         raise ValueError(
             "Some squared distances are negative, so diagonal does not fit the matrix. After a "
             "correction, take it from SpectrumCorrection.diagonal."
         )
-    moves = np.sqrt(np.abs(np.vecdot(shifts @ gram, shifts)) + entry * shift_norms**2)
-    nearest = np.sqrt((d - noise).clip(min=0)) - moves
-    farthest = np.sqrt((d + noise).clip(min=0)) + moves
-    return nearest.clip(min=0) ** 2 - noise, farthest**2 + noise
+    e = np.abs(np.vecdot(shifts @ gram, shifts)) + entry * np.abs(shifts).sum(axis=1) ** 2
+    nearest = np.sqrt((d - before).clip(min=0)) - np.sqrt(e)
+    farthest = np.sqrt((d + before).clip(min=0)) + np.sqrt(e)
+    return nearest.clip(min=0) ** 2 - after, farthest**2 + after
 
 
 def _most_probable(exponents: Matrix, units: Indices) -> Indices:

@@ -31,4 +31,4 @@ def rounding_of(values: ArrayLike) -> float:
         if (np.abs(sizes - place * np.round(sizes / place)) <= 2 * eps * sizes).all():
             break
     whole = place.max() <= 1 and (sizes % 1 == 0).all() and largest < 1 / eps
-    return 0.0 if whole or digits == 1 else float(place.max() / 2 + 2 * eps * largest)
+    return 0.0 if whole or digits == 1 else float(place.max() / 2 + eps * largest)

@@ -117,8 +117,11 @@ class Search:
             yield np.append(np.delete(support, i), j)
 
     def _fit(self, support: Indices) -> tuple[Any, ...]:
-        """Fit all atoms and the targets by the support. Return their weights, A and W, then each
-        atom's products R with the targets' residuals, and its squared distance d from the span."""
+        """Fit every atom and every target by the support.
+
+        A and W are their weights. R holds each atom's products with the targets' residuals, and d
+        its squared distance from the support's span.
+        """
         rows = self.gram[support]
         both = np.linalg.solve(self._block(support), np.hstack([rows, self.products[support]]))
         A, W = both[:, : len(self.gram)], both[:, len(self.gram) :]
