@@ -52,7 +52,8 @@ def require_feature_space(model: Any) -> None:
     if getattr(model, "_prototype_type", None) is not Expansion:
         raise ValueError(
             f"{type(model).__name__} has no coefficients on training points. Use a feature-space "
-            "model: KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas."
+            "model: KernelGLVQ, KernelRSLVQ, KernelSOM or KernelNeuralGas. A Sparsified has its "
+            "own in model_."
         )
 
 

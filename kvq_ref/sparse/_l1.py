@@ -128,7 +128,8 @@ def _least_error(problem: Problem, budget: float, atoms: Indices) -> Vector:
     """Solve on some atoms. The solver counts in shares of the budget, which are of size 1."""
     if not budget:
         return np.zeros(problem.n)
-    shares = convex.least_error(problem.gram, problem.gamma / budget, 1.0, atoms).interior_point()
+    gamma = problem.gamma / max(budget, 1e-30)  # Below that, the shares no longer change.
+    shares = convex.least_error(problem.gram, gamma, 1.0, atoms).interior_point()
     return at_budget(problem, clear_weights(problem, atoms, shares), budget)
 
 

@@ -148,6 +148,7 @@ def test_limits_at_the_ends_of_the_path():
     gram, gamma = np.eye(2), [3.0, -4.0]
     assert sparse.exact_l1(gram, gamma, budget=0, refit=True).coef.tolist() == [0, 0]
     assert sparse.exact_l1(gram, gamma, max_error=25).coef.tolist() == [0, 0]
+    assert sparse.exact_l1(gram, gamma, budget=1e-300).coef.tolist() == [0, -1e-300]
     assert sparse.exact_l1(gram, gamma, budget=7).coef.tolist() == gamma
 
 

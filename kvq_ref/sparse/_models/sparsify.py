@@ -219,7 +219,9 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         steps = steps_of(self._estimator())
-        return replace(get_tags(steps[-1]), input_tags=get_tags(steps[0]).input_tags)
+        tags, first = get_tags(steps[-1]), get_tags(steps[0]).input_tags
+        tags.input_tags = replace(first, allow_nan=tags.input_tags.allow_nan, sparse=False)
+        return tags
 
     def __getattr__(self, name: str) -> Any:
         if name == "metric":  # how scikit-learn tells distances from similarities

@@ -8,6 +8,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kvq_ref as kvq
@@ -84,6 +86,11 @@ def test_a_search_reaches_the_default_estimator_and_leaves_it_alone():
     assert search.best_params_["k"] == 30
     assert search.best_estimator_.dense_.epochs == 2
     assert model.estimator is None
+
+
+def test_a_pipeline_takes_missing_values_only_if_its_last_step_does():
+    piped = Sparsified(make_pipeline(StandardScaler(), kvq.KernelGLVQ()))
+    assert not get_tags(piped).input_tags.allow_nan
 
 
 def test_it_has_just_the_methods_of_its_estimator():
