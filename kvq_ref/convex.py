@@ -145,7 +145,9 @@ class SolverFailed(ValueError):
 class Program:
     """A cvxpy problem that is not yet solved, and its variable."""
 
+    #: The objective and its constraints, in the units of the input.
     problem: cp.Problem
+    #: The weights to be found, on which further constraints can be put.
     variable: cp.Variable
     #: The objective's usual size. The solver's tolerances are absolute, so we divide by it.
     unit: float = 1.0

@@ -149,6 +149,18 @@ def test_ordinary_rounding_costs_few_certificates(store, kind):
     assert shares[1] > shares[0] - 0.1 > 0.5
 
 
+@pytest.mark.parametrize("part", range(3), ids=["training block", "test block", "diagonal"])
+def test_the_margin_grows_with_the_rounding_of_each_part(part):
+    X, y = make_blobs(540, centers=[[3000, 1], [3000, -1]], random_state=0)
+    parts, shares = [X[:40] @ X[:40].T, X[40:] @ X[:40].T, np.vecdot(X[40:], X[40:])], []
+    for store in np.array, STORES["float32, cast back"]:
+        parts[part] = store(parts[part])
+        dense = kvq.KernelGLVQ(kernel="precomputed", epochs=3, random_state=0).fit(parts[0], y[:40])
+        shares.append(certify(dense, sparsify(dense, "omp", k=3), *parts[1:]).mean())
+    assert shares[0] > 0.95
+    assert shares[1] == 0
+
+
 def test_similarities_that_no_point_has_are_not_certified():
     dense = kvq.KernelGLVQ(kernel="precomputed", epochs=1).fit(np.eye(3), [0, 1, 1])
     dense.coef_ = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, -0.01]])
