@@ -17,7 +17,7 @@ from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._selection import METHODS
 from kvq_ref.exemplars._size import size_curve
 from kvq_ref.exemplars._tables import as_block, names_of, take
-from kvq_ref.models import KernelGLVQ, KernelRSLVQ
+from kvq_ref.models import KernelGLVQ, KernelRSLVQ, lead_over_the_rest
 
 
 class ExemplarClassifier(ClassifierMixin, BaseEstimator):
@@ -93,12 +93,13 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         block = self._block(X)
         return self.model_.predict_proba(block)
 
-    @available_if(lambda self: not self._has_probabilities())
     def decision_function(self, X: Any) -> Array:
-        """Without a posterior, return each class's score or, of two classes, the second's lead."""
+        """Return each class's log odds or margin, as `estimator` does; of two, the second's."""
         block = self._block(X)
-        scores = self.model_.class_scores(block)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        scores, bandwidth = self.model_.class_scores(block), self.model_.bandwidth
+        if bandwidth is None or self.model_.decision == "nearest":
+            return lead_over_the_rest(scores, np.maximum)
+        return lead_over_the_rest(scores / bandwidth**2, np.logaddexp)
 
     def explain(self, row: Any) -> Explanation:
         """Say why one row of what :meth:`predict` takes gets its class."""

@@ -19,10 +19,24 @@ from kvq_ref import ExemplarClassifier, KernelGLVQ, KernelNeuralGas, KernelRSLVQ
     [
         ExemplarClassifier(KernelGLVQ(epochs=1)),
         ExemplarClassifier(of_distances(epochs=1), n_exemplars=4),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: (
+        {"check_decision_proba_consistency": "this check passes vectors, not a matrix"}
+        if estimator.metric
+        else {}
+    ),
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("model", [KernelGLVQ, KernelRSLVQ])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_with_all_points_the_decision_function_is_the_dense_models(model, classes):
+    X, y = np.random.default_rng(0).normal(size=(18, 4)), np.arange(18) % classes
+    gram, dense = X @ X.T, model(kernel="precomputed", epochs=2, random_state=0)
+    small = ExemplarClassifier(dense, n_exemplars=18).fit(gram, y)
+    assert np.allclose(small.decision_function(gram), dense.fit(gram, y).decision_function(gram))
 
 
 def test_it_is_distil_after_a_fit_and_keeps_no_dense_model():
