@@ -52,7 +52,7 @@ def judge(answer, returns, ndim, keeps=None):
 
     def run(check):
         try:
-            print(f"Right. {check(guarded)}")
+            print(textwrap.fill(f"Right. {check(guarded)}", 80))
         except (AssertionError, _CutShort) as fault:
             if isinstance(fault, AssertionError) or fault.args:
                 raise NotRight(f"Not right yet: {fault}") from None

@@ -2,7 +2,7 @@ r"""Kernels, and the metrics that they induce.
 
 A kernel :math:`k(v, w) = \langle\Phi(v), \Phi(w)\rangle` measures the squared distance
 
-.. math:: d(v, w) = \|\Phi(v) - \Phi(w)\|^2 = k(v, v) - 2 k(v, w) + k(w, w).
+.. math:: d(v, w) = \|\Phi(v) - \Phi(w)\|^2 \quad = k(v, v) - 2 k(v, w) + k(w, w).
 
 >>> from kvq_ref import kernels
 >>> kernel = kernels.Gaussian(bandwidth=1.0)

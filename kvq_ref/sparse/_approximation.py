@@ -49,7 +49,7 @@ def approximation_error(gram: ArrayLike, gamma: ArrayLike, coef: ArrayLike) -> f
     r"""Return the squared distance in feature space between a prototype and its stand-in.
 
     .. math:: e(\alpha) = \Big\|\sum_i (\alpha_i - \gamma_i)\,\Phi(x_i)\Big\|^2
-              = (\alpha - \gamma)^\top K (\alpha - \gamma)
+              \quad = (\alpha - \gamma)^\top K (\alpha - \gamma)
 
     Parameters
     ----------

@@ -22,7 +22,7 @@ def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | N
     :math:`\sqrt{d_j}` by at most that. So a point keeps its label :math:`c` if
 
     .. math:: \min_{j:\, c_j = c} \left(\sqrt{d_j} + \sqrt{e_j}\right)
-              < \min_{j:\, c_j \ne c} \left(\sqrt{d_j} - \sqrt{e_j}\right).
+              \quad < \min_{j:\, c_j \ne c} \left(\sqrt{d_j} - \sqrt{e_j}\right).
 
     Without classes, the label is the prototype's index. If the model decides by RSLVQ's
     posterior, these bounds must settle that too. A point that is not marked may well keep its

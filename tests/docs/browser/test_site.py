@@ -25,12 +25,13 @@ FAULTS = """async () => {
   const faults = [], edge = document.querySelector("article").getBoundingClientRect().right + 1;
   if (document.documentElement.scrollWidth > innerWidth) faults.push("the page is too wide");
 
+  if (document.querySelector(".math:not(:has(svg))")) faults.push("a formula is not typeset");
   for (const formula of window.MathJax?.startup.document.math ?? []) {
     const svg = formula.typesetRoot.querySelector("svg"), box = svg.getBoundingClientRect();
     const share = box.width / svg.width.baseVal.value;
     if (svg.querySelector("[data-mjx-error], [fill=red]")) faults.push(`bad TeX: ${formula.math}`);
     if (box.right > edge && !svg.closest(".scrolls")) faults.push(`cut: ${formula.math}`);
-    if (share < 0.75) faults.push(`shrunk to ${share.toFixed(2)}: ${formula.math}`);
+    if (share < 0.8) faults.push(`shrunk to ${share.toFixed(2)}: ${formula.math}`);
   }
   for (const table of document.querySelectorAll("article table:not([class*=index])")) {
     const box = table.closest(".table-wrapper, .text_html, article");
