@@ -19,9 +19,17 @@ def add_commands(subparsers: Any) -> None:
     )
     vectors.add_argument(
         "--dtype",
-        choices=("float64", "float32"),
+        choices=("float64", "float32", "tf32", "float16", "bfloat16"),
         default="float64",
         help="the precision of your code (default: float64)",
+    )
+    vectors.add_argument(
+        "--shape",
+        action="append",
+        nargs=3,
+        type=int,
+        metavar=("N", "M", "F"),
+        help="only so many points, prototypes and features; repeat it for more shapes",
     )
     vectors.add_argument(
         "--cases",
@@ -47,6 +55,7 @@ def _vectors(args: argparse.Namespace) -> int:
         args.adapters,
         dtype=args.dtype,
         kernels=args.kernels,
+        shapes=args.shape,
         seed=args.seed,
         cases=args.cases,
     )

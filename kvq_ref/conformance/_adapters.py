@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from kvq_ref import kernels
 from kvq_ref.conformance._cases import builders, themes
 from kvq_ref.conformance._cases.choices import Choices
-from kvq_ref.conformance._judges import exact, factors, greedy, spectra, steps
+from kvq_ref.conformance._judges import exact, factors, greedy, measures, spectra, steps
 from kvq_ref.conformance._judges.judgement import Answer, Arguments, Case, Judgement
 from kvq_ref.conformance._judges.metrics import METRICS
 from kvq_ref.conformance._judges.own_rule import own_rule
@@ -22,6 +23,10 @@ AXES = {
     "gram": "nn", "coef": "mn", "gamma": "n", "train": "nn", "test": "tn",
     "distances": "m", "own": "m",
 }  # fmt: skip
+#: What a recipe, and a user's `shapes`, call each axis.
+SIZE_OF = {"n": "points", "m": "prototypes", "f": "features", "k": "k", "r": "rows", "t": "rows"}
+#: The arguments that a step or a pass changes.
+STATE = ("W", "omega", "coef")
 
 
 class UnknownAdapterError(ValueError, TypeError):
@@ -46,6 +51,18 @@ class Adapter:
     def names(self) -> tuple[str, ...]:
         return tuple(self.signature.split(", "))
 
+    @property
+    def axes(self) -> set[str]:
+        """The names of the sizes that its cases have."""
+        return {
+            SIZE_OF[axis] for name in self.names for axis in AXES.get(name, "k" * (name == "k"))
+        }
+
+    @property
+    def trains(self) -> bool:
+        """Whether it leads from one state of the prototypes to the next."""
+        return self.name.endswith(("_step", "_pass"))
+
     def shapes(self, arguments: Arguments) -> list[tuple[int, ...]]:
         """Return the shape of each array that it must return."""
         sizes = {"k": arguments.get("k", 0)}
@@ -61,24 +78,33 @@ _DATA_STEP = "w_j <- w_j - rate g_j dd(v,w_j)/dw_j"
 _FEATURE_STEP = "gamma_j <- (1 - a_j) gamma_j + a_j e_i, with a_j = 2 rate g_j"
 _ERROR = "e(alpha) = (alpha - gamma)' K (alpha - gamma)"
 
-#: For each rule: its factors, the arguments before and after the point, and its equation.
+
+class _Rule(NamedTuple):
+    factors: factors.Rule
+    #: Its arguments before the point, and those after the rate.
+    before: str
+    after: str
+    cost: str
+    equation: str
+
+
 _RULES = {
-    "glvq": (
-        factors.glvq, "prototype_labels, {}, label, rate",
-        "g = 2 d- / (d+ + d-)^2 for the nearest right prototype,\n"
-        "g = -2 d+ / (d+ + d-)^2 for the nearest wrong one",
+    "glvq": _Rule(
+        factors.glvq, ", prototype_labels", "", "f(mu), with mu = (d+ - d-) / (d+ + d-)",
+        "g = 2 f' d- / (d+ + d-)^2 for the nearest right prototype,\n"
+        "g = -2 f' d+ / (d+ + d-)^2 for the nearest wrong one; f' = 1 without a sigmoid",
     ),
-    "rslvq": (
-        factors.rslvq, "prototype_labels, {}, label, rate, bandwidth",
+    "rslvq": _Rule(
+        factors.rslvq, ", prototype_labels", ", bandwidth", "-log sum_(j in its class) P_j",
         "g_j = (Py_j - P_j) / bandwidth^2,\n"
         "where P = softmax(-d / bandwidth^2), and Py is that within the point's class",
     ),
-    "som": (
-        factors.som, "lattice_distances, {}, rate, reach",
+    "som": _Rule(
+        factors.som, ", lattice_distances", ", reach", "sum_j g_j d_j",
         "g_j = h(s,j) = exp(-lattice(s,j) / (2 reach^2)), where s minimises sum_j h(s,j) d_j",
     ),
-    "neural_gas": (
-        factors.neural_gas, "{}, rate, reach",
+    "neural_gas": _Rule(
+        factors.neural_gas, "", ", reach", "sum_j g_j d_j",
         "g_j = exp(-rank_j / reach), where the nearest prototype has rank 0",
     ),
 }  # fmt: skip
@@ -86,86 +112,107 @@ _RULES = {
 _RADIAL = (kernels.Gaussian, kernels.StudentT)
 _MAPPABLE = (kernels.Linear, *_RADIAL, kernels.Polynomial, kernels.Exponential)
 
+_POINT = (*themes.DATA, *themes.sizes(prototypes=1030, features=4100))
+_BATCH = (*themes.DATA, *themes.sizes(points=1030, prototypes=1030, features=1030))
+_ON_GRAM = (*themes.FEATURE, *themes.sizes(points=1030, prototypes=1030))
+
 
 def _measures() -> Iterator[Adapter]:
-    many = (*themes.DATA, themes.POINTS)
     yield Adapter(
         "squared_distance", "kernel, X, W", ("nm",), _DISTANCE,
-        builders.data_space, many, steps.squared_distance,
+        builders.data_space, _BATCH, measures.squared_distance,
     )  # fmt: skip
     yield Adapter(
         "winner", "kernel, X, W", ("n",), "argmin_j d(x,w_j)",
         # In a kernel's tail all prototypes tie.
-        builders.data_space, tuple(theme for theme in many if theme != themes.TAIL), steps.winner,
+        builders.data_space, tuple(t for t in _BATCH if t != themes.TAIL), measures.winner,
     )  # fmt: skip
     yield Adapter(
         "distance_gradient", "kernel, v, W", ("mf",), f"dd/dw, with {_DISTANCE}",
-        builders.data_space, themes.DATA, steps.distance_gradient,
+        builders.data_space, _POINT, measures.distance_gradient,
     )  # fmt: skip
     yield Adapter(
         "feature_distance", "gram, coef", ("nm",), _IN_FEATURES,
-        builders.feature_space, themes.FEATURE, steps.feature_distance,
+        builders.feature_space, _ON_GRAM, measures.feature_distance,
     )  # fmt: skip
 
 
-def _training_steps() -> Iterator[Adapter]:
-    for name, (rule, signature, equation) in _RULES.items():
-        extra = (themes.GAPS,) * ("label" in signature) + (themes.SHARP,) * (name != "glvq")
+def _training() -> Iterator[Adapter]:
+    """Put each rule into each form that suits it."""
+    for name, (rule, before, after, cost, g) in _RULES.items():
+        supervised = "labels" in before
+        label, labels = (", label", ", labels") if supervised else ("", "")
+        extra = (themes.GAPS,) * supervised + (themes.SHARP,) * bool(after)
+        data, feature = builders.data_space, builders.feature_space
+        on_vectors, on_gram = f"kernel, W{before}", f"gram, coef{before}"
+        one_index = f"{on_gram}, index{label}, rate{after}"
         yield Adapter(
-            f"{name}_step", f"kernel, W, {signature.format('v')}", ("mf",),
-            f"{_DATA_STEP}\n{equation}",
-            builders.data_space, themes.DATA + extra, partial(steps.data_step, rule),
+            f"{name}_step", f"{on_vectors}, v{label}, rate{after}", ("mf",), f"{_DATA_STEP}\n{g}",
+            data, _POINT + extra, partial(steps.data_step, rule),
         )  # fmt: skip
-        on_gram = f"gram, coef, {signature.format('index')}"
         yield Adapter(
-            f"kernel_{name}_step", on_gram, ("mn",), f"{_FEATURE_STEP}\n{equation}",
-            builders.feature_space, themes.FEATURE + extra, partial(steps.feature_step, rule),
+            f"kernel_{name}_step", one_index, ("mn",), f"{_FEATURE_STEP}\n{g}",
+            feature, _ON_GRAM + extra, partial(steps.feature_step, rule),
         )  # fmt: skip
-        if "label" not in signature:
-            continue  # without repulsion, a step never leaves the hull
         yield Adapter(
-            f"convex_{name}_step", on_gram, ("mn",),
-            f"{_FEATURE_STEP}; then clip at 0 and scale to sum 1\n{equation}",
-            partial(builders.feature_space, convex=True), themes.FEATURE + extra,
-            partial(steps.feature_step, rule, convex=True),
+            f"{name}_loss", f"{on_vectors}, X{labels}{after}", ("", "mf"),
+            f"loss = sum_x {cost}\ngradient_j = sum_x g_j(x) dd(x,w_j)/dw_j\n{g}",
+            data, _BATCH + extra, partial(steps.loss, rule),
         )  # fmt: skip
-        on_batch = signature.replace("{}, label", "X, labels")
-        yield Adapter(
-            f"batch_{name}_step", f"kernel, W, {on_batch}",
-            ("mf",), f"w_j <- w_j - rate sum_x g_j(x) dd(x,w_j)/dw_j\n{equation}",
-            builders.data_space, (*themes.DATA, *extra, themes.SOME_POINTS),
-            partial(steps.batch_step, rule),
-        )  # fmt: skip
-    rule, signature, equation = _RULES["rslvq"]
-    yield Adapter(
-        "sparse_rslvq_step", f"gram, coef, {signature.format('index')}, l1", ("mn",),
-        f"{_FEATURE_STEP}; then move each entry towards 0 by rate l1\n{equation}",
-        builders.feature_space, (*themes.FEATURE, themes.SHARP), partial(steps.feature_step, rule),
-    )  # fmt: skip
+        if supervised:  # without repulsion, a step never leaves the hull
+            yield Adapter(
+                f"convex_{name}_step", one_index, ("mn",),
+                f"{_FEATURE_STEP}; then clip at 0 and scale to sum 1\n{g}",
+                partial(feature, convex=True), _ON_GRAM + extra,
+                partial(steps.feature_step, rule, convex=True),
+            )  # fmt: skip
+            yield Adapter(
+                f"batch_{name}_step", f"{on_vectors}, X, labels, rate{after}", ("mf",),
+                f"w_j <- w_j - rate sum_x g_j(x) dd(x,w_j)/dw_j\n{g}",
+                data, _BATCH + extra, partial(steps.data_step, rule),
+            )  # fmt: skip
+        else:
+            yield Adapter(
+                f"{name}_pass", f"{on_vectors}, X{after}", ("mf",),
+                f"w_j = sum_x p_j(x) x / sum_x p_j(x), where p is g times the kernel's slope\n{g}",
+                data, _BATCH + extra, partial(steps.data_pass, rule), (kernels.Linear, *_RADIAL),
+            )  # fmt: skip
+            yield Adapter(
+                f"kernel_{name}_pass", f"{on_gram}{after}", ("mn",),
+                f"gamma_ji = g_j(x_i) / sum_x g_j(x)\n{g}",
+                feature, _ON_GRAM + extra, partial(steps.feature_pass, rule),
+            )  # fmt: skip
+        if name == "rslvq":
+            yield Adapter(
+                "sparse_rslvq_step", f"{one_index}, l1", ("mn",),
+                f"{_FEATURE_STEP}; then move each entry towards 0 by rate l1\n{g}",
+                feature, _ON_GRAM + extra, partial(steps.feature_step, rule),
+            )  # fmt: skip
 
 
 def _metric_learning() -> Iterator[Adapter]:
+    mapped = (*themes.PAIR, *themes.sizes(features=260), themes.ROWS)
     yield Adapter(
         "bandwidth_gradient", "kernel, v, W", ("m",), "dd/ds, where s is the kernel's bandwidth",
-        builders.data_space, themes.DATA, steps.bandwidth_gradient,
-        (*_RADIAL, kernels.JensenShannon),
+        builders.data_space, _POINT, measures.bandwidth_gradient, (*_RADIAL, kernels.JensenShannon),
     )  # fmt: skip
     yield Adapter(
         "relevance_gradient", "kernel, relevances, v, w", ("f",),
         "dd/dlambda_i, where v'w is replaced by sum_i lambda_i v_i w_i",
-        builders.data_space, themes.MATRIX, steps.relevance_gradient, _MAPPABLE,
+        builders.data_space, mapped[:-1], measures.relevance_gradient, _MAPPABLE,
     )  # fmt: skip
     yield Adapter(
         "matrix_gradient", "kernel, omega, v, w", ("rf",), "dd(omega v, omega w)/domega",
-        builders.data_space, themes.MATRIX, steps.matrix_gradient, _MAPPABLE,
+        builders.data_space, mapped, measures.matrix_gradient, _MAPPABLE,
     )  # fmt: skip
     yield Adapter(
         "matrix_glvq_step", "kernel, W, omega, prototype_labels, v, label, rate, metric_rate",
         ("mf", "rf"),
         f"{_DATA_STEP}, with d taken at omega v and omega w\n"
         "omega <- omega - metric_rate sum_j g_j dd_j/domega, scaled to trace(omega' omega) = 1\n"
-        f"{_RULES['glvq'][2]}",
-        builders.data_space, (*themes.MATRIX, themes.TIES, themes.LAST, themes.GAPS),
+        f"{_RULES['glvq'].equation}",
+        builders.data_space,
+        (*themes.DATA, themes.GAPS, themes.ROWS, *themes.sizes(prototypes=600, features=135)),
         steps.matrix_glvq_step, _MAPPABLE,
     )  # fmt: skip
 
@@ -188,32 +235,38 @@ def _corrections() -> Iterator[Adapter]:
         yield Adapter(
             f"{name}_spectrum", "train, test", ("nn", "tn"),
             f"{equation}, where S = (train + train') / 2 = U L U'",
-            builders.similarities, themes.SPECTRUM, judge,
+            builders.similarities, (*themes.SPECTRUM, *themes.sizes(points=260, rows=600)), judge,
         )  # fmt: skip
 
 
 def _sparsifiers() -> Iterator[Adapter]:
     free, hull = builders.sparse_problem, partial(builders.sparse_problem, hull=True)
-    wide, narrow = (*themes.GRAM, themes.POINTS), (*themes.GRAM, themes.SOME_POINTS)
+    wide = (*themes.GRAM, *themes.sizes(points=1030))
+    # A candidate may be a brute-force search, or a general solver.
+    narrow = (*themes.GRAM, themes.SOME_POINTS)
+    pursuit = "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support"
     yield Adapter(
-        "omp", "gram, gamma, k", ("n",),
-        "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support",
-        builders.pursuit, (*wide, themes.FAINT, themes.ATOMS, themes.GRADED), greedy.omp,
+        "omp", "gram, gamma, k", ("n",), pursuit,
+        free, (*wide, themes.FAINT, themes.GRADED, themes.ATOMS), greedy.omp,
+    )  # fmt: skip
+    yield Adapter(
+        "batch_omp", "gram, coef, k", ("mn",), f"for each row gamma of coef, {pursuit}",
+        free, (*wide, themes.FAINT, themes.GRADED, themes.ATOMS, themes.SIGNALS), greedy.batch_omp,
     )  # fmt: skip
     yield Adapter(
         "greedy_hull", "gram, gamma, k", ("n",),
         "start at the nearest point; add argmin_i (K (alpha - gamma))_i, and refit on the simplex",
-        hull, narrow, greedy.greedy_hull,
+        partial(hull, most=6), (*themes.GRAM, *themes.sizes(points=600)), greedy.greedy_hull,
     )  # fmt: skip
     yield Adapter(
         "nearest_exemplars", "gram, gamma, k", ("k",),
         "the k least K_ii - 2 (K gamma)_i + gamma' K gamma, nearest first",
-        hull, wide, greedy.nearest_exemplars,
+        hull, (*wide, themes.ATOMS), greedy.nearest_exemplars,
     )  # fmt: skip
     yield Adapter(
         "truncated_hull", "gram, gamma, k", ("n",),
         "keep the k largest entries of gamma, and scale them to sum 1",
-        partial(hull, convex=True), wide, greedy.truncated_hull,
+        partial(hull, convex=True), (*wide, themes.ATOMS), greedy.truncated_hull,
     )  # fmt: skip
     yield Adapter(
         "best_subset", "gram, gamma, k", ("n",), f"least {_ERROR} with k atoms",
@@ -227,12 +280,12 @@ def _sparsifiers() -> Iterator[Adapter]:
     yield Adapter(
         "exact_l1_budget", "gram, gamma, budget", ("n",),
         f"least {_ERROR} with sum |alpha_i| <= budget",
-        free, (*narrow, themes.FAINT), exact.exact_l1_budget,
+        partial(free, most=1), (*narrow, themes.FAINT), exact.exact_l1_budget,
     )  # fmt: skip
     yield Adapter(
         "exact_l1_error", "gram, gamma, max_error", ("n",),
         f"least sum |alpha_i| with {_ERROR} <= max_error",
-        free, (*narrow, themes.FAINT), exact.exact_l1_error,
+        partial(free, most=1), (*narrow, themes.FAINT), exact.exact_l1_error,
     )  # fmt: skip
 
 
@@ -240,7 +293,7 @@ ADAPTERS = {
     adapter.name: adapter
     for family in (
         _measures,
-        _training_steps,
+        _training,
         _metric_learning,
         _own_rules,
         _corrections,

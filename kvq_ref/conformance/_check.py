@@ -1,28 +1,22 @@
 """The entry points that call a candidate: a whole check, one case, and pytest cases."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kvq_ref._validation import check_count
 from kvq_ref.conformance._adapters import Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
+from kvq_ref.conformance._cases import themes
 from kvq_ref.conformance._cases.choices import Choices, complexity, shrink
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._reporting.report import Report, Result, decided, summarise
-from kvq_ref.conformance._trials import (
-    Candidate,
-    Terms,
-    Trial,
-    attempt,
-    build,
-    clear_enough,
-    kernels_for,
-    read_terms,
-    trials,
-)
-
-#: Enough for each kernel to meet each kind of input about five times.
-DEFAULT_CASES = 500
+from kvq_ref.conformance._reporting.groups import counterexamples
+from kvq_ref.conformance._reporting.progress import with_progress
+from kvq_ref.conformance._reporting.report import Report, Result, decided, described, tally
+from kvq_ref.conformance._runs.driving import Stateful, check_run, check_runs
+from kvq_ref.conformance._schedule import build, case_count, schedule
+from kvq_ref.conformance._terms import Terms, kernels_for, read_terms, shapes_for
+from kvq_ref.conformance._trials import Candidate, Trial, attempt, decidable
 
 
 def check(
@@ -30,27 +24,36 @@ def check(
     dtype: Any = "float64",
     conventions: Conventions | None = None,
     kernels: Any = None,
+    shapes: Any = None,
+    layouts: bool = False,
     seed: int = 0,
-    cases: int = DEFAULT_CASES,
-    **adapters: Candidate | None,
+    cases: int | None = None,
+    **adapters: Candidate | Stateful | None,
 ) -> Report:
     """Judge any of your functions against the formulas.
 
     Parameters
     ----------
-    dtype : {"float64", "float32"}
-        The type of the arrays that the functions get, and the precision that is asked of them.
+    dtype : {"float64", "float32", "tf32", "float16", "bfloat16"}
+        The precision that is asked of the functions. With the last three they get float32
+        arrays, which they may round to that format, but must sum in float32.
     conventions : Conventions, optional
         Where they depart from the formulas on purpose.
     kernels : list, optional
         The kernel classes that they support; by default all seven. An instance, such as
         ``Polynomial(degree=2)``, also fixes its parameters.
+    shapes : list, optional
+        The only sizes that the cases may have. Each is ``(points, prototypes, features)``, or a
+        dict with some of these names, ``k`` and ``rows``.
+    layouts : bool
+        Also pass each case in Fortran order, and as views with strides.
     seed : int
         The same seed gives the same cases.
-    cases : int
-        How many cases each function gets.
+    cases : int, optional
+        How many cases each function gets: by default 500, or fewer if the `shapes` are large.
     **adapters : callable
-        The functions, such as ``glvq_step=my_step``. The manual lists their signatures.
+        The functions, such as ``glvq_step=my_step``. The manual lists their signatures. For
+        code that keeps a state between its steps, see :func:`stateful`.
 
     Returns
     -------
@@ -72,37 +75,42 @@ def check(
     >>> check(squared_distance=distances, cases=20)["squared_distance"].verdict
     'failed'
     """
-    terms = read_terms(dtype, conventions, kernels)
-    seed, cases = check_count("seed", seed, minimum=0), check_count("cases", cases)
+    terms = read_terms(dtype, conventions, kernels, shapes, layouts)
+    seed = check_count("seed", seed, minimum=0)
     results = {
-        adapter.name: _check_one(adapter, candidate, terms, seed, cases)
+        adapter.name: _check_one(adapter, candidate, terms, seed, case_count(adapter, terms, cases))
         for adapter, candidate in _provided(adapters, terms)
     }
     report = Report(results, terms.dtype, terms.conventions, seed)
-    return decided(report, "rounding could explain any answer to these cases. Raise cases.")
+    return decided(report, "Raise cases.")
 
 
 def check_case(
     adapter: str,
-    candidate: Candidate,
+    candidate: Candidate | Stateful,
     arguments: Mapping[str, Any],
     *,
     dtype: Any = "float64",
     conventions: Conventions | None = None,
+    layouts: bool = False,
 ) -> Report:
     """Judge a function on one case of your own, such as the counterexample of a failure.
 
-    `arguments` holds those of the `adapter`, by name. The rest is as for :func:`check`.
+    `arguments` holds those of the `adapter`, by name. For a :func:`stateful` candidate it holds
+    those of the start, and `steps`: a list with a dict for each. The rest is as for :func:`check`.
 
     >>> import numpy as np
     >>> case = dict(gram=np.eye(2), gamma=[0.25, 0.75], k=1)
     >>> check_case("omp", lambda gram, gamma, k: [0.25, 0.0], case).failures[0].problem
     'It uses atoms [0], but the greedy path is [1].'
     """
-    terms = read_terms(dtype, conventions)
+    terms = read_terms(dtype, conventions, layouts=layouts)
     ((known, candidate),) = _provided({adapter: candidate}, terms)
-    trial = attempt(known, candidate, terms, read_arguments(known, arguments, terms.dtype))
-    result = summarise([trial], trial if trial.failed else None, candidate)
+    if isinstance(candidate, Stateful):
+        result = check_run(known, candidate, terms, arguments)
+    else:
+        trial = attempt(known, candidate, terms, read_arguments(known, arguments, terms))
+        result = described(tally(adapter, [trial]), [trial], [trial] * trial.failed, candidate)
     return Report({adapter: result}, terms.dtype, terms.conventions)
 
 
@@ -111,68 +119,90 @@ def as_tests(
     dtype: Any = "float64",
     conventions: Conventions | None = None,
     kernels: Any = None,
+    shapes: Any = None,
+    layouts: bool = False,
     seed: int = 0,
-    cases: int = DEFAULT_CASES,
-    **adapters: Candidate | None,
+    cases: int | None = None,
+    **adapters: Candidate | Stateful | None,
 ) -> Callable[[str], None]:
     """Return :func:`check` as a pytest function with a case for each adapter.
 
-    Give it a name that pytest collects:
+    Give it a name that pytest collects, in a module or in a test class:
 
     >>> from kvq_ref import sparse
     >>> test_conformance = as_tests(omp=sparse.omp, greedy_hull=sparse.greedy_hull)
     """
     import pytest
 
-    provided = _provided(adapters, read_terms(dtype, conventions, kernels))
+    provided = _provided(adapters, read_terms(dtype, conventions, kernels, shapes, layouts))
     settings: dict[str, Any] = {"dtype": dtype, "conventions": conventions, "kernels": kernels}
+    settings |= {"shapes": shapes, "layouts": layouts, "seed": seed, "cases": cases}
 
     @pytest.mark.parametrize("adapter", [adapter.name for adapter, _ in provided])
     def test(adapter: str) -> None:
         __tracebackhide__ = True
         one: dict[str, Any] = {adapter: adapters[adapter]}
-        check(seed=seed, cases=cases, **settings, **one).raise_for_failures()
+        check(**settings, **one).raise_for_failures()
 
-    return test
+    # A class would bind a bare function, and pytest may skip one that another module defined.
+    return staticmethod(test)
 
 
-def _provided(adapters: Mapping[str, Any], terms: Terms) -> list[tuple[Adapter, Candidate]]:
+def _provided(adapters: Mapping[str, Any], terms: Terms) -> list[tuple[Adapter, Any]]:
     provided = []
     for name, candidate in adapters.items():
         adapter = adapter_named(name)
         if candidate is None:
             continue
-        if not callable(candidate):
+        if isinstance(candidate, Stateful):
+            if not adapter.trains:
+                raise ValueError(f"{name} takes no training steps, so it cannot be stateful.")
+        elif not callable(candidate):
             raise ValueError(
                 f"{name} must be a function of ({adapter.signature}), not {candidate!r}."
             )
         kernels_for(adapter, terms)
+        shapes_for(adapter, terms)
         provided.append((adapter, candidate))
     if not provided:
         raise ValueError("There is nothing to check. Pass a function, as in glvq_step=my_step.")
     return provided
 
 
-def _check_one(
+def trials(
     adapter: Adapter, candidate: Candidate, terms: Terms, seed: int, cases: int
+) -> Iterator[Trial]:
+    """Try a candidate on each case of a check."""
+    for theme, choices in schedule(adapter, terms, seed, cases):
+        yield replace(_built(adapter, candidate, terms, choices), theme=theme.name)
+
+
+def _built(adapter: Adapter, candidate: Candidate, terms: Terms, choices: Choices) -> Trial:
+    trial = attempt(adapter, candidate, terms, build(adapter, terms, choices))
+    return replace(trial, choices=choices, kinds=trial.kinds | themes.kinds(choices.recipe))
+
+
+def _check_one(
+    adapter: Adapter, candidate: Candidate | Stateful, terms: Terms, seed: int, cases: int
 ) -> Result:
-    run = list(trials(adapter, candidate, terms, seed, cases))
-    example, clarity = None, clear_enough(trial for trial, _ in run)
-    if failures := [pair for pair in run if pair[0].failed and pair[0].clarity >= clarity]:
-        simplest = min(failures, key=lambda pair: complexity(pair[1]))
-        example = _shrunk(candidate, terms, *simplest, clarity)
-    return summarise([trial for trial, _ in run], example, candidate)
+    if isinstance(candidate, Stateful):
+        return check_runs(adapter, candidate, terms, seed, cases)
 
+    def shrunk(failure: Trial, clarity: float) -> Trial:
+        """Return the simplest clear failure that edits of this one lead to."""
+        simplest, must_decide = failure, decidable(adapter, failure.case)
 
-def _shrunk(
-    candidate: Candidate, terms: Terms, failure: Trial, choices: Choices, clarity: float
-) -> Trial:
-    """Return the simplest clear failure that edits of this one lead to."""
-    found = {choices: failure}
+        def accept(edited: Choices) -> bool:
+            nonlocal simplest
+            trial = _built(adapter, candidate, terms, edited)
+            alike = trial.failed and trial.clarity >= clarity and trial.kinds <= failure.kinds
+            simpler = alike and complexity(edited) < complexity(simplest.choices)
+            if simpler and (not must_decide or decidable(adapter, trial.case)):
+                simplest = trial
+            return simplest is trial
 
-    def fails(edited: Choices) -> bool:
-        trial = attempt(failure.adapter, candidate, terms, build(failure.adapter, terms, edited))
-        found[edited] = trial
-        return trial.failed and trial.clarity >= clarity
+        shrink(failure.choices, accept)
+        return simplest
 
-    return found[shrink(choices, fails)]
+    run = list(with_progress(trials(adapter, candidate, terms, seed, cases), f"of {cases} cases"))
+    return described(tally(adapter.name, run), run, counterexamples(run, shrunk), candidate)

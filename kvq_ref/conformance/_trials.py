@@ -1,120 +1,28 @@
-"""Making an adapter's cases, calling a candidate on one, and judging what comes back."""
+"""Calling a candidate on one case, and judging what comes back."""
 
-import copy
 import traceback
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from math import lcm
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from kvq_ref._validation import check_choice
 from kvq_ref.conformance._adapters import Adapter
-from kvq_ref.conformance._cases.builders import Order
 from kvq_ref.conformance._cases.choices import Choices
-from kvq_ref.conformance._cases.inputs import kind_of, round_number
-from kvq_ref.conformance._cases.themes import Theme
-from kvq_ref.conformance._judges.bounded import PRECISIONS
-from kvq_ref.conformance._judges.conventions import FORMS, Conventions
-from kvq_ref.conformance._judges.judgement import FAILED, Answer, Arguments, Case, Judgement
-from kvq_ref.conformance._judges.metrics import KERNELS, METRICS
+from kvq_ref.conformance._cases.layouts import LAYOUTS, laid_out
+from kvq_ref.conformance._judges.judgement import (
+    FAILED,
+    PASSED,
+    Answer,
+    Arguments,
+    Case,
+    Judgement,
+    Parts,
+)
+from kvq_ref.conformance._terms import Terms
 
 Candidate: TypeAlias = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The precision, conventions and kernels under which a candidate is judged."""
-
-    dtype: str = "float64"
-    conventions: Conventions = field(default_factory=Conventions)
-    kernels: tuple[Any, ...] = tuple(METRICS)
-
-
-def read_terms(dtype: Any, conventions: Any, kernels: Any = None) -> Terms:
-    """Check a user's settings."""
-    try:
-        name = np.dtype(dtype).name
-    except TypeError:
-        name = str(dtype).rpartition(".")[2]  # torch.float32
-    check_choice("dtype", name, tuple(PRECISIONS))
-    if conventions is not None and not isinstance(conventions, Conventions):
-        raise ValueError(f"conventions must be a Conventions(...), not {conventions!r}.")
-    if kernels is None:
-        kernels = tuple(METRICS)
-    kinds = tuple(
-        map(_read_kernel, kernels if isinstance(kernels, list | tuple | set) else [kernels])
-    )
-    if not kinds:
-        raise ValueError(
-            "kernels is empty. Name those that the candidate supports, or leave it out."
-        )
-    if isinstance(kernels, set):
-        kinds = tuple(sorted(kinds, key=repr))
-    return Terms(name, conventions or Conventions(), kinds)
-
-
-def _read_kernel(kernel: Any) -> Any:
-    kernel = KERNELS.get(kernel, kernel) if isinstance(kernel, str) else kernel
-    if kind_of(kernel) not in METRICS:
-        raise ValueError(
-            f"The oracle knows the kernels {', '.join(KERNELS)}, but not {kernel!r}. To test a "
-            "kernel of your own, use check_metric and check_isometry."
-        )
-    if not isinstance(kernel, type):
-        kernel.for_data(np.full((1, 1), 0.5))  # checks its parameters
-    return kernel
-
-
-def kernels_for(adapter: Adapter, terms: Terms) -> Sequence[Any]:
-    """Return those of the user's kernels that an adapter can take."""
-    kinds = [kernel for kernel in terms.kernels if kind_of(kernel) in adapter.kernels]
-    if not kinds:
-        names = ", ".join(kind.__name__ for kind in adapter.kernels)
-        raise ValueError(f"{adapter.name} needs one of the kernels {names}. Add one to kernels.")
-    return kinds
-
-
-def schedule(
-    adapter: Adapter, terms: Terms, seed: int, count: int
-) -> Iterator[tuple[Theme, Choices]]:
-    """Deal out the themes, their presets and the kernels in turn, and leave the rest to chance."""
-    kinds = len(kernels_for(adapter, terms))
-    generator = np.random.default_rng([seed, zlib.crc32(adapter.name.encode())])
-    for index in range(count):
-        lap, place = divmod(index, len(adapter.themes))
-        theme = adapter.themes[place]
-        # After each round of all pairs, the presets slip by one, or some would never meet.
-        turn = lap + lap // lcm(kinds, len(theme.presets))
-        preset = theme.presets[turn % len(theme.presets)] | {"kernel": (lap + place) % kinds}
-        yield theme, Choices(preset, generator)
-
-
-def build(adapter: Adapter, terms: Terms, choices: Choices) -> Arguments:
-    """Return the arguments that some choices stand for."""
-    with np.errstate(all="ignore"):
-        pool = adapter.build(
-            choices, Order(adapter.names, terms.dtype, kernels_for(adapter, terms))
-        )
-    return _translated({name: pool[name] for name in adapter.names}, terms.conventions)
-
-
-def _translated(arguments: Arguments, conventions: Conventions) -> Arguments:
-    """Restate a case in the candidate's conventions, so that its step keeps a telling size."""
-    if "bandwidth" in arguments:
-        width = arguments["bandwidth"] ** 2
-        if FORMS[conventions.bandwidth_form][1] == 1:
-            arguments["bandwidth"] = round_number(width)
-        if conventions.rate_absorbs_bandwidth:
-            arguments["rate"] = round_number(arguments["rate"] / width)
-            if "l1" in arguments:
-                arguments["l1"] = round_number(arguments["l1"] * width)
-    for rate in {"rate", "metric_rate"} & set(arguments):
-        arguments[rate] /= conventions.rate_scale
-    return arguments
 
 
 @dataclass(frozen=True)
@@ -140,6 +48,16 @@ class Trial:
     judgement: Judgement
     #: The name of its theme.
     theme: str = ""
+    #: The choices from which it was built, if it was.
+    choices: Choices = field(default_factory=lambda: Choices({}))
+    #: All that is special about its input.
+    kinds: frozenset[str] = frozenset()
+    #: How its arrays lay in memory, if not plainly.
+    layout: str = ""
+    #: Its id in a vectors file, or its index in a run.
+    where: str | int | None = None
+    #: The start and the steps of a run that ends with it.
+    run: Arguments | None = None
 
     @property
     def failed(self) -> bool:
@@ -166,9 +84,9 @@ def clear_enough(trials: Iterable[Trial]) -> float:
     return min(max((trial.clarity for trial in trials if trial.failed), default=0) / 10, 1e-3)
 
 
-def call(adapter: Adapter, candidate: Candidate, arguments: Arguments) -> Reply:
+def call(adapter: Adapter, candidate: Candidate, arguments: Arguments, layout: str = "") -> Reply:
     """Call the candidate on copies, and see whether it changed them."""
-    copies = [copy.copy(value) for value in arguments.values()]
+    copies = laid_out(arguments.values(), layout)
     try:
         with np.errstate(all="ignore"):
             result = candidate(*copies)
@@ -214,32 +132,34 @@ def _real_array(part: Any) -> np.ndarray:
     return array.astype(np.float64)  # a copy, since the candidate may reuse its buffer
 
 
-def judge(adapter: Adapter, case: Case, reply: Reply, theme: str = "") -> Trial:
+def judge(adapter: Adapter, case: Case, reply: Reply) -> Trial:
     with np.errstate(all="ignore"):
         judgement = adapter.judge(case, reply.answer)
     if reply.fault and (judgement.verdict == FAILED or not reply.excusable):
         judgement = replace(judgement, verdict=FAILED, ratio=np.inf, problem=reply.fault)
-    return Trial(adapter, case, reply, judgement, theme)
+    return Trial(adapter, case, reply, judgement)
 
 
-def attempt(
-    adapter: Adapter, candidate: Candidate, terms: Terms, arguments: Arguments, theme: str = ""
-) -> Trial:
-    """Try a candidate on one case."""
-
-    def ask(other: Arguments) -> Answer:
-        return call(adapter, candidate, other).answer
-
-    case = Case(arguments, PRECISIONS[terms.dtype], terms.conventions, ask)
-    return judge(adapter, case, call(adapter, candidate, arguments), theme)
+def solution(adapter: Adapter, case: Case) -> Parts:
+    """Return a legal answer."""
+    return judge(adapter, case, Reply(None)).judgement.expected
 
 
-def trials(
-    adapter: Adapter, candidate: Candidate, terms: Terms, seed: int, count: int
-) -> Iterator[tuple[Trial, Choices]]:
-    """Try a candidate on each case of a run."""
-    for theme, choices in schedule(adapter, terms, seed, count):
-        yield (
-            attempt(adapter, candidate, terms, build(adapter, terms, choices), theme.name),
-            choices,
+def decidable(adapter: Adapter, case: Case) -> bool:
+    """Say whether the right answer to a case would pass. A user's own rule has none to try."""
+    right = solution(adapter, case)
+    return not right or judge(adapter, case, Reply(right)).judgement.verdict == PASSED
+
+
+def attempt(adapter: Adapter, candidate: Candidate, terms: Terms, arguments: Arguments) -> Trial:
+    """Try a candidate on one case and, if it does not fail, on each layout that is asked for."""
+    case = terms.case(arguments, ask=lambda other: call(adapter, candidate, other).answer)
+    trial = judge(adapter, case, call(adapter, candidate, arguments))
+    for layout in LAYOUTS if terms.layouts and not trial.failed else ():
+        reply = call(adapter, candidate, arguments, layout)
+        same = reply.fault == trial.reply.fault and all(
+            map(np.array_equal, reply.arrays, trial.reply.arrays)
         )
+        if not same and (other := judge(adapter, case, reply)).failed:
+            return replace(other, layout=layout, kinds=frozenset([layout]))
+    return trial

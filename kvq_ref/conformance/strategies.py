@@ -23,25 +23,36 @@ from hypothesis.extra.numpy import arrays
 from kvq_ref import lattices as _lattices
 from kvq_ref._types import Matrix
 from kvq_ref._validation import check_count
+from kvq_ref.conformance._adapters import adapter_named
 from kvq_ref.conformance._cases import inputs
-from kvq_ref.conformance._cases.choices import Choices
-from kvq_ref.conformance._trials import read_terms
+from kvq_ref.conformance._cases.choices import Choices, Recipe
+from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._judges.precision import PRECISIONS
+from kvq_ref.conformance._schedule import build
+from kvq_ref.conformance._terms import kernels_for, read_terms, shapes_for
+from kvq_ref.conformance._trials import decidable
 from kvq_ref.kernels import Ball, Exponential, Kernel, Positive
 
-__all__ = ["coefficients", "gram_matrices", "kernels", "lattices", "points"]
+__all__ = ["arguments", "coefficients", "gram_matrices", "kernels", "lattices", "points"]
 
 Size: TypeAlias = int | tuple[int, int]
+#: Hypothesis cannot hold more entries of an array than about this, so it draws their seed.
+_MOST_ENTRIES = 1000
 
 
 class _Drawn(Choices):
     """Choices that Hypothesis makes, so that the oracle's own builders serve here too."""
 
-    def __init__(self, draw: st.DrawFn) -> None:
-        super().__init__({})
+    def __init__(self, draw: st.DrawFn, fixed: Recipe | None = None) -> None:
+        super().__init__({}, fixed=fixed)
         self.draw = draw
 
     def _draw(self, low: int, high: int, shape: tuple[int, ...]) -> Any:
         whole = st.integers(low, high)
+        if np.prod(shape) > _MOST_ENTRIES:
+            return np.random.default_rng(self.draw(st.integers(0, 2**32))).integers(
+                low, high + 1, shape
+            )
         return self.draw(arrays(int, shape, elements=whole, fill=st.nothing()) if shape else whole)
 
     def _twists(self) -> bool:
@@ -51,6 +62,39 @@ class _Drawn(Choices):
 def _range(name: str, size: Size) -> tuple[int, int]:
     low, high = size if isinstance(size, tuple) else (size, size)
     return check_count(name, low), check_count(name, high, minimum=low)
+
+
+def arguments(
+    adapter: str,
+    *,
+    dtype: Any = "float64",
+    conventions: Conventions | None = None,
+    kernels: Any = None,
+    shapes: Any = None,
+) -> st.SearchStrategy[dict[str, Any]]:
+    """Draw the arguments of an adapter, by name and in order, for ``check_case``.
+
+    The settings are those of :func:`~kvq_ref.conformance.check`. A draw on which the right
+    answer would be undecidable is discarded.
+
+    >>> from hypothesis import given, settings
+    >>> from kvq_ref import sparse
+    >>> from kvq_ref.conformance import check_case
+    >>> @settings(database=None, deadline=None, max_examples=10)
+    ... @given(arguments("omp"))
+    ... def test_omp(case):
+    ...     check_case("omp", sparse.omp, case).raise_for_failures()
+    >>> test_omp()
+    """
+    known, terms = adapter_named(adapter), read_terms(dtype, conventions, kernels, shapes)
+    kernels_for(known, terms)
+    sizes = st.sampled_from(shapes_for(known, terms) or [{}])
+
+    @st.composite
+    def drawn(draw: st.DrawFn) -> dict[str, Any]:
+        return build(known, terms, _Drawn(draw, draw(sizes)))
+
+    return drawn().filter(lambda drawn: decidable(known, terms.case(drawn)))
 
 
 @st.composite
@@ -79,13 +123,13 @@ def kernels(draw: st.DrawFn, kinds: Sequence[type[Kernel]] | None = None) -> Ker
     known = read_terms("float64", None, kinds).kernels
     choices = _Drawn(draw)
     choices.preset["scale"] = 0  # which suits `points`
-    return inputs.kernel_and_points(choices, "float64", known, one, one)[0]
+    return inputs.kernel_and_points(choices, PRECISIONS["float64"], known, one, one)[0]
 
 
 @st.composite
 def gram_matrices(draw: st.DrawFn, n: Size = (1, 6)) -> Matrix:
     """Draw a positive semi-definite matrix: singular at times, with duplicates, at any scale."""
-    return inputs.gram_matrix(_Drawn(draw), "float64", _range("n", n))
+    return inputs.gram_matrix(_Drawn(draw), PRECISIONS["float64"], _range("n", n))
 
 
 @st.composite

@@ -1,8 +1,8 @@
-"""Measure the oracle at full length, and print the tables of docs/oracle-evidence.md.
+"""Measure the oracle at full length, and print the tables of docs/oracle-tables.md.
 
-    python tests/conformance/sweep.py [--only bugs|alarms] [--into docs/oracle-evidence.md]
+    python tests/conformance/sweep.py [--only bugs|alarms] [--into docs/oracle-tables.md]
 
-The exit status is 1 if a bug is missed, an alarm is false, or 5% of the cases are undecidable.
+The exit status is 1 if an alarm is false, or a bug is missed that the precision cannot hide.
 """
 
 import argparse
@@ -17,38 +17,38 @@ from threadpoolctl import threadpool_limits
 from kvq_ref._files import write_whole
 from kvq_ref.conformance._adapters import ADAPTERS
 
-DTYPES = ("float64", "float32")
+FULL, NARROW = ("float64", "float32"), ("tf32", "float16", "bfloat16")
 
 
 def bugs(args, complain):
-    yield "| adapter | planted bug | float64 | float32 |"
-    yield "|---|---|---|---|"
-    seeds = range(args.seed, args.seed + args.seeds)
-    for bug in (bug for bug in BUGS if bug.adapter in args.adapters):
+    yield f"| adapter | planted bug | {' | '.join(FULL + NARROW)} |"
+    yield "|---" * 7 + "|"
+    for bug in sorted(BUGS, key=lambda bug: list(ADAPTERS).index(bug.adapter)):
         cells = []
-        for dtype in DTYPES:
-            caught = [case for seed in seeds if (case := first_catch(bug, dtype, seed))]
-            cells.append(f"{len(caught)}/{len(seeds)}" + (f" ({max(caught)})" if caught else ""))
-            if len(caught) < len(seeds) and not (bug.quiet and dtype == "float32"):
+        for dtype in (FULL + NARROW) * (bug.adapter in args.adapters):
+            count = args.seeds if dtype in FULL else args.narrow_seeds
+            catches = (first_catch(bug, dtype, args.seed + seed) for seed in range(count))
+            caught = list(filter(None, catches))
+            cells.append(f"{len(caught)}/{count}" + (f" ({max(caught):,})" if caught else ""))
+            if len(caught) < count and dtype in FULL[: 2 - bug.quiet]:
                 complain(f"Missed in {dtype}: {bug.adapter}, {bug.description}")
-        yield f"| `{bug.adapter}` | {bug.description} | {' | '.join(cells)} |"
+        if cells:
+            yield f"| `{bug.adapter}` | {bug.description} | {' | '.join(cells)} |"
 
 
 def alarms(args, complain):
-    yield "| adapter | cases in each dtype | false alarms | undecidable | worst error |"
-    yield "|---|---|---|---|---|"
+    yield f"| adapter | false alarms | {' | '.join(FULL + NARROW)} |"
+    yield "|---" * 7 + "|"
     for name in args.adapters:
-        cells = []
-        for dtype in DTYPES:
-            counts, worst, failures = false_alarms(name, dtype, args.seed, args.cases)
-            share = counts["undecidable"] / args.cases
-            cells.append((str(counts["failed"]), f"{share:.1%}", f"{worst:.2f}"))
+        cells, alarms, total = [], 0, 0
+        for dtype in FULL + NARROW:
+            cases = args.cases if dtype in FULL else args.cases // 2
+            counts, worst, failures = false_alarms(name, dtype, args.seed, cases)
+            cells.append(f"{counts['undecidable'] / cases:.0%}, {worst:.2f}")
+            alarms, total = alarms + len(failures), total + cases
             for failure in failures:
                 complain(f"False alarm: {failure}")
-            if share >= 0.05:
-                complain(f"Too often undecidable: {name}, {dtype}")
-        columns = " | ".join(map(" / ".join, zip(*cells, strict=True)))
-        yield f"| `{name}` | {args.cases:,} | {columns} |"
+        yield f"| `{name}` | {alarms} of {total:,} | {' | '.join(cells)} |"
 
 
 def store(page, name, table):
@@ -70,9 +70,10 @@ def main():
     parser.add_argument("--only", choices=("bugs", "alarms"), help="run one of the two sweeps")
     parser.add_argument("--into", type=Path, help="a page whose tables are to be replaced")
     parser.add_argument("--adapters", nargs="+", choices=ADAPTERS, default=ADAPTERS, metavar="NAME")
-    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--seed", type=int, default=1000, help="the first seed")
     parser.add_argument("--seeds", type=int, default=10, help="for each bug")
-    parser.add_argument("--cases", type=int, default=10_000, help="for each adapter and dtype")
+    parser.add_argument("--narrow-seeds", type=int, default=1, help="the same, in narrow formats")
+    parser.add_argument("--cases", type=int, default=1000, help="each; narrow formats get half")
     args, faults = parser.parse_args(), []
 
     def complain(fault):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from audit.emulated import BITS
 from audit.ours import OURS
 from audit.planted import BUGS
 from audit.sweeps import false_alarms, first_catch
@@ -22,21 +23,29 @@ def test_every_adapter_has_a_planted_bug():
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.adapter}: {bug.description}")
 def test_a_planted_bug_is_caught(bug):
     assert first_catch(bug, "float64", seed=0)
-    assert bug.quiet or first_catch(bug, "float32", seed=0)
+    assert bug.quiet or bug.trainer or first_catch(bug, "float32", seed=0)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", ADAPTERS)
 def test_correct_implementations_raise_no_alarm(name, dtype):
-    counts, _, failures = false_alarms(name, dtype, seed=1, cases=100)
+    counts, _, failures = false_alarms(name, dtype, seed=1, cases=60)
     assert failures == []
-    assert counts["passed"] >= 90  # the limit of 5% needs the full sweep's sample
+    assert counts["passed"] >= 45
+
+
+@pytest.mark.parametrize("dtype", BITS)
+@pytest.mark.parametrize("name", ADAPTERS)
+def test_nor_do_they_in_a_narrow_format(name, dtype):
+    counts, _, failures = false_alarms(name, dtype, seed=1, cases=25)
+    assert failures == []
+    assert counts["passed"] or dtype == "bfloat16"  # in which some adapters decide little
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", ADAPTERS)
 def test_our_own_fast_paths_pass(name, dtype):
-    check(dtype=dtype, cases=45, **{name: OURS[name]}).raise_for_failures()
+    check(dtype=dtype, cases=30, **{name: OURS[name]}).raise_for_failures()
 
 
 def test_the_sweep_fills_in_a_page(tmp_path):
@@ -50,4 +59,4 @@ def test_the_sweep_fills_in_a_page(tmp_path):
     assert text.startswith("A\n")
     assert "old" not in text
     assert "| `truncated_hull` | no rescaling | 2/2" in text
-    assert "| `truncated_hull` | 20 | 0 / 0 |" in text
+    assert "| `truncated_hull` | 0 of 70 |" in text

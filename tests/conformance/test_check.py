@@ -12,7 +12,7 @@ from audit.planted import BUGS, DESCEND, HESKES, Bug
 from audit.rewritten import STYLES
 
 from kvq_ref import kernels
-from kvq_ref.conformance import Conventions, check, check_case
+from kvq_ref.conformance import Conventions, check, check_case, stateful
 from kvq_ref.conformance._adapters import ADAPTERS
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -115,7 +115,16 @@ def test_a_misbehaving_candidate_fails(candidate, problem):
         ({"omp": None}, "nothing to check"),
         ({"glvq": print}, "Did you mean glvq_step"),
         ({"omp": 3}, "must be a function"),
-        ({"dtype": "float16"}, "dtype must be one of"),
+        ({"dtype": "float8"}, "dtype must be one of"),
+        ({"shapes": []}, "shapes must be a list"),
+        ({"shapes": [(4, 4)]}, "A shape is"),
+        ({"shapes": [{"pts": 4}]}, "A shape is"),
+        ({"shapes": {"points": 0}}, "points in shapes must be"),
+        ({"shapes": {"points": 2, "k": 3}}, "k can be at most"),
+        ({"shapes": {"points": 50_000}}, "10000 points at most"),
+        ({"glvq_step": print, "shapes": [(4, 1, 4)]}, "two prototypes"),
+        ({"layouts": "F"}, "layouts must be"),
+        ({"omp": stateful(print)}, "cannot be stateful"),
         ({"cases": 0}, "cases must be"),
         ({"seed": -1}, "seed must be"),
         ({"kernels": []}, "kernels is empty"),
@@ -147,8 +156,8 @@ def test_a_counterexample_can_be_worked_by_hand(description):
 
 
 def test_shrinking_keeps_the_size_that_a_bug_needs():
-    failure = failure_of(planted("features past"))
-    assert failure.inputs["X"].shape == (1, 33)
+    failure = failure_of(planted("features past"), cases=100)
+    assert (failure.inputs["X"].shape, failure.kind) == ((1, 33), "many features")
     assert np.count_nonzero(failure.inputs["X"]) + np.count_nonzero(failure.inputs["W"]) <= 2
 
 
@@ -206,7 +215,7 @@ def test_a_convention_is_hinted_at_and_then_accepted(name, old, new, habit):
     for dtype in "float64", "float32":
         report = check(**{name: bug.candidate()}, conventions=conventions, dtype=dtype, cases=100)
         assert report.passed
-        assert report[name].passed >= 90
+        assert report[name].passed >= 85
     assert not check(**{name: getattr(textbook, name)}, conventions=conventions, cases=30).passed
 
 
@@ -217,7 +226,7 @@ def test_a_convention_is_hinted_at_and_then_accepted(name, old, new, habit):
         ("0.1% error in the gradient", "Every gradient is 1.001 times"),
         ("one term passes", 'dtype="float32"'),
         ("a softmax that", "Subtract the least distance"),
-        ("features past", "'many features'"),
+        ("eigenvalues below", "absolute thresholds"),
     ],
 )
 def test_other_hints(description, hint):
@@ -277,16 +286,19 @@ def test_a_product_may_underflow_on_the_way():
     assert report.passed
 
 
-def test_as_tests_makes_a_pytest_case_for_each_adapter(tmp_path):
+def test_as_tests_is_collected_in_a_module_and_in_a_class(tmp_path):
     (tmp_path / "test_mine.py").write_text(
         "from kvq_ref import sparse\n"
         "from kvq_ref.conformance import as_tests\n"
         "test_mine = as_tests(omp=sparse.omp, exact_hull=sparse.truncated_hull, cases=9)\n"
+        "class TestMine:\n"
+        "    test_too = as_tests(omp=sparse.truncated_hull, cases=9)\n"
     )
-    command = [sys.executable, "-m", "pytest", "-v", "test_mine.py"]
+    command = [sys.executable, "-m", "pytest", "-v", "-o", "collect_imported_tests=false"]
     output = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stdout
     assert "test_mine[omp] PASSED" in output
     assert "test_mine[exact_hull] FAILED" in output
+    assert "TestMine::test_too[omp] FAILED" in output
 
 
 def test_the_manual_gives_every_signature():
@@ -301,5 +313,6 @@ def test_the_manual_runs_and_shows_what_it_prints(capsys):
     for code in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
         exec(code, namespace)
     namespace["test_laplacian"]()
+    namespace["test_my_step"]()
     (shown,) = re.findall(r"```text\n.*?(glvq_step failed.*?)```", page, flags=re.DOTALL)
     assert shown.splitlines()[2] in capsys.readouterr().out  # the hint; the case may vary

@@ -4,9 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from audit import textbook
+from audit.emulated import BITS, emulated
 
 from kvq_ref import kernels
-from kvq_ref.conformance import _trials, verify, write_vectors
+from kvq_ref.conformance import _schedule, verify, write_vectors
 from kvq_ref.conformance._adapters import ADAPTERS
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -60,8 +61,23 @@ def test_every_adapter_passes_through_the_files(fresh, judged, dtype):
         assert set(ADAPTERS) - set(report.results) == {"rule", "supervised_rule"}
 
 
+@pytest.mark.parametrize("dtype", BITS)
+def test_a_narrow_format_and_a_shape_go_through_the_files(fresh, judged, dtype):
+    @np.errstate(all="ignore")  # float16 overflows on the cases of float32
+    def narrow(case, dtype):
+        X, W = (np.float32(case["inputs"][name]) for name in "XW")
+        assert (X.shape, W.shape) == ((5, 9), (7, 9))
+        return emulated(textbook.squared_distance, dtype)(kernels.Linear(), X, W).tolist()
+
+    settings = {"kernels": "Linear", "shapes": [(5, 7, 9)], "cases": 12}
+    assert judged(answers_to(fresh("squared_distance", dtype=dtype, **settings), narrow)).passed
+    in_float32 = fresh("squared_distance", dtype="float32", **settings)
+    (failure,) = judged(answers_to(in_float32, lambda case, _: narrow(case, dtype))).failures
+    assert f'dtype="{dtype}"' in failure.hints[0]
+
+
 def test_version_1_is_judged_without_making_a_case(monkeypatch):
-    monkeypatch.delattr(_trials, "Choices")
+    monkeypatch.delattr(_schedule, "Choices")
     report = verify(SAMPLES / "answers-v1.json")
     assert report.passed
     assert [result.passed for result in report.results.values()] == [2] * 33

@@ -7,6 +7,7 @@ repeat from one release to the next.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,15 +19,26 @@ T = TypeVar("T")
 
 #: How often a case gets a twist that its theme did not ask for.
 TWIST_CHANCE = 0.04
-#: How many simpler recipes are tried on a failure.
+#: How many simpler recipes are tried on a failure. A large one counts as several.
 SHRINK_BUDGET = 600
+#: A preset may ask for a size up to this.
+LIMIT = 100_000
 
 
 class Choices:
-    """Makes choices and records them. What `preset` leaves open is random, or else simplest."""
+    """Makes choices and records them. What `preset` leaves open is random, or else simplest.
 
-    def __init__(self, preset: Recipe, generator: np.random.Generator | None = None) -> None:
-        self.preset, self.generator = preset, generator
+    The sizes in `fixed` are the user's. They hold whatever the limits, and are never shrunk.
+    """
+
+    def __init__(
+        self,
+        preset: Recipe,
+        generator: np.random.Generator | None = None,
+        fixed: Recipe | None = None,
+    ) -> None:
+        self.fixed = fixed or {}
+        self.preset, self.generator = preset | self.fixed, generator
         self.recipe: Recipe = {}
         #: For each table, the numbers that give its shape.
         self.axes: dict[str, tuple[str, ...]] = {}
@@ -34,7 +46,8 @@ class Choices:
     def number(self, name: str, low: int, high: int, limit: int | None = None) -> int:
         """Choose from `low` to `high`. A preset may go up to `limit`."""
         value = self.preset[name] if name in self.preset else self._draw(low, high, ())
-        self.recipe[name] = min(max(int(value), low), high if limit is None else limit)
+        within = min(max(int(value), low), high if limit is None else limit)
+        self.recipe[name] = self.fixed.get(name, within)
         return self.recipe[name]
 
     def pick(self, name: str, options: Sequence[T]) -> T:
@@ -68,21 +81,26 @@ class Choices:
         return self.generator is not None and self.generator.random() < TWIST_CHANCE
 
 
-def shrink(choices: Choices, fails: Callable[[Choices], bool]) -> Choices:
-    """Simplify a failing case, one edit at a time, for as long as it keeps failing."""
-    budget, improved = SHRINK_BUDGET, True
+def shrink(choices: Choices, accept: Callable[[Choices], bool]) -> None:
+    """Offer one edit of a case after another, and go on from each that is accepted."""
+    budget, improved = float(SHRINK_BUDGET), True
     while improved:
         improved = False
         for edits in _lower_numbers, _drop_slices, _simplify_entries:
             position = 0
-            while budget and (edit := _nth(edits(choices), position)) is not None:
-                trial = Choices(choices.recipe | edit)
-                budget -= 1
-                if fails(trial) and complexity(trial) < complexity(choices):
+            while budget > 0 and (edit := next(islice(edits(choices), position, None), None)):
+                trial = Choices(choices.recipe | edit, fixed=choices.fixed)
+                if accept(trial):
                     choices, improved = trial, True
                 else:
                     position += 1
-    return choices
+                budget -= 1 + work(trial.recipe) / 20_000
+
+
+def work(sizes: Recipe) -> int:
+    """Return about how many numbers a case of some sizes makes its judge go through."""
+    n, m, f, k = (sizes.get(name, 1) for name in ("points", "prototypes", "features", "k"))
+    return n * m * f if "features" in sizes else n * (n + m) + m * k * (n * k + 2000)
 
 
 def complexity(choices: Choices) -> tuple[int, int, int]:
@@ -93,21 +111,19 @@ def complexity(choices: Choices) -> tuple[int, int, int]:
     return sum(choices.recipe[axis] for axis in sizes), sum(numbers), entries
 
 
-def _nth(edits: Iterator[Recipe], position: int) -> Recipe | None:
-    return next((edit for index, edit in enumerate(edits) if index == position), None)
-
-
 def _lower_numbers(choices: Choices) -> Iterator[Recipe]:
     for name, value in choices.recipe.items():
-        if name not in choices.axes:
-            lower = {0, 1, 2, value // 2 + 1, value - 1}
+        if name not in choices.axes and name not in choices.fixed:
+            lower = {0, 1, 2, value // 2, value // 2 + 1, value * 7 // 8, value - 1}
             yield from ({name: new} for new in sorted(lower) if 0 <= new < value)
 
 
 def _drop_slices(choices: Choices) -> Iterator[Recipe]:
     """Remove one point, prototype or feature from every table that has it."""
     recipe = choices.recipe
-    for axis in sorted({axis for axes in choices.axes.values() for axis in axes}):
+    for axis in sorted(
+        {axis for axes in choices.axes.values() for axis in axes} - set(choices.fixed)
+    ):
         for index in range(min(recipe[axis] - 1, 8)):
             tables = {
                 name: np.delete(recipe[name], index, axes.index(axis))

@@ -1,25 +1,63 @@
 """The ingredients of cases: points and a kernel to suit them, labels, lattices, Gram matrices."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from kvq_ref import kernels
 from kvq_ref._types import Array, Indices, Matrix
-from kvq_ref.conformance._cases.choices import Choices
+from kvq_ref.conformance._cases.choices import LIMIT, Choices
+from kvq_ref.conformance._judges.precision import Precision
 from kvq_ref.kernels import RadialKernel
 
-#: The largest size that a theme may ask for.
-LIMIT = 257
-#: Scales at which the square of a squared distance still fits the format.
-SCALES = {"float64": (1.0, 1e-9, 1e9), "float32": (1.0, 1e-6, 1e6)}
-FAR = {"float64": (1, 6, 40, 3000), "float32": (1, 6, 20, 60)}
-OFFSETS = {"float64": (0, 1000), "float32": (0, 8)}
-#: In bandwidths, out to where a Gaussian is lost in the rounding of 1.
-TAILS = {"float64": (0, 3.5, 5, 6.3, 7.6), "float32": (0, 2.5, 3, 3.7, 4.4)}
-NUDGES = {"float64": 1e-4, "float32": 1 / 8}
+
+class Range(NamedTuple):
+    """How far the twists may go in one precision. The first of each is no twist."""
+
+    #: Scales at which the square of a squared distance still fits the format.
+    scales: tuple[float, ...]
+    far: tuple[int, ...]
+    offsets: tuple[int, ...]
+    #: In bandwidths, out to where a Gaussian is lost in the rounding of 1.
+    tails: tuple[float, ...]
+    nudge: float
+    #: The most features of a small case. With more, no distance is small beside the lengths.
+    features: int = 4
+    #: The longest point for the exponential kernel.
+    radii: tuple[float, ...] = (2.0, 3.5)
+    #: The longest point, before a change of scale, if the format's range is short.
+    longest: float | None = None
+    #: A radial kernel's typical bandwidth, over the root of the number of features.
+    width: float = 3.0
+    #: What the points are scaled by. Near the origin, their distances lose few digits.
+    closeness: tuple[float, ...] = (1.0,)
+    #: The share of the way to the point that the strongest pull covers.
+    boldness: tuple[float, ...] = (0.2, 0.5, 0.05)
+    #: The size of a faint prototype.
+    faint: float = 1e-13
+
+
+_COARSE = Range(
+    scales=(1.0, 1e-6, 1e6),
+    far=(1, 3, 6, 12),
+    offsets=(0, 2),
+    tails=(0, 1.5, 2, 2.5, 3),
+    nudge=0.5,
+    features=12,
+    radii=(1.0, 1.5),
+    width=1.8,
+    closeness=(0.25, 0.5, 0.125, 1.0),
+    boldness=(0.8, 0.5),
+)
+RANGES = {
+    "float64": Range((1.0, 1e-9, 1e9), (1, 6, 40, 3000), (0, 1000), (0, 3.5, 5, 6.3, 7.6), 1e-4),
+    "float32": Range((1.0, 1e-6, 1e6), (1, 6, 20, 60), (0, 8), (0, 2.5, 3, 3.7, 4.4), 1 / 8),
+    "tf32": _COARSE,
+    "float16": _COARSE._replace(scales=(1.0, 0.3, 2.0), longest=2.0, faint=0.03),
+    "bfloat16": _COARSE,
+}
 
 
 def round_number(value: float) -> float:
@@ -34,22 +72,27 @@ def grid(choices: Choices, name: str, axes: tuple[str, ...], fine: bool, reach: 
 
 
 def points_and_prototypes(
-    choices: Choices, dtype: str, most_points: int, prototypes: tuple[int, int]
+    choices: Choices, precision: Precision, most_points: int, prototypes: tuple[int, int]
 ) -> tuple[Matrix, Matrix]:
     """Choose points and prototypes on a grid. The twists act on the last point."""
-    choices.number("features", 1, 4, LIMIT)
+    limits = RANGES[precision.name]
+    choices.number("features", 1, limits.features, LIMIT)
     choices.number("points", 1, most_points, LIMIT if most_points > 1 else 1)
     choices.number("prototypes", *prototypes, LIMIT if prototypes[1] > 1 else 1)
     fine = choices.twist("fine", (False, True))
     X = grid(choices, "X", ("points", "features"), fine)
     W = grid(choices, "W", ("prototypes", "features"), fine)
+    X *= choices.pick("closeness", limits.closeness)
+    if choices.twist("last", (False, True)):
+        nearest = np.linalg.norm(W - X[-1], axis=1).argmin()
+        W[[nearest, -1]] = W[[-1, nearest]]
     if choices.twist("duplicate", (False, True)):
         W[-1] = W[(len(W) - 1) // 2]
-    if (nudge := choices.twist("beside", (None, 0.25, 0.0, NUDGES[dtype]))) is not None:
+    if (nudge := choices.twist("beside", (None, 0.25, 0.0, limits.nudge))) is not None:
         X[-1] = W[-1] + nudge * (np.arange(X.shape[1]) == X.shape[1] - 1)
-    if (far := choices.twist("far", FAR[dtype])) > 1:
+    if (far := choices.twist("far", limits.far)) > 1:
         X[-1] = far * (X[-1] if X[-1].any() else 1)
-    offset = choices.twist("offset", OFFSETS[dtype])
+    offset = choices.twist("offset", limits.offsets)
     return X + offset, W + offset
 
 
@@ -59,13 +102,14 @@ def kind_of(kernel: Any) -> type[kernels.Kernel]:
 
 
 def kernel_and_points(
-    choices: Choices, dtype: str, kinds: Sequence[Any], X: Matrix, W: Matrix
+    choices: Choices, precision: Precision, kinds: Sequence[Any], X: Matrix, W: Matrix
 ) -> tuple[kernels.Kernel, Matrix, Matrix]:
     """Choose a kernel, and move points of the grid to a scale and domain that suit it.
 
     An instance among the `kinds` fixes the parameters that it has.
     """
-    tail = choices.twist("tail", TAILS[dtype])
+    limits = RANGES[precision.name]
+    tail = choices.twist("tail", limits.tails)
     if tail:
         X = X.copy()
         X[-1, 0] = max(X[-1, 0], W[:, 0].max() + 6)
@@ -73,30 +117,43 @@ def kernel_and_points(
     chosen = kinds[choices.number("kernel", 0, len(kinds) - 1, LIMIT) % len(kinds)]
     kind, fixed = kind_of(chosen), {} if isinstance(chosen, type) else vars(chosen)
     points = np.vstack([X, W])
-    scale = choices.twist("scale", SCALES[dtype])
+    scale = choices.twist("scale", limits.scales)
     if kind is kernels.JensenShannon:
         points = abs(points + 4.5) + 0.5
-    elif kind is kernels.Polynomial:
-        scale **= 1 / 6  # its distances grow with up to the eighth power
-    elif isinstance(kind.domain, kernels.Ball):
-        radius = choices.pick("radius", (2.0, 3.5)) if kind is kernels.Exponential else 0.9
-        longest = max(np.linalg.norm(points, axis=1).max(), radius)
-        scale = 2.0 ** -np.ceil(np.log2(longest / radius))
-    parameters = _parameters(choices, kind, X.shape[1], scale)
+    longest = np.linalg.norm(points, axis=1).max()
+    if isinstance(kind.domain, kernels.Ball):
+        radius = choices.pick("radius", limits.radii) if kind is kernels.Exponential else 0.9
+        scale = _shrinkage(longest, radius)
+    elif kind is kernels.Polynomial:  # its distances grow with up to the eighth power
+        scale = scale ** (1 / 6) * _shrinkage(longest, limits.longest and 1.2)
+        scale *= _shrinkage(longest, 60.0 if precision.dtype == "float32" else None)
+    else:
+        scale *= _shrinkage(longest, limits.longest)
+    parameters = _parameters(choices, kind, X.shape[1], scale, limits.width)
     if tail and issubclass(kind, RadialKernel):
         nearest = np.linalg.norm(W - X[-1], axis=1).min()
         parameters["bandwidth"] = float(f"{nearest * scale / tail:.2g}")
     parameters |= {name: value for name, value in fixed.items() if value is not None}
     if fixed.get("bandwidth"):
-        scale = fixed["bandwidth"] / _parameters(choices, kind, X.shape[1], 1.0)["bandwidth"]
-    points = _decimal(points * scale).astype(dtype)
+        scale = (
+            fixed["bandwidth"]
+            / _parameters(choices, kind, X.shape[1], 1.0, limits.width)["bandwidth"]
+        )
+    points = _decimal(points * scale).astype(precision.dtype)
     return kind(**parameters), points[: len(X)], points[len(X) :]
 
 
-def _parameters(choices: Choices, kind: type, features: int, scale: float) -> dict[str, Any]:
+def _shrinkage(size: float, most: float | None) -> float:
+    """Return the power of 2 that brings a size down to `most`, if there is such a limit."""
+    return 2.0 ** -np.ceil(np.log2(max(size, most) / most)) if most else 1.0
+
+
+def _parameters(
+    choices: Choices, kind: type, features: int, scale: float, width: float
+) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     if kind in (kernels.Gaussian, kernels.StudentT, kernels.JensenShannon):
-        typical = features / 2 if kind is kernels.JensenShannon else 3 * np.sqrt(features)
+        typical = features / 2 if kind is kernels.JensenShannon else width * np.sqrt(features)
         parameters["bandwidth"] = round_number(typical * scale * choices.pick("s", (1, 0.6, 2)))
     if kind in (kernels.StudentT, kernels.InfinitePolynomial):
         parameters["a"] = choices.pick("a", (1.0, 2.0, 0.5, 1.5))
@@ -142,9 +199,11 @@ def lattice_distances(choices: Choices) -> Matrix:
     return cdist(positions, positions)
 
 
-def gram_matrix(choices: Choices, dtype: str, sizes: tuple[int, int], far: bool = False) -> Matrix:
+def gram_matrix(
+    choices: Choices, precision: Precision, sizes: tuple[int, int], far: bool = False
+) -> Matrix:
     """Choose a positive semi-definite matrix with no 0 on its diagonal."""
-    count = choices.number("points", *sizes, max(LIMIT, *sizes))
+    limits, count = RANGES[precision.name], choices.number("points", *sizes, LIMIT)
     choices.number("rank", 1 if count < 9 else 3, 4)
     Z = grid(choices, "Z", ("points", "rank"), choices.twist("fine", (False, True)), reach=2)
     Z[np.linalg.norm(Z, axis=1) < 0.5, 0] = 1
@@ -162,11 +221,12 @@ def gram_matrix(choices: Choices, dtype: str, sizes: tuple[int, int], far: bool 
     if choices.twist("duplicate", (False, True)) and count > 2:
         order[1] = 0
     gram = (gram * np.outer(lengths, lengths))[np.ix_(order, order)]
-    gram = _decimal((gram + gram.T) / 2 * choices.twist("scale", SCALES[dtype]) ** 2)
+    gram *= _shrinkage(gram.max(), limits.longest)
+    gram = _decimal((gram + gram.T) / 2 * choices.twist("scale", limits.scales) ** 2)
     if far:  # last of all, or dropping digits would leave a singular matrix indefinite
-        stretch = np.where(np.arange(count) == count - 1, choices.twist("far", FAR[dtype]), 1)
+        stretch = np.where(np.arange(count) == count - 1, choices.twist("far", limits.far), 1)
         gram *= np.outer(stretch, stretch)
-    return gram.astype(dtype)
+    return gram.astype(precision.dtype)
 
 
 def coefficients(choices: Choices, axes: tuple[str, ...], convex: bool) -> Array:

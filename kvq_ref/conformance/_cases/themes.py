@@ -1,6 +1,7 @@
 """The kinds of input that every check visits, each with its reason."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 from kvq_ref.conformance._cases.choices import Recipe
 
@@ -12,14 +13,28 @@ class Theme:
     name: str
     why: str
     presets: tuple[Recipe, ...] = ({},)
+    #: A theme whose cases are slow takes part in one round of so many.
+    every: int = 1
+
+    @property
+    def sized(self) -> bool:
+        """Whether it is about sizes, and so gives way to the user's."""
+        return any(preset.get(name, 0) > SMALL_SIZE for preset in self.presets for name in SIZES)
 
 
-def _each(name: str, values: tuple[int, ...], **common: int) -> tuple[Recipe, ...]:
-    return tuple({name: value, **common} for value in values)
+def _each(name: str, values: tuple[int, ...]) -> tuple[Recipe, ...]:
+    return tuple({name: value} for value in values)
 
 
-_BLOCKS = (33, 65, 257)
-_PAST = "just past the width of a vector register or a block, to show a dropped remainder"
+#: What a recipe calls each size, and what a report calls a large one.
+SIZES = {
+    "points": "many points",
+    "prototypes": "many prototypes",
+    "features": "many features",
+    "k": "many atoms",
+    "rows": "many rows",
+}
+SMALL_SIZE = 12
 
 PLAIN = Theme("plain", "Small whole numbers, which can be worked by hand.")
 FRACTIONS = Theme("fractions", "Numbers that binary cannot hold exactly.", ({"fine": 1},))
@@ -35,27 +50,13 @@ TAIL = Theme(
 )
 OFFSET = Theme("offset", "Data away from the origin, where norms cancel.", ({"offset": 1},))
 TIES = Theme("duplicates", "Equal points or prototypes make exact ties.", ({"duplicate": 1},))
-LAST = Theme("last prototype", "The last prototype is the nearest.", ({"beside": 1},))
-TOUCHING = Theme("touching", "A point lies on a prototype, or nearly.", _each("beside", (2, 3)))
+LAST = Theme("last prototype", "The last prototype is the nearest.", ({"last": 1},))
+TOUCHING = Theme("touching", "A point lies on a prototype, or nearly.", _each("beside", (2, 3, 1)))
 SHARP = Theme("sharp", "A small bandwidth, so that weights underflow.", _each("sharp", (1, 2)))
 GAPS = Theme("label gaps", "Labels are not 0, 1, 2 and so on.", ({"gaps": 1},))
-FEATURES = Theme("many features", f"A number of features {_PAST}.", _each("features", _BLOCKS))
-SOME_FEATURES = Theme("many features", FEATURES.why, _each("features", (9, 17, 33)))
-POINTS = Theme("many points", f"A number of points {_PAST}.", _each("points", _BLOCKS, fine=1))
-SOME_POINTS = Theme("many points", POINTS.why, ({"points": 33, "fine": 1},))
-PROTOTYPES = Theme(
-    "many prototypes",
-    f"A number of prototypes {_PAST}.",
-    _each("prototypes", _BLOCKS, fine=1, beside=1),
-)
 DEFICIENT = Theme("low rank", "A singular matrix.", ({"deficient": 1},))
 UNEQUAL = Theme("unequal diagonal", "Points of very different norms.", ({"unequal": 1},))
 FAINT = Theme("faint prototype", "Tiny coefficients show absolute stop rules.", ({"faint": 1},))
-ATOMS = Theme(
-    "many atoms",
-    "A long path, to show a buffer of fixed size.",
-    ({"points": 24, "k": 17, "fine": 1}, {"points": 40, "k": 33, "fine": 1}),
-)
 GRADED = Theme(
     "graded",
     "Each atom leaves a far smaller residual, to show a stop that comes too early.",
@@ -64,11 +65,109 @@ GRADED = Theme(
 DEFINITE = Theme("definite", "A matrix that needs no correction.", ({"definite": 1},))
 ASYMMETRIC = Theme("asymmetric", "The matrix must be symmetrised first.", ({"asymmetric": 1},))
 
+ATOMS = Theme(
+    "many atoms",
+    "A long path, to show a buffer of fixed size.",
+    tuple(
+        {"points": 2 * k, "k": k, "fine": 1, "flat": 1} for k in (17, 70, 32, 33, 130, 16, 64, 65)
+    ),
+    every=2,
+)
+SIGNALS = Theme(
+    "many signals",
+    "Many signals at once, to show a lost tile of them, or a state that leaks between them.",
+    tuple({"prototypes": m, "points": 9, "k": 2} for m in (33, 64, 16, 131, 32, 520)),
+    every=3,
+)
+SOME_POINTS = Theme(
+    "many points",
+    "More points than a vector register or a small block holds.",
+    tuple({"points": n, "fine": 1} for n in (33, 16, 32, 17, 64, 33, 130)),
+    every=2,
+)
+ROWS = Theme(
+    "many rows",
+    "A map with many rows, to show a lost tile of them.",
+    tuple(
+        {"rows": r, "features": f, "full": 0}
+        for r, f in ((17, 33), (16, 16), (33, 40), (64, 64), (9, 9))
+    ),
+)
+
 _ALL = (PLAIN, FRACTIONS, SMALL, LARGE)
-_PAIR = (*_ALL, FAR, TAIL, OFFSET, TOUCHING)
-DATA = (*_PAIR, FEATURES, TIES, LAST, PROTOTYPES)
-MATRIX = (*_PAIR, SOME_FEATURES)
+PAIR = (*_ALL, FAR, TAIL, OFFSET, TOUCHING)
+DATA = (*PAIR, TIES, LAST)
 GRAM = (*_ALL, TIES, DEFICIENT, UNEQUAL)
-FEATURE = (*GRAM, FAR, LAST, TOUCHING, POINTS, PROTOTYPES)
-SPECTRUM = (*_ALL, DEFICIENT, DEFINITE, ASYMMETRIC, SOME_POINTS)
+FEATURE = (*GRAM, FAR, LAST, TOUCHING)
+SPECTRUM = (*_ALL, DEFICIENT, DEFINITE, ASYMMETRIC)
 RULE = (PLAIN, FRACTIONS)
+
+_TWISTS = (*DATA[2:], DEFICIENT, UNEQUAL, SHARP, GAPS, FAINT, GRADED, DEFINITE, ASYMMETRIC)
+WHY = {theme.name: theme.why for theme in _TWISTS}
+
+
+def kinds(recipe: Recipe) -> frozenset[str]:
+    """Name all that is special about a case, whether its theme asked for it or chance did."""
+    twists = (
+        theme.name
+        for theme in _TWISTS
+        for name, value in (next(iter(preset.items())) for preset in theme.presets)
+        if recipe.get(name) == value
+    )
+    return frozenset(
+        [*twists, *(kind for name, kind in SIZES.items() if recipe.get(name, 0) > SMALL_SIZE)]
+    )
+
+
+def sizes(**most: int) -> tuple[Theme, ...]:
+    """Return the themes that vary some sizes of a case, each up to the `most` that it affords."""
+
+    def presets(choices: list[dict[str, int]]) -> tuple[Recipe, ...]:
+        fitting = (c for c in choices if all(size <= most[name] for name, size in c.items()))
+        return tuple(map(_telling, fitting))
+
+    def alone(*values: int) -> list[dict[str, int]]:
+        return [{name: value} for value in values for name in most]
+
+    def together(count: int, *rows: tuple[int, ...]) -> list[dict[str, int]]:
+        groups = list(combinations(most, count))
+        return [dict(zip(names, row, strict=True)) for row in rows for names in groups]
+
+    found = (
+        Theme(
+            "remainders",
+            "A size just past the width of a vector register or a block, to show a dropped rest.",
+            presets(alone(33, 65, 257, 17, 131)),
+        ),
+        Theme(
+            "whole tiles",
+            "A size that is an exact multiple of a tile, to show a lost last tile.",
+            presets(alone(64, 32, 16, 8, 128, 256, 96, 60)),
+        ),
+        Theme(
+            "several large sizes",
+            "Sizes that are large at once, to show a wrong stride or a buffer that they share.",
+            presets(
+                together(3, (35, 41, 37), (64, 32, 64), (70, 67, 73))
+                + together(2, (37, 35), (64, 64), (131, 135), (32, 128), (260, 259))
+            ),
+            every=1 + (len(most) < 3),
+        ),
+        Theme(
+            "very large",
+            "One size of 512 or more, to show a buffer of fixed size or a narrow index.",
+            presets(alone(600, 1030, 512, 1024, 4100)),
+            every=2 if len(most) > 2 else 3,
+        ),
+    )
+    return tuple(theme for theme in found if theme.presets)
+
+
+def _telling(sizes: dict[str, int]) -> Recipe:
+    """Add the twists under which the end of each long axis matters to the result."""
+    preset = {"last": 1, "fine": 1} | sizes
+    if {"points", "prototypes"} & set(sizes):  # with few features, many points nearly coincide
+        preset = {"features": 8, "points": 8, "full": 1} | preset
+    if max(sizes.values()) > 300:  # whole numbers keep a square matrix short in a file
+        preset |= {"fine": 0, "radial": 0, "lattice": 0}
+    return preset

@@ -4,21 +4,21 @@ import json
 import os
 import zlib
 from collections import Counter, defaultdict
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kvq_ref.conformance._adapters import Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
+from kvq_ref.conformance._cases import themes
 from kvq_ref.conformance._json.vectors import ANSWERS, VECTORS, VERSION, unseal
-from kvq_ref.conformance._judges.bounded import PRECISIONS
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._judges.judgement import Arguments, Case
+from kvq_ref.conformance._judges.judgement import Arguments
 from kvq_ref.conformance._judges.metrics import KERNELS
-from kvq_ref.conformance._reporting.report import Report, Result, decided, summarise
-from kvq_ref.conformance._trials import Trial, clear_enough, judge, read_result
+from kvq_ref.conformance._reporting.groups import counterexamples
+from kvq_ref.conformance._reporting.report import Report, Result, decided, described, tally
+from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._trials import Trial, judge, read_result
 
 _LAYOUT = (
     f'{{"format": "{ANSWERS}", "version": {VERSION}, "key": "...", "answers": {{id: result}}}}'
@@ -104,17 +104,19 @@ def _read_conventions(given: Any) -> Conventions:
     return Conventions(**given)
 
 
-def _read_key(key: str) -> tuple[str, int, dict[str, tuple[Adapter, str, Arguments]]]:
-    """Return the dtype, the seed and each case's adapter, kind and arguments."""
+def _read_key(
+    key: str, conventions: Conventions
+) -> tuple[Terms, int, dict[str, tuple[Adapter, str, Arguments]]]:
+    """Return the terms, the seed and each case's adapter, kind and arguments."""
     try:
         sealed = unseal(key)
-        dtype, cases = PRECISIONS[sealed["dtype"]].name, {}
+        terms, cases = read_terms(sealed["dtype"], conventions), {}
         for case in sealed["cases"]:
             adapter, inputs = adapter_named(case["adapter"]), case["inputs"]
             if kernel := inputs.get("kernel"):
                 inputs["kernel"] = KERNELS[kernel.pop("name")](**kernel)
-            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, dtype)
-        return dtype, sealed["seed"], cases
+            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, terms)
+        return terms, sealed["seed"], cases
     except (zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f'The "key" cannot be read ({error}). Copy the whole string from the vectors file; '
@@ -124,25 +126,26 @@ def _read_key(key: str) -> tuple[str, int, dict[str, tuple[Adapter, str, Argumen
 
 def _judge_all(document: dict[str, Any]) -> Report:
     conventions = _read_conventions(document.get("conventions", {}))
-    dtype, seed, cases = _read_key(document["key"])
+    terms, seed, cases = _read_key(document["key"], conventions)
     answers = document["answers"]
     if foreign := [name for name in answers if name not in cases]:
         raise ValueError(
             f'The key has no case "{foreign[0]}" ({len(foreign)} of {len(answers)} ids are '
             "unknown). Take the key and the ids from the same vectors file."
         )
-    trials: dict[str, dict[str, Trial]] = {adapter.name: {} for adapter, _, _ in cases.values()}
+    trials: dict[str, list[Trial]] = {adapter.name: [] for adapter, _, _ in cases.values()}
     missing = defaultdict(list)
     for name, (adapter, kind, arguments) in cases.items():
         if name in answers:
             reply = read_result(adapter, arguments, _numbers(name, answers[name]))
-            case = Case(arguments, PRECISIONS[dtype], conventions)
-            trials[adapter.name][name] = judge(adapter, case, reply, kind)
+            trial = judge(adapter, terms.case(arguments), reply)
+            kinds = frozenset([kind]) - {themes.PLAIN.name, themes.FRACTIONS.name}
+            trials[adapter.name].append(replace(trial, theme=kind, kinds=kinds, where=name))
         else:
             missing[adapter.name].append(name)
     results = {name: _result(name, found, tuple(missing[name])) for name, found in trials.items()}
-    cure = f"{len(cases) - len(answers)} of {len(cases)} answers are missing, and no other counts."
-    return decided(Report(results, dtype, conventions, seed), cure)
+    cure = f"{len(cases) - len(answers)} of {len(cases)} answers are missing."
+    return decided(Report(results, terms.dtype, conventions, seed), cure)
 
 
 def _numbers(name: str, result: Any) -> Any:
@@ -160,17 +163,7 @@ def _numbers(name: str, result: Any) -> Any:
     return result
 
 
-def _result(adapter: str, trials: dict[str, Trial], missing: tuple[str, ...]) -> Result:
-    if not trials:
-        return Result(adapter, missing=missing)
-
-    def size(name: str) -> tuple[int, bool]:
-        arguments = trials[name].case.arguments.values()
-        return sum(map(np.size, arguments)), trials[name].theme != "plain"
-
-    # The candidate cannot be asked again, so the smallest failure stands in for a shrunk one.
-    clarity = clear_enough(trials.values())
-    clear = (name for name, trial in trials.items() if trial.failed and trial.clarity >= clarity)
-    where = min(clear, key=size, default=None)
-    example = None if where is None else trials[where]
-    return summarise(list(trials.values()), example, where=where, missing=missing)
+def _result(adapter: str, trials: list[Trial], missing: tuple[str, ...]) -> Result:
+    # The candidate cannot be asked again, so the smallest failures stand in for shrunk ones.
+    result = replace(tally(adapter, trials), missing=missing)
+    return described(result, trials, counterexamples(trials))

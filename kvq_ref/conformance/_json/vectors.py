@@ -20,16 +20,15 @@ from kvq_ref._validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
 from kvq_ref.conformance._cases.inputs import kind_of
-from kvq_ref.conformance._check import DEFAULT_CASES
-from kvq_ref.conformance._judges.bounded import PRECISIONS
-from kvq_ref.conformance._judges.judgement import Case
 from kvq_ref.conformance._reporting.display import plain
-from kvq_ref.conformance._trials import Reply, Terms, build, judge, read_terms, schedule
+from kvq_ref.conformance._schedule import build, case_count, schedule
+from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._trials import solution
 
 VERSION = 1
 VECTORS, ANSWERS = "kvq-ref vectors", "kvq-ref answers"
 #: The most cases in a file, and the most that its key may unpack to.
-MOST_CASES, MOST_BYTES = 20_000, 2**30
+MOST_CASES, MOST_BYTES = 30_000, 2**30
 #: For each adapter, in a file that has them all. A check's number would make it huge.
 SURVEY_CASES = 50
 #: A rule is judged by calling it again and again, which a file cannot do.
@@ -44,6 +43,7 @@ def write_vectors(
     *,
     dtype: Any = "float64",
     kernels: Any = None,
+    shapes: Any = None,
     seed: int = 0,
     cases: int | None = None,
 ) -> int:
@@ -53,17 +53,18 @@ def write_vectors(
     only 50 `cases` each. The rest is as for :func:`check`. An earlier vectors file is replaced;
     any other file is left alone.
     """
-    terms = read_terms(dtype, None, kernels)
-    if cases is None:
-        cases = SURVEY_CASES if adapters is None else DEFAULT_CASES
-    seed, cases = check_count("seed", seed, minimum=0), check_count("cases", cases)
-    chosen = _choose(adapters, terms)
-    if len(chosen) * cases > MOST_CASES:
+    terms, seed = read_terms(dtype, None, kernels, shapes), check_count("seed", seed, minimum=0)
+    chosen = [(adapter, case_count(adapter, terms, cases)) for adapter in _choose(adapters, terms)]
+    if adapters is None and cases is None:
+        chosen = [(adapter, min(count, SURVEY_CASES)) for adapter, count in chosen]
+    if sum(count for _, count in chosen) > MOST_CASES:
         raise ValueError(
             f"A file holds {MOST_CASES} cases at most. Ask for fewer, or for fewer adapters."
         )
     _check_target(Path(path))
-    records = [record for adapter in chosen for record in _records(adapter, terms, seed, cases)]
+    records = [
+        record for adapter, count in chosen for record in _records(adapter, terms, seed, count)
+    ]
     sealed = [{name: r[name] for name in ("id", "adapter", "kind", "inputs")} for r in records]
     header = {"version": VERSION, "release": __version__, "dtype": terms.dtype, "seed": seed}
     lines = [f"{json.dumps(name)}: {json.dumps(value)},\n" for name, value in header.items()]
@@ -75,7 +76,12 @@ def write_vectors(
 
 def seal(content: dict[str, Any]) -> str:
     """Pack into letters, digits, ``-``, ``_`` and ``=``, none of which JSON needs to escape."""
-    return base64.urlsafe_b64encode(zlib.compress(_compact(content).encode())).decode()
+    text = _compact(content).encode()
+    if len(text) > MOST_BYTES:
+        raise ValueError(
+            "These cases are too large for one file. Ask for fewer, or smaller shapes."
+        )
+    return base64.urlsafe_b64encode(zlib.compress(text)).decode()
 
 
 def unseal(key: str) -> Any:
@@ -123,8 +129,7 @@ def _records(adapter: Adapter, terms: Terms, seed: int, cases: int) -> Iterator[
         inputs = {name: _shortest(value) for name, value in arguments.items()}
         # With the digest, an answer to another file's case cannot be taken for one to this.
         digest = hashlib.sha256(_compact([terms.dtype, inputs]).encode()).hexdigest()[:6]
-        case = Case(arguments, PRECISIONS[terms.dtype], terms.conventions)
-        expected = [plain(part) for part in judge(adapter, case, Reply(None)).judgement.expected]
+        expected = plain(solution(adapter, terms.case(arguments)))
         yield {
             "id": f"{adapter.name}-{index}-{digest}",
             "adapter": adapter.name,

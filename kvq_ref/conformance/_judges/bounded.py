@@ -5,46 +5,21 @@ it keeps the furthest that the same formula can stray in the candidate's precisi
 order of its sums. The rules are those of interval arithmetic, so they hold for large errors too.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._types import Array, Mask
-
-
-@dataclass(frozen=True)
-class Precision:
-    """A floating-point format."""
-
-    name: str
-    #: What one operation may cost, relative to its result: twice the machine epsilon. Correct
-    #: rounding costs a quarter of that in the candidate, and at most another quarter here.
-    unit: float
-    #: Below this a result may be flushed to 0.
-    tiny: float
-    #: Above this it overflows.
-    huge: float
-
-    def given(self, values: ArrayLike) -> "Bounded":
-        """Admit an input. It may be rounded once, say by a change of units."""
-        value = np.asarray(values, dtype=np.float64)
-        return Bounded(value, self.unit * np.abs(value), self)
-
-
-PRECISIONS = {
-    info.dtype.name: Precision(
-        info.dtype.name, 2 * float(info.eps), float(info.tiny), float(info.max)
-    )
-    for info in (np.finfo(np.float64), np.finfo(np.float32))
-}
+from kvq_ref.conformance._judges.precision import Precision
 
 
 class Bounded:
     """An array of values, each with a bound on its error. Plain numbers count as exact.
 
-    >>> x = PRECISIONS["float32"].given([1.0, 1000.0])
+    >>> from kvq_ref.conformance._judges.precision import PRECISIONS
+    >>> x = given([1.0, 1000.0], PRECISIONS["float32"])
     >>> ((x + 1) - x).error.round(4)
     array([0.    , 0.0007])
     """
@@ -64,11 +39,11 @@ class Bounded:
         return self.value + self.error
 
     @property
-    def T(self) -> "Bounded":
-        return Bounded(self.value.T, self.error.T, self.precision)
+    def T(self) -> Self:
+        return type(self)(self.value.T, self.error.T, self.precision)
 
-    def __getitem__(self, index: Any) -> "Bounded":
-        return Bounded(self.value[index], self.error[index], self.precision)
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.value[index], self.error[index], self.precision)
 
     def __neg__(self) -> "Bounded":
         return Bounded(-self.value, self.error, self.precision)
@@ -101,10 +76,13 @@ class Bounded:
         return self._rounded(value, (self.error + abs(value) * dy) / np.maximum(abs(y) - dy, 0))
 
     def __matmul__(self, other: "Bounded") -> "Bounded":
-        x, y = abs(self.value), abs(other.value)
-        terms = self.value.shape[-1]
-        error = self.error @ (y + other.error) + x @ (other.error + terms * self.precision.unit * y)
-        return self._rounded(self.value @ other.value, error + terms * self.precision.tiny, 0)
+        rows, columns = (self.precision.of_sum(x * x) for x in (self.value, other.value.T))
+        return self._product(np.matmul, other, np.maximum.outer(rows, columns))
+
+    def dot(self, other: "Bounded") -> "Bounded":
+        """Take inner products along the last axis. The other axes broadcast."""
+        left, right = (self.precision.of_sum(x * x) for x in (self.value, other.value))
+        return self._product(np.vecdot, other, np.maximum(left, right))
 
     def __pow__(self, power: float) -> "Bounded":
         """Raise to a whole power from 0 upwards, or a positive number to any power."""
@@ -114,24 +92,25 @@ class Bounded:
         else:
             error = np.maximum(size - self.error, 0) ** power - size**power
         # A library may take exp(power * log(x)).
-        units = 2 + abs(power * np.log(size + self.precision.tiny))
-        return self._rounded(self.value**power, error, units)
+        more = 1 + abs(power * np.log(size + self.precision.tiny))
+        return self._rounded(self.value**power, error, more)
 
     def exp(self) -> "Bounded":
         value = np.exp(self.value)
-        return self._rounded(value, np.exp(self.high) - value, 2)
+        return self._rounded(value, np.exp(self.high) - value, 1)
 
     def log(self) -> "Bounded":
-        return self._rounded(np.log(self.value), -np.log1p(-self.error / self.value), 2)
+        return self._rounded(np.log(self.value), -np.log1p(-self.error / self.value), 1)
 
     def sqrt(self) -> "Bounded":
         value = np.sqrt(self.value)
         return self._rounded(value, self.error / value)
 
     def sum(self, axis: int = -1) -> "Bounded":
-        """Add in any order: each term may be rounded as often as there are terms."""
-        rounding = self.value.shape[axis] * self.precision.unit * abs(self.value)
-        return Bounded(self.value.sum(axis), (self.error + rounding).sum(axis), self.precision)
+        """Add in any order."""
+        cost = self.precision.of_sum(np.moveaxis(self.value, axis, -1))
+        error = self.error.sum(axis) + cost * abs(self.value).sum(axis)
+        return self._rounded(self.value.sum(axis), error)
 
     def clip(self, low: Any = None, high: Any = None) -> "Bounded":
         return Bounded(np.clip(self.value, low, high), self.error, self.precision)
@@ -139,15 +118,54 @@ class Bounded:
     def widened(self, error: Any) -> "Bounded":
         return Bounded(self.value, self.error + error, self.precision)
 
+    def where(self, mask: Any) -> "Bounded":
+        """Put an exact 0 outside the mask."""
+        return Bounded(np.where(mask, self.value, 0), np.where(mask, self.error, 0), self.precision)
+
     def may_be_least(self, among: Any = True) -> Mask:
         """Mark, along the last axis, the entries that rounding could make the least."""
         least = np.where(among, self.high, np.inf).min(axis=-1, keepdims=True)
         return among & ~(self.low > least)
 
-    def _rounded(self, value: Array, error: Array, units: Any = 1) -> "Bounded":
+    def _operand(self) -> "Bounded":
+        """Round for a matrix product. Only in TF32 does that cost more than an operation did."""
+        return self.widened((self.precision.operand - self.precision.unit) * abs(self.value))
+
+    def _product(self, times: Callable[..., Array], other: "Bounded", cost: Any) -> "Bounded":
+        """Sum products. Their terms count as alike if the entries of either factor do."""
+        a, b = self._operand(), other._operand()
+        x, y = abs(a.value), abs(b.value)
+        error = times(a.error, y + b.error) + times(x, b.error) + cost * times(x, y)
+        return self._rounded(times(a.value, b.value), error + x.shape[-1] * self.precision.tiny)
+
+    def _rounded(self, value: Array, error: Array, more: Any = 0) -> "Bounded":
+        """Round a result. A library function takes `more` operations, never in a narrow format."""
         precision, size = self.precision, abs(value)
-        error = error + (units * precision.unit * size + precision.tiny)
+        error = error + ((precision.unit + more * precision.full.unit) * size + precision.tiny)
         return Bounded(value, np.where(size + error < precision.huge, error, np.inf), precision)
+
+
+class _Given(Bounded):
+    """An input, whose error already covers its rounding for a product."""
+
+    __slots__ = ()
+
+    def _operand(self) -> Bounded:
+        return self
+
+
+def given(values: ArrayLike, precision: Precision) -> Bounded:
+    """Admit an input. It may be rounded once: to a narrow format, or by a change of units."""
+    value = np.asarray(values, dtype=np.float64)
+    size = abs(value)
+    error = np.maximum(precision.operand * size, np.minimum(size, precision.tiny))
+    return _Given(value, np.where(size <= precision.largest, error, np.inf), precision)
+
+
+def joined(parts: Sequence[Bounded]) -> Bounded:
+    """Concatenate along the first axis."""
+    value, error = (np.concatenate(x) for x in zip(*map(_parts, parts), strict=True))
+    return Bounded(value, error, parts[0].precision)
 
 
 def _parts(x: Any) -> tuple[Any, Any]:

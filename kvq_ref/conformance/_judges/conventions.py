@@ -17,6 +17,7 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "scale_rows": (False, True),
     "winner": ("heskes", "kohonen"),
     "batch": ("sum", "mean"),
+    "transfer": ("identity", "sigmoid"),
 }
 
 
@@ -43,7 +44,11 @@ class Conventions:
     winner : {"heskes", "kohonen"}
         A map's winner has the least local error, or is the nearest unit.
     batch : {"sum", "mean"}
-        How a mini-batch joins the steps of its points.
+        How a mini-batch joins the steps, or the losses, of its points.
+    transfer : {"identity", "sigmoid"}
+        GLVQ's cost is :math:`\mu`, or :math:`1 / (1 + e^{-\beta\mu})`.
+    steepness : float
+        That sigmoid's :math:`\beta`. The default is that of :class:`~kvq_ref.GLVQ`.
     solver_tolerance : float
         How far a solver of a constrained problem may stay from feasibility and from the
         optimum, relative to the size of the problem.
@@ -62,11 +67,13 @@ class Conventions:
     scale_rows: bool = False
     winner: str = "heskes"
     batch: str = "sum"
+    transfer: str = "identity"
+    steepness: float = 10.0
     solver_tolerance: float = 1e-6
 
     def __post_init__(self) -> None:
         # NumPy's scalars become Python's, so that reports print and serialise cleanly.
-        for name in "rate_scale", "solver_tolerance":
+        for name in "rate_scale", "steepness", "solver_tolerance":
             object.__setattr__(self, name, check_positive(name, getattr(self, name)))
         for name, options in OPTIONS.items():
             check_choice(name, getattr(self, name), options)

@@ -1,85 +1,209 @@
-"""The rules' factors g = ∂E/∂d for one point: a row for each legal way to break the ties."""
+"""The four rules: each point's cost E, and its factors g = ∂E/∂d under every legal tie-break.
+
+The distances have a row for each point and a column for each prototype.
+"""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import expit, logsumexp
 
-from kvq_ref._types import Indices, Mask, Vector
+from kvq_ref._types import Array, Indices, Mask, Matrix
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.conventions import divisor
 from kvq_ref.conformance._judges.judgement import Case
 
-#: Takes the case, one point's distances and its label, if it has one.
-Rule: TypeAlias = Callable[[Case, Bounded, Any], Bounded]
+
+class Factors(NamedTuple):
+    """What a rule makes of the distances.
+
+    A point makes choices, such as that of its winner. A column of `legal`, `choice` and `plain`
+    stands for an option. The legal options of one choice get shares that sum to 1: one takes
+    all, or several split it, as autograd does.
+    """
+
+    #: Takes the shares and the points that they belong to, and returns g. It is linear.
+    of: Callable[[Matrix, Any], Bounded]
+    legal: Mask
+    #: Which of its point's choices an option belongs to.
+    choice: Any
+    #: The shares if the first of equals wins.
+    plain: Matrix
+    #: Returns each point's cost under those shares, and how much other shares may change it.
+    cost: Callable[[], tuple[Bounded, Any]]
 
 
-def glvq(case: Case, d: Bounded, label: Any) -> Bounded:
-    """Return the factors for each pair of possible winners. Where μ may be 0/0, any will do."""
-    own = case["prototype_labels"] == label
-    plus, minus = np.nonzero(np.outer(d.may_be_least(own), d.may_be_least(~own)))
-    d_plus, d_minus = d[plus, None], d[minus, None]
-    total = d_plus + d_minus
-    # g may also be written (1 ∓ μ) / total, which loses the digits of a small numerator.
-    noise = d.precision.unit * abs(total.value)
-    units = np.arange(len(own))
-    pull = d_minus.widened(noise) * (units == plus[:, None])
-    push = d_plus.widened(noise) * (units == minus[:, None])
-    # The division may come last, when the numerator is about total² times a coordinate.
-    length = max(abs(case.arguments.get(name, np.ones(1))).max() for name in ("W", "X", "v"))
-    overflows = total.value**2 * length > d.precision.huge
-    return (2 * (pull - push) / (total * total)).widened(np.where(overflows, np.inf, 0))
+Rule: TypeAlias = Callable[[Case, Bounded], Factors]
 
 
-def rslvq(case: Case, d: Bounded, label: Any) -> Bounded:
-    """Return the factors, which no tie affects."""
-    own = case["prototype_labels"] == label
+def glvq(case: Case, d: Bounded) -> Factors:
+    """Choose a winner of the point's class, and one of another."""
+    own = _own(case)
+    (plus, may_pull, pulls), (minus, may_push, pushes) = _winner(d, own), _winner(d, ~own)
+    cost, slope = _transfer(case, plus, minus)
+    pull, push = slope * _quotient(minus, plus), -slope * _quotient(plus, minus)
+    full = Bounded(
+        np.where(own, pull.value, push.value), np.where(own, pull.error, push.error), d.precision
+    )
+    # The division may come last, when the numerator is about (d+ + d-)² times a coordinate.
+    length = max(abs(case[name]).max() if name in case else 1 for name in ("W", "X", "v"))
+    overflows = (plus.value + minus.value) ** 2 * float(length) > d.precision.huge
+    full = full.widened(np.where(overflows, np.inf, 0))
+
+    def of(shares: Matrix, points: Any) -> Bounded:
+        return _shared(shares, full[points])
+
+    return Factors(of, may_pull | may_push, own, pulls + pushes, lambda: (cost[:, 0], 0))
+
+
+def rslvq(case: Case, d: Bounded) -> Factors:
+    """No tie affects this rule, so its one choice has one option."""
+    own, everyone = _own(case), np.ones((1, 1), dtype=bool)
     width = divisor(case.conventions.bandwidth_form, case.given("bandwidth"))
-    exponents = -d / width
-    g = _softmax(exponents, own) - _softmax(exponents, np.ones_like(own))
-    return (g if case.conventions.rate_absorbs_bandwidth else g / width)[None]
+    z = -d / width
+    g = _softmax(z, own) - _softmax(z, everyone)
+    if not (case.conventions.rate_absorbs_bandwidth and "rate" in case):
+        g = g / width
+    only = np.ones((len(own), 1))
+    return Factors(
+        lambda shares, points: g[points],
+        only > 0,
+        0,
+        only,
+        lambda: (_log_sum(z, everyone) - _log_sum(z, own), 0),
+    )
 
 
-def som(case: Case, d: Bounded, label: Any) -> Bounded:
-    """Return the neighbourhood of each possible winner."""
+def som(case: Case, d: Bounded) -> Factors:
+    """Choose a winner, whose row of the neighbourhood is g."""
     conventions, reach = case.conventions, case.given("reach")
     joined = np.isfinite(case["lattice_distances"])
-    lattice = case.precision.given(np.where(joined, case["lattice_distances"], 0))
+    lattice = case.admit(np.where(joined, case["lattice_distances"], 0))
     if conventions.squared_lattice:
         lattice = lattice * lattice
-    h = (-lattice / (2 * reach * reach)).exp() * joined
+    h = (-lattice / (2 * reach * reach)).exp().where(joined)
     if conventions.scale_rows:
         h = h / h.sum()[:, None]
-    return h[(h @ d if conventions.winner == "heskes" else d).may_be_least()]
+    local_errors = d @ h.T
+    _, legal, plain = _winner(local_errors if conventions.winner == "heskes" else d)
+
+    def of(shares: Matrix, points: Any) -> Bounded:
+        return Bounded(shares @ h.value, shares @ h.error, d.precision)
+
+    def cost() -> tuple[Bounded, Any]:
+        first = _shared(plain, local_errors).sum()
+        return first, _furthest(local_errors, legal, first.value[:, None])
+
+    return Factors(of, legal, 0, plain, cost)
 
 
-def neural_gas(case: Case, d: Bounded, label: Any) -> Bounded:
-    """Return each prototype's possible factors in its column. Tied ones may share a mean rank."""
-    first, last = possible_ranks(d)
-    ranks = np.minimum(first + np.arange(2 * (last - first).max() + 1)[:, None] / 2, last)
-    return (-case.precision.given(ranks) / case.given("reach")).exp()
+def neural_gas(case: Case, d: Bounded) -> Factors:
+    """Each prototype chooses between the least and the greatest rank that it may have."""
+    count, ranks = d.value.shape[1], d.value.argsort(kind="stable").argsort()
+    g, most, least = (
+        (-case.admit(rank) / case.given("reach")).exp() for rank in (ranks, *possible_ranks(d))
+    )
+    span = most.value - least.value
+    matters = span > 1e-4
+    share = np.where(matters, (g.value - least.value) / span, 1)
+    most = Bounded(
+        np.where(matters, most.value, g.value), most.error + 4 * span * ~matters, d.precision
+    )
+
+    def of(shares: Matrix, points: Any) -> Bounded:
+        return _shared(shares[:, :count], most[points]) + _shared(shares[:, count:], least[points])
+
+    legal, choice = np.hstack([np.ones_like(matters), matters]), np.tile(np.arange(count), 2)
+    return Factors(
+        of,
+        legal,
+        choice,
+        np.hstack([share, 1 - share]),
+        lambda: (g.dot(d), np.vecdot(span, d.high)),
+    )
 
 
 def possible_ranks(values: Bounded) -> tuple[Indices, Indices]:
-    """Return the least and the greatest rank that each value can take, counted from 0."""
-    before = values.high[None, :] < values.low[:, None]
-    return before.sum(axis=1), len(before) - 1 - before.sum(axis=0)
+    """Return the least and the greatest rank that each value can take in its row, from 0."""
+    rows = list(zip(values.low, values.high, strict=True))
+    first = [np.sort(high).searchsorted(low) for low, high in rows]
+    last = [np.sort(low).searchsorted(high, side="right") - 1 for low, high in rows]
+    return np.array(first), np.array(last)
+
+
+def _own(case: Case) -> Mask:
+    labels = case["labels"] if "labels" in case else np.array([case["label"]])
+    return labels[:, None] == case["prototype_labels"]
+
+
+def _winner(values: Bounded, among: Any = True) -> tuple[Bounded, Mask, Matrix]:
+    """Return the winning value as a column, the possible winners, and a 1 for the plain one."""
+    legal, masked = values.may_be_least(among), np.where(among, values.value, np.inf)
+    least = masked.min(axis=1, keepdims=True)
+    plain = np.arange(masked.shape[1]) == masked.argmin(axis=1, keepdims=True)
+    error = _furthest(values, legal, least)[:, None]
+    return Bounded(least, error, values.precision), legal | plain, 1.0 * plain
+
+
+def _furthest(values: Bounded, among: Mask, centre: Matrix) -> Array:
+    return np.where(among, abs(values.value - centre) + values.error, 0).max(axis=1)
+
+
+def _shared(shares: Matrix, full: Bounded) -> Bounded:
+    return Bounded(shares * full.value, shares * full.error, full.precision).where(shares > 0)
+
+
+def _quotient(a: Bounded, b: Bounded) -> Bounded:
+    """Return 2a / (a + b)². The errors of a, above and below the line, largely cancel."""
+    exact_a, exact_b = (Bounded(x.value, 0 * x.value, x.precision) for x in (a, b))
+    total, error = exact_a + exact_b, a.error + b.error
+    slopes = (abs(b.value - a.value) + error) * a.error + 2 * (abs(a.value) + a.error) * b.error
+    least = np.maximum(abs(total.value) - error, 0)
+    # It may also be written (1 ∓ μ) / total, which loses the digits of a small numerator.
+    numerator = 2 * exact_a.widened(a.precision.unit * abs(total.value))
+    return (numerator / (total * total)).widened(2 * slopes / least / least**2)
+
+
+def _transfer(case: Case, plus: Bounded, minus: Bounded) -> tuple[Bounded, Any]:
+    """Return GLVQ's cost f(μ), and its slope."""
+    mu = (plus - minus) / (plus + minus)
+    if case.conventions.transfer == "identity":
+        return mu, 1
+    steepness = case.admit(case.conventions.steepness)
+    z, unit = steepness * mu, case.precision.unit
+    f, slope = expit(z.value), expit(z.value) * expit(-z.value)
+    # The logarithm of the slope changes by 1 - 2f, which itself changes by a half at most.
+    growth = np.expm1(z.error * np.minimum(abs(1 - 2 * f) + z.error / 2, 1))
+    # f may be taken from a tanh, and its slope as f (1 - f): both lose the digits of a small one.
+    cost = Bounded(f, slope * (1 + growth) * z.error + 2 * unit, z.precision)
+    return cost, steepness * Bounded(slope, slope * (growth + 2 * unit) + 2 * unit, z.precision)
 
 
 def _softmax(z: Bounded, among: Mask) -> Bounded:
     """An entry is least where its own exponent is least, and all the others are greatest."""
-    shifted = np.where(among, z.value - z.value[among].max(), -np.inf)
+    masked = np.where(among, z.value, -np.inf)
+    shifted = masked - masked.max(axis=-1, keepdims=True)
     less, weights, more = np.exp([shifted - z.error, shifted, shifted + z.error])
-    value = weights / weights.sum()
+    value = weights / weights.sum(axis=-1, keepdims=True)
     low, high = less / (less + _others(more)), more / (more + _others(less))
-    # The last term covers exp(z - logsumexp(z)).
-    rounding = z.precision.tiny + z.precision.unit * (len(among) + 4 + abs(z.value)) * high
-    return Bounded(value, np.maximum(high - value, value - low) + rounding, z.precision)
+    # The term in z covers exp(z - logsumexp(z)).
+    cost = z.precision.unit * (4 + abs(z.value)) + z.value.shape[-1] * z.precision.addition
+    error = np.maximum(high - value, value - low) + cost * high + z.precision.tiny
+    # Exponents that are lost in their own error still give a probability.
+    return Bounded(value, np.where(np.isfinite(z.error), np.fmin(error, 1), np.inf), z.precision)
 
 
-def _others(weights: Vector) -> Vector:
-    """Sum all weights but one, for each one. Subtracting it from the total would cancel."""
+def _log_sum(z: Bounded, among: Mask) -> Bounded:
+    """Return log Σ exp(z), which rises with each exponent."""
+    value, high = (logsumexp(np.where(among, x, -np.inf), axis=-1) for x in (z.value, z.high))
+    rounding = z.precision.unit * (4 + abs(value)) + z.value.shape[-1] * z.precision.addition
+    return Bounded(value, high - value + rounding, z.precision)
+
+
+def _others(weights: Array) -> Array:
+    """Sum all weights of a row but one, for each one. Subtracting it would cancel."""
     sums = np.zeros_like(weights)
-    sums[1:] = weights[:-1].cumsum()
-    sums[:-1] += weights[:0:-1].cumsum()[::-1]
+    sums[..., 1:] = weights[..., :-1].cumsum(axis=-1)
+    sums[..., :-1] += weights[..., :0:-1].cumsum(axis=-1)[..., ::-1]
     return sums

@@ -3,7 +3,8 @@
 Its error says little, since a wrong choice of atom may by luck end better than the right one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,21 +14,25 @@ from kvq_ref._types import Vector
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import possible_ranks
 from kvq_ref.conformance._judges.judgement import (
+    BLURRED,
     FAILED,
     PASSED,
+    TOO_MANY_TIES,
     UNDECIDABLE,
     Answer,
     Case,
     Judgement,
+    blurred,
     compare,
 )
 from kvq_ref.conformance._judges.metrics import feature_distances
 from kvq_ref.conformance._judges.sparse_problem import SparseProblem, refused, too_many
 
-#: An answer that matches none of this many states, while ties offer more, is undecidable.
+#: An answer that matches none of this many states, besides one for each atom, is undecidable.
 MOST_STATES = 300
 #: OMP may stop once its error is below this share of γᵀKγ, even if rounding would allow less.
 GOOD_ENOUGH = 1e-8
+SINGULAR = "the residual vanishes or the atoms depend on each other, so a refit may be singular"
 
 
 class State(NamedTuple):
@@ -42,86 +47,133 @@ class State(NamedTuple):
     noise: Vector | float
     #: Whether OMP's residual has vanished, which leaves further steps undefined.
     exhausted: bool = False
+    #: Whether, at a step that mattered, rounding made an atom legal that is clearly not the best.
+    blurred: bool = False
 
 
 def omp(case: Case, answer: Answer) -> Judgement:
-    problem, k = SparseProblem(case), case["k"]
-    used = set() if answer is None else set(np.flatnonzero(answer[0]).tolist())
-    states = _omp_states(problem, k, used)
+    return _pursuit(SparseProblem(case), case["k"], None if answer is None else answer[0])
+
+
+def batch_omp(case: Case, answer: Answer) -> Judgement:
+    """Judge each signal on its own. One that is undecidable excuses no other."""
+    shared, signals = SparseProblem(case), case.floats("coef")
+    rows = [
+        _pursuit(shared.of_signal(gamma), case["k"], None if answer is None else answer[0][row])
+        for row, gamma in enumerate(signals)
+    ]
+    expected, verdicts = (np.array([row.expected[0] for row in rows]),), [r.verdict for r in rows]
+    # A singular refit may raise, or spread its NaN, and so spoil the whole batch.
+    if FAILED in verdicts and (answer is not None or UNDECIDABLE not in verdicts):
+        first = verdicts.index(FAILED)
+        problem, entry = f"Signal {first}: {rows[first].problem}", rows[first].entry[1:] or (0,)
+        return Judgement(FAILED, rows[first].ratio, expected, problem, entry=(0, first, *entry))
+    if 2 * verdicts.count(PASSED) >= len(rows):
+        return Judgement(PASSED, max(r.ratio for r in rows if r.verdict == PASSED), expected)
+    return replace(rows[verdicts.index(UNDECIDABLE)], expected=expected)
+
+
+def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
+    """Follow the legal paths that could lead to `alpha`, and then the plain one."""
+    used = set() if alpha is None else set(np.flatnonzero(alpha).tolist())
+    reached = -np.inf if alpha is None else problem.error(alpha) - 2 * problem.error_noise(alpha)
+
+    def promising(state: State, legal: list[int]) -> list[int]:
+        """An atom that is not in use must have ended with a weight of exactly 0."""
+        spare = len(used | set(state.atoms)) < k and problem.error(state.alpha) >= reached
+        return sorted((j for j in legal if spare or j in used), key=lambda j: j not in used)
+
     verdicts = []
-    for state in islice(states, MOST_STATES):
-        if not state.final:
-            continue
-        if excess := too_many(len(used), k):
-            return refused(state.alpha, excess)
-        verdict = _judge_omp_end(case, problem, state, answer, used)
-        if verdict.verdict == PASSED:
-            return verdict
-        verdicts.append(verdict)
-    return _closest(verdicts, problem, more=next(states, None) is not None)
+    states = _omp_states(problem, k, promising)
+    for state in islice(states, (MOST_STATES + k) * (len(used) <= k)):
+        if state.final:
+            verdicts.append(_judge_omp_end(problem, state, alpha, used))
+            if verdicts[-1].verdict == PASSED or (len(used) == k and used == set(state.atoms)):
+                return verdicts[-1]
+    *_, end = _omp_states(problem, k, lambda state, legal: legal[:1])
+    if excess := too_many(len(used), k):
+        return refused(end.alpha, excess)
+    plain = _judge_omp_end(problem, end, alpha, used)
+    more = alpha is not None and next(states, None) is not None
+    return plain if plain.verdict == PASSED else _closest([plain, *verdicts], more)
 
 
-def _omp_states(problem: SparseProblem, k: int, preferred: set[int]) -> Iterator[State]:
-    """Walk all legal paths depth first, and try the `preferred` atoms first."""
+def _omp_states(
+    problem: SparseProblem, k: int, follow: Callable[[State, list[int]], list[int]]
+) -> Iterator[State]:
+    """Walk depth first. Of the legal atoms, the best first, `follow` says which are tried."""
     norms = np.sqrt(problem.gram.diagonal())
-    enough = GOOD_ENOUGH * problem.error(np.zeros(problem.n))
-    stack: list[tuple[int, ...]] = [()]
+    stack: list[tuple[tuple[int, ...], bool]] = [((), False)]
     seen = set()
     while stack:
-        atoms = stack.pop()
+        atoms, vague = stack.pop()
         if frozenset(atoms) in seen:
             continue
         seen.add(frozenset(atoms))
         S, alpha, noise = list(atoms), np.zeros(problem.n), np.zeros(problem.n)
-        block = problem.gram[np.ix_(S, S)]
         if problem.dependent(S):
-            yield State(atoms, alpha, True, np.inf)  # the refit may be singular
+            yield State(atoms, alpha, True, np.inf)
             continue
-        inverse = np.linalg.inv(block)
-        alpha[S] = np.linalg.solve(block, problem.target[S])
+        block = problem.gram[np.ix_(S, S)]
+        inverse, alpha[S] = np.linalg.inv(block), np.linalg.solve(block, problem.target[S])
         rounding = problem.correlation_noise(alpha)
-        noise[S] = abs(inverse).sum(axis=1) * rounding
-        vanished = problem.error(alpha) <= max(problem.error_noise(alpha), enough)
-        yield State(atoms, alpha, vanished or len(S) == k, noise, vanished and len(S) < k)
-        if len(S) < k and not vanished:
-            scores = abs(problem.correlations(alpha))
-            slack = rounding * (1 + abs(problem.gram[:, S] @ inverse).sum(axis=1))
-            legal = (scores + slack) / norms >= ((scores - slack) / norms).max()
-            legal[S] = False
-            stack += [(*atoms, atom) for atom in _last_if(preferred, legal)]
+        noise[S] = abs(inverse) @ rounding[S]
+        enough = max(problem.error_noise(alpha), GOOD_ENOUGH * problem.length)
+        vanished = problem.error(alpha) <= enough
+        state = State(atoms, alpha, vanished or len(S) == k, noise, vanished and len(S) < k, vague)
+        yield state
+        if not state.final:
+            scores = np.nan_to_num(abs(problem.correlations(alpha)) / norms, posinf=0)
+            slack = (rounding + rounding[S] @ abs(inverse @ problem.gram[S])) / norms
+            scores[S] = -np.inf
+            legal = np.flatnonzero((scores + slack >= np.nanmax(scores - slack)) & (norms > 0))
+            legal = legal[np.argsort(-scores[legal], kind="stable")]
+            best, worst = scores[legal[[0, -1]]]
+            vague |= (
+                worst < (1 - problem.precision.sharp) * best and best**2 > 1e-3 * problem.length
+            )
+            stack += [((*atoms, atom), vague) for atom in follow(state, legal.tolist())[::-1]]
 
 
 def _judge_omp_end(
-    case: Case, problem: SparseProblem, state: State, answer: Answer, used: set[int]
+    problem: SparseProblem, state: State, alpha: Vector | None, used: set[int]
 ) -> Judgement:
-    if np.isinf(state.noise).any() or (state.exhausted and answer is None):
-        return Judgement(UNDECIDABLE, 0.0, (state.alpha,))
-    if answer is None:
+    singular = Judgement(UNDECIDABLE, 0.0, (state.alpha,), SINGULAR)
+    if np.isinf(state.noise).any() or (state.exhausted and alpha is None):
+        return singular
+    if alpha is None:
         return refused(state.alpha)
     if state.exhausted:
-        error = problem.error(answer[0])
-        slack = 2 * max(problem.error_noise(answer[0]), problem.error(state.alpha))
+        error = problem.error(alpha)
+        slack = 2 * max(problem.error_noise(alpha), problem.error(state.alpha))
         if error <= slack:
-            return problem.within(error / slack, slack, state.alpha)
-        if problem.dependent(list(range(problem.n))):  # one more refit may have been singular
-            return Judgement(UNDECIDABLE, 0.0, (state.alpha,))
+            far_from_0 = problem.error(state.alpha) > 0.01 * problem.length > 0
+            passed = problem.within(error / slack, slack, state.alpha)
+            return passed.doubted(BLURRED, state.blurred or far_from_0)
+        # One more refit may have been singular, but to stop short is no such accident.
+        if not used < set(state.atoms) and problem.dependent(range(problem.n)):
+            return singular
         text = (
-            f"Atoms {list(state.atoms)} leave no residual, but its error is {error:.6g}. It should "
-            "stop when the residual vanishes, by a relative rule, and never add an atom twice."
+            f"Atoms {_listed(state.atoms)} leave no residual, but its error is {error:.6g}. It "
+            "should stop when the residual vanishes, by a relative rule, and add no atom twice."
         )
         return refused(state.alpha, text, error / slack)
-    if not used <= set(state.atoms):
-        text = f"It uses atoms {sorted(used)}, but the greedy path is {list(state.atoms)}."
-        return refused(state.alpha, text)
-    return compare([Bounded(state.alpha, np.asarray(state.noise), case.precision)[None]], answer)
+    if strays := used - set(state.atoms):
+        text = (
+            f"It uses atoms {_listed(sorted(used))}, but the greedy path is {_listed(state.atoms)}."
+        )
+        return refused(state.alpha, text, atom=min(strays))
+    refit = Bounded(state.alpha, np.asarray(state.noise), problem.precision)
+    return compare([refit], (alpha,)).doubted(BLURRED, state.blurred)
 
 
 def greedy_hull(case: Case, answer: Answer) -> Judgement:
     problem, k = SparseProblem(case), case["k"]
     used = set() if answer is None else problem.support(answer[0])
-    states = _hull_states(problem, k, used)
+    reached = -np.inf if answer is None else problem.error(answer[0])
+    states = _hull_states(problem, k, used, reached)
     verdicts = []
-    for state in islice(states, MOST_STATES):
+    for state in islice(states, MOST_STATES + k):
         if not state.final:
             continue
         if answer is None:
@@ -131,21 +183,27 @@ def greedy_hull(case: Case, answer: Answer) -> Judgement:
         error, wanted = problem.error(answer[0]), problem.error(state.alpha)
         ratio = abs(error - wanted) / float(state.noise)
         if ratio <= 1 and (state.exhausted or used <= set(state.atoms)):
-            return problem.within(ratio, float(state.noise), state.alpha)
+            return problem.within(ratio, float(state.noise), state.alpha, hull=True)
         text = (
-            f"It uses atoms {sorted(used)} with the error {error:.10g}, but the greedy path "
-            f"{list(state.atoms)} ends with {wanted:.10g}."
+            f"It uses atoms {_listed(sorted(used))} with the error {error:.10g}, but the greedy "
+            f"path {_listed(state.atoms)} reaches {wanted:.10g}."
         )
         verdicts.append(refused(state.alpha, text, ratio if ratio > 1 else np.inf))
-    return _closest(verdicts, problem, more=next(states, None) is not None)
+    gave_up = Judgement(UNDECIDABLE, 0.0, (problem.gamma,), TOO_MANY_TIES)
+    return _closest(verdicts or [gave_up], more=next(states, None) is not None)
 
 
-def _hull_states(problem: SparseProblem, k: int, preferred: set[int]) -> Iterator[State]:
-    """Walk all legal paths. An atom whose weight falls to 0 may stay or go, and count or not."""
+def _hull_states(
+    problem: SparseProblem, k: int, preferred: set[int], reached: float
+) -> Iterator[State]:
+    """Walk the legal paths, as long as they have not beaten the error that the answer `reached`.
+
+    An atom whose weight falls to 0 may stay or go, and may count or not.
+    """
     distances = problem.gram.diagonal() - 2 * problem.target
     nearest = distances <= distances.min() + 4 * problem.error_noise(problem.gamma)
     stack: list[tuple[tuple[int, ...], int]] = [
-        ((atom,), 1) for atom in _last_if(preferred, nearest)
+        ((atom,), 1) for atom in _last_if(preferred, nearest, -distances)
     ]
     seen = set()
     while stack:
@@ -161,50 +219,55 @@ def _hull_states(problem: SparseProblem, k: int, preferred: set[int]) -> Iterato
             continue
         scores = problem.correlations(alpha)
         optimal = 2 * (scores.max() - scores @ alpha) <= slack  # the Frank-Wolfe gap
-        yield State(atoms, alpha, optimal or added >= k, 2 * slack, optimal)
-        if optimal:
+        beaten = problem.error(alpha) < reached - 2 * slack
+        yield State(atoms, alpha, optimal or beaten or added >= k, 2 * slack, optimal)
+        if optimal or beaten:
             continue
         drift = np.sqrt(slack * problem.largest) if len(atoms) > 1 else slack
         legal = scores >= scores.max() - drift
         kept = tuple(atom for atom in atoms if alpha[atom] > 0)
-        for atom in _last_if(preferred, legal):
+        for atom in _last_if(preferred, legal, scores):
             stack += [((*base, atom), added + 1) for base in (atoms, kept) if atom not in base]
 
 
 def nearest_exemplars(case: Case, answer: Answer) -> Judgement:
-    gram, k = case.given("gram"), case["k"]
-    points = np.arange(len(gram.value))
-    distances = feature_distances(gram, case.given("gamma")[None], points)[:, 0]
-    nearest = np.argsort(distances.value, kind="stable")[:k]
+    k, points = case["k"], np.arange(len(case["gram"]))
+    distances = feature_distances(case, case.given("gamma")[None], points).T
+    nearest = np.argsort(distances.value[0], kind="stable")[:k]
     if answer is None:
         return Judgement(FAILED, np.inf, (nearest,))
-    first, last = possible_ranks(distances)
-    places = np.arange(k)[:, None]
-    legal = (first <= places) & (places <= last) & (answer[0][:, None] == points)
-    if legal.any(axis=1).all() and len(set(answer[0])) == k:
-        return Judgement(PASSED, 0.0, (nearest,))
-    text = f"The points' squared distances to the prototype are {distances.value}."
-    return Judgement(FAILED, np.inf, (nearest,), text)
+    (first, last), places = possible_ranks(distances), np.arange(k)[:, None]
+    legal = ((first <= places) & (places <= last) & (answer[0][:, None] == points)).any(axis=1)
+    legal &= np.isin(np.arange(k), np.unique(answer[0], return_index=True)[1])
+    if legal.all():
+        return Judgement(PASSED, 0.0, (nearest,)).doubted(BLURRED, blurred(distances))
+    place = int(legal.argmin())
+    text = (
+        f"Place {place} has point {answer[0][place]:g}, but belongs to point {nearest[place]}, at "
+        f"a distance of {distances.value[0, nearest[place]]:.10g}. No point may come twice."
+    )
+    return Judgement(FAILED, np.inf, (nearest,), text, entry=(0, place))
 
 
 def truncated_hull(case: Case, answer: Answer) -> Judgement:
     gamma = case.given("gamma")
-    used = np.zeros(len(gamma.value)) if answer is None else answer[0] != 0
-    kept = np.zeros(len(used), dtype=bool)
-    kept[np.lexsort((used, gamma.value))[-case["k"] :]] = True  # ties go the answer's way
-    return compare([(gamma * kept / (gamma * kept).sum())[None]], answer)
+    used = np.zeros(len(gamma.value), dtype=bool) if answer is None else answer[0] != 0
+    order = np.lexsort((used, np.where(used, gamma.high, gamma.low)))  # ties go the answer's way
+    kept = gamma.where(np.isin(np.arange(len(used)), order[-case["k"] :]))
+    return compare([kept / kept.sum()], answer)
 
 
-def _last_if(preferred: set[int], legal: np.ndarray) -> list[int]:
+def _last_if(preferred: set[int], legal: np.ndarray, scores: Vector) -> list[int]:
     """List the legal atoms for a stack, from which the last is taken first."""
-    return sorted(np.flatnonzero(legal).tolist(), key=lambda atom: (atom in preferred, -atom))
+    return sorted(np.flatnonzero(legal).tolist(), key=lambda j: (j in preferred, scores[j], -j))
 
 
-def _closest(verdicts: list[Judgement], problem: SparseProblem, more: bool) -> Judgement:
+def _listed(atoms: Sequence[int]) -> str:
+    return str(list(atoms)) if len(atoms) <= 12 else f"{str(list(atoms[:12]))[:-1]}, ...]"
+
+
+def _closest(verdicts: list[Judgement], more: bool) -> Judgement:
     """Sum up the ends of paths, none of which passed. There may be `more` that were not tried."""
-    for verdict in verdicts:
-        if verdict.verdict == UNDECIDABLE:
-            return verdict
-    if more or not verdicts:
-        return Judgement(UNDECIDABLE, 0.0, verdicts[0].expected if verdicts else (problem.gamma,))
-    return min(verdicts, key=lambda verdict: verdict.ratio)
+    if more:
+        return Judgement(UNDECIDABLE, 0.0, verdicts[0].expected, TOO_MANY_TIES)
+    return min(verdicts, key=lambda verdict: (verdict.verdict == FAILED, verdict.ratio))

@@ -1,22 +1,26 @@
 """One case, and the verdict on one answer to it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kvq_ref._types import Array
-from kvq_ref.conformance._judges.bounded import Bounded, Precision
+from kvq_ref.conformance._judges.bounded import Bounded, given
 from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._judges.precision import Precision
 
 PASSED, FAILED, UNDECIDABLE, NOT_PROVIDED = "passed", "failed", "undecidable", "not provided"
 
-#: An answer within its bound is undecidable if the bound exceeds both this share of the result
-#: (of a step: of the move) and ...
-SHARE_OF_SIGNAL = 0.1
-#: ... this share of the numbers that it is made from, which lets "nothing moves" be decided.
-SHARE_OF_SIZE = 1e-3
+#: Why a case may be undecidable.
+UNDEFINED = "the formula divides by what may be 0, overflows, or leaves the kernel's domain"
+TOO_WIDE = "rounding could hide a wrong result, since the right one is small beside its bound"
+BLURRED = "rounding blurs the distances so much that nearly any winner is legal"
+TOO_MANY_TIES = "rounding leaves more ties than can be followed"
+
+#: A result below this share of the numbers that it is made from is truly 0: nothing moves.
+NOTHING = 1e-12
 
 Arguments: TypeAlias = dict[str, Any]
 #: The arrays that a candidate returned. Most adapters have one.
@@ -34,15 +38,28 @@ class Case:
     conventions: Conventions
     #: Calls the candidate with other arguments.
     ask: Callable[[Arguments], Answer] = lambda arguments: None
+    #: How many steps of a run came before.
+    age: int = 0
 
     def __getitem__(self, name: str) -> Any:
         return self.arguments[name]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.arguments
+
+    def admit(self, values: Any) -> Bounded:
+        return given(values, self.precision)
+
     def given(self, name: str) -> Bounded:
-        return self.precision.given(self.arguments[name])
+        return given(self.arguments[name], self.precision)
 
     def floats(self, name: str) -> Array:
         return np.asarray(self.arguments[name], dtype=np.float64)
+
+    @property
+    def drift(self) -> float:
+        """Return how far a cache that each step updates may have strayed, relative to its size."""
+        return (3 * self.age**0.5 + self.age / 8) * self.precision.full.unit
 
 
 @dataclass(frozen=True)
@@ -54,88 +71,86 @@ class Judgement:
     ratio: float
     #: A legal answer: of several, the nearest to the candidate's.
     expected: Parts
-    #: What is wrong, in a sentence.
+    #: What is wrong or, if the case is undecidable, why.
     problem: str = ""
     #: The state before a step.
     start: Parts | None = None
+    #: The entry that `problem` names: which array of the answer, and the index into that.
+    entry: tuple[int, ...] = ()
+
+    def doubted(self, reason: str, doubt: Any = True) -> "Judgement":
+        """Take back a pass, if there is a `doubt`."""
+        taken_back = doubt and self.verdict == PASSED
+        return replace(self, verdict=UNDECIDABLE, problem=reason) if taken_back else self
 
 
 def compare(
-    options: Sequence[Bounded],
-    answer: Answer,
-    start: Parts | None = None,
-    size: float = 0.0,
+    results: Sequence[Bounded], answer: Answer, start: Parts | None = None, size: float = 0.0
 ) -> Judgement:
-    """Judge an answer by the nearest of the legal results.
+    """Judge each array of an answer by its bound.
 
-    `options` has an entry for each part of the answer, whose first axis lists the legal results.
-    `size` is that of the terms behind a result which is no step.
+    A step is measured from its `start`. `size` is that of the terms behind a result that is none.
     """
-    bounds = [_bound(part) for part in options]
-    best = _nearest_option(options, bounds, answer)
-    expected = tuple(part.value[best] for part in options)
-    bounds = [bound[best] for bound in bounds]
+    expected, bounds = tuple(result.value for result in results), list(map(bound_of, results))
     defined = all(np.isfinite(bound).all() for bound in bounds)
     if answer is None:
-        return Judgement(FAILED if defined else UNDECIDABLE, np.inf, expected, start=start)
-    ratios = [_ratios(*triple) for triple in zip(answer, expected, bounds, strict=True)]
+        verdict, reason = (FAILED, "") if defined else (UNDECIDABLE, UNDEFINED)
+        return Judgement(verdict, np.inf, expected, reason, start)
+    errors = [abs(got - wanted) for got, wanted in zip(answer, expected, strict=True)]
+    ratios = [np.where(b < np.inf, e / b, 0.0) for e, b in zip(errors, bounds, strict=True)]
     part = max(range(len(ratios)), key=lambda part: ratios[part].max())
     ratio = float(ratios[part].max())
     if ratio > 1:
-        problem = _worst_entry(answer[part], expected[part], bounds[part], ratios[part])
-        return Judgement(FAILED, ratio, expected, problem, start)
+        largest = np.where(ratios[part] > 1, errors[part], 0).argmax()
+        index = tuple(map(int, np.unravel_index(largest, errors[part].shape)))
+        name = f"Entry {list(index)}" if index else "The number"
+        name += f" in result {part + 1} of {len(answer)}" * (len(answer) > 1)
+        problem = _mismatch(name, answer[part][index], expected[part][index], bounds[part][index])
+        return Judgement(FAILED, ratio, expected, problem, start, (part, *index))
     before = start or [np.zeros(())] * len(expected)
-    sharp = defined and all(
-        bound.max()
-        <= max(SHARE_OF_SIGNAL * abs(new - old).max(), SHARE_OF_SIZE * max(size, abs(old).max()))
-        or not new.any()
+    sharp = all(
+        _sharp(bound, new - old, max(size, abs(old).max()), results[0].precision)
         for bound, new, old in zip(bounds, expected, before, strict=True)
     )
-    return Judgement(PASSED if sharp else UNDECIDABLE, ratio, expected, start=start)
+    passed = Judgement(PASSED, ratio, expected, start=start)
+    return passed.doubted(TOO_WIDE if defined else UNDEFINED, not sharp)
 
 
-def nearest_rows(options: Bounded, answer: Answer) -> Bounded:
-    """Reduce legal results to one, where each row may come from any of them."""
-    rows = np.arange(options.value.shape[1])
-    if answer is None:
-        return options[:1]
-    best = _ratios(answer[0], options.value, _bound(options)).max(axis=-1).argmin(axis=0)
-    return options[best, rows][None]
-
-
-def _nearest_option(options: Sequence[Bounded], bounds: list[Array], answer: Answer) -> int:
-    count = len(options[0].value)
-    if count == 1:
-        return 0
-    if answer is None:  # an undefined option, if there is one, excuses it
-        return int(np.max([bound.reshape(count, -1).max(1) for bound in bounds], axis=0).argmax())
-    ratios = [
-        _ratios(got, part.value, bound).reshape(count, -1).max(axis=1)
-        for got, part, bound in zip(answer, options, bounds, strict=True)
-    ]
-    return int(np.max(ratios, axis=0).argmin())
-
-
-def _bound(result: Bounded) -> Array:
-    """Return the bounds of some legal results, infinite where the formula is undefined."""
+def bound_of(result: Bounded) -> Array:
+    """Return the bound on each entry of a result, infinite where the formula is undefined."""
     defined = np.isfinite(result.error) & np.isfinite(result.value)
     # In another order of its factors, a product may underflow on the way. So no entry is held to
     # more than the precision of the result's widest bound, which is about eps² of its size.
-    entries = tuple(range(1, defined.ndim))
-    widest = np.where(defined, result.error, 0).max(axis=entries, keepdims=True)
-    floor = result.precision.unit * widest + result.precision.tiny
+    widest = np.where(defined, result.error, 0).max()
+    floor = result.precision.full.unit * widest + result.precision.tiny
     return np.where(defined, result.error + floor, np.inf)
 
 
-def _ratios(actual: Array, expected: Array, bound: Array) -> Array:
-    return np.where(bound < np.inf, abs(actual - expected) / bound, 0.0)
+def blurred(values: Bounded) -> bool:
+    """Say whether, in most rows, the values differ but rounding hides which is the least."""
+    spread, size = np.ptp(values.value, axis=-1), abs(values.value).max(axis=-1)
+    least = values.may_be_least()
+    reached = np.where(least, values.value, -np.inf).max(axis=-1) - values.value.min(axis=-1)
+    return bool(
+        np.mean((reached > values.precision.sharp * spread) & (spread > NOTHING * size)) > 0.5
+    )
 
 
-def _worst_entry(actual: Array, expected: Array, bound: Array, ratios: Array) -> str:
-    index = np.unravel_index(ratios.argmax(), ratios.shape)
-    digits = 17 if np.isclose(actual[index], expected[index], rtol=1e-8, atol=0) else 10
+def _sharp(bound: Array, signal: Array, size: float, precision: Precision) -> bool:
+    """Say whether a bound would reject a trivial answer: no signal, or one reversed or rescaled.
+
+    The rows with a narrow bound must hold most of the signal, unless there truly is none.
+    """
+    bounds, signals = (np.atleast_2d(abs(x)).max(axis=-1) for x in (bound, signal))
+    if signals.max() <= NOTHING * size:
+        return bool(bounds.max() <= max(1e-3, 16 * precision.operand) * size + 1e3 * precision.tiny)
+    signals = np.where(np.isfinite(signals), signals, 0)
+    return bool(signals[bounds <= precision.sharp * signals].sum() > 2 / 3 * signals.sum())
+
+
+def _mismatch(name: str, actual: float, expected: float, bound: float) -> str:
+    digits = 17 if np.isclose(actual, expected, rtol=1e-8, atol=0) else 10
     return (
-        f"Entry {[int(i) for i in index]} is {actual[index]:.{digits}g} and should be "
-        f"{expected[index]:.{digits}g}. It is off by {abs(actual - expected)[index]:.2g}, "
-        f"where rounding explains {bound[index]:.2g}."
+        f"{name} is {actual:.{digits}g} and should be {expected:.{digits}g}. It is off by "
+        f"{abs(actual - expected):.2g}, where rounding explains {bound:.2g}."
     )

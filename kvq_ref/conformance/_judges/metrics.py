@@ -2,17 +2,18 @@ r"""The kernels' distances and gradients in their textbook forms, with error bou
 
 These share no code with :mod:`kvq_ref.kernels`, whose forms avoid cancellation. A bound must
 cover the clumsiest correct form, so here :math:`d = k(v,v) - 2k(v,w) + k(w,w)` is taken literally
-and :math:`\|v - w\|^2` is expanded. The last axis holds the features; the others broadcast.
+and :math:`\|v - w\|^2` is expanded. Results have a row for each point v, and a column for each
+prototype w.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref._types import Array
+from kvq_ref.conformance._judges.bounded import Bounded, given, joined
 from kvq_ref.conformance._judges.conventions import FORMS, divisor
 from kvq_ref.conformance._judges.judgement import Case
 
@@ -20,10 +21,10 @@ from kvq_ref.conformance._judges.judgement import Case
 class Metric:
     """The distance of `v` and `w`, under the matrix Λ = ΩᵀΩ if `omega` is given."""
 
-    def __init__(self, case: Case, v: Bounded, w: Bounded, omega: Bounded | None = None) -> None:
-        self.kernel, self.conventions = case["kernel"], case.conventions
-        self.given, self.unit = case.precision.given, case.precision.unit
-        self.v, self.w, self.omega = v, w, omega
+    def __init__(self, case: Case, X: Bounded, W: Bounded, omega: Bounded | None) -> None:
+        self.kernel, self.case, self.given = case["kernel"], case, case.admit
+        self.unit, self.points = case.precision.unit, X.value
+        self.X, self.v, self.w, self.omega = X, X[:, None], W, omega
 
     def values(self) -> tuple[Bounded, Bounded, Bounded]:
         """Return k(v,v), k(v,w) and k(w,w)."""
@@ -36,16 +37,29 @@ class Metric:
     def bandwidth_gradient(self) -> Bounded:
         raise NotImplementedError
 
+    @property
+    def size(self) -> float:
+        """Return the size of the terms of a distance."""
+        vv, _, ww = self.values()
+        return float(abs(vv.value).max() + abs(ww.value).max())
+
     def distance(self) -> Bounded:
         vv, vw, ww = self.values()
-        self.size = float(np.max(abs(vv.value) + abs(ww.value)))
         # The terms may be added in any order.
         return (vv - 2 * vw + ww).widened(self.unit * (abs(vv.value) + abs(ww.value)))
 
-    def gradient(self) -> Bounded:
-        """Return ∂d/∂w."""
+    def gradient(self, g: Bounded) -> Bounded:
+        """Return ``Σ_v g ∂d/∂w``, with a row for each prototype."""
         _, b, c = self.slopes()
-        return self._weighted(2 * (c[..., None] * self.w - b[..., None] * (self.v - self.w)))
+        own = (c * g).sum(axis=0)[:, None] * self.w
+        gradient = self._weighted(2 * (own - towards(b * g, self.X, self.w)))
+        # Each ∂d/∂w may also be formed first, and underflow.
+        return gradient.widened(4 * b.precision.tiny * abs(g.value).sum(axis=0)[:, None])
+
+    def own_gradient(self) -> Bounded:
+        """Return ∂d/∂w for a single point."""
+        ones = np.ones((1, len(self.w.value)))
+        return self.gradient(Bounded(ones, 0 * ones, self.w.precision))
 
     def lambda_gradient(self) -> Bounded:
         """Return ∂d/∂Λ."""
@@ -65,31 +79,43 @@ class Metric:
     @cached_property
     def products(self) -> tuple[Bounded, Bounded, Bounded]:
         """Return vᵀΛv, vᵀΛw and wᵀΛw."""
-        v, w = self._weighted(self.v), self._weighted(self.w)
-        return (v * self.v).sum(), (v * self.w).sum(), (w * self.w).sum()
+        pairs = (self.v, self.v), (self.v, self.w), (self.w, self.w)
+        vv, vw, ww = (self._inner(x, y) for x, y in pairs)
+        # A run may keep the prototypes' squared lengths up to date.
+        return vv, vw, ww.widened(self.case.drift * max(vv.value.max(), ww.value.max()))
 
     @cached_property
-    def offsets(self) -> tuple[Any, Any]:
-        """Return how far v and w are, at most, from the mean of the points or of the prototypes."""
+    def centred(self) -> tuple[Any, Any, Any]:
+        """Return the errors of ‖v‖², ‖v - w‖² and ‖w‖², if they are expanded around a mean."""
         if self.omega is not None:
-            return 0.0, 0.0
-        both = self.v.value, self.w.value
-        centres = np.array([x.reshape(-1, x.shape[-1]).mean(axis=0) for x in both])
-        v, w = (np.linalg.norm(x[..., None, :] - centres, axis=-1).max(axis=-1) for x in both)
-        return v, w
+            return 0.0, 0.0, 0.0
+        both, precision = (self.v.value, self.w.value), self.case.precision
+        means = np.array([self.points.mean(axis=0), self.w.value.mean(axis=0)])
+        squares = ((x[..., None, :] - means) ** 2 for x in both)
+        cost = 2 * precision.operand + precision.unit
+        v, w = (x.sum(axis=-1) * (cost + precision.of_sum(x)) for x in squares)
+        return v.max(axis=-1), (np.sqrt(v) + np.sqrt(w)).max(axis=-1) ** 2, w.max(axis=-1)
 
-    def or_centred(self, squared: Bounded, offset: Any) -> Bounded:
-        """Let a squared distance also be expanded around a mean. `offset` sums its two ends'."""
-        centred = (self.v.value.shape[-1] + 4) * self.unit / 2 * offset**2
-        return Bounded(squared.value, np.maximum(squared.error, centred), squared.precision)
+    def _inner(self, x: Bounded, y: Bounded) -> Bounded:
+        if self.omega is None:
+            return x.dot(y)
+        # Λ may be formed first. The errors of its many entries then largely cancel.
+        omega, share = self.omega, min(1, 4 / x.value.shape[-1] ** 0.5)
+        through_lambda = share * np.vecdot(self._lambda_error(x), abs(y.value))
+        return _at_least((x @ omega.T).dot(y @ omega.T), through_lambda)
 
     def _weighted(self, x: Bounded) -> Bounded:
+        """Return Λx."""
         if self.omega is None:
             return x
-        # Ωx may cancel where Λ does not, and the other way round.
-        size = abs(self.omega.value)
-        rounding = self.unit * sum(size.shape) * (abs(x.value) @ size.T @ size)
-        return (x @ self.omega.T @ self.omega).widened(rounding)
+        return _at_least(x @ self.omega.T @ self.omega, self._lambda_error(x))
+
+    def _lambda_error(self, x: Bounded) -> Array:
+        """Bound the rounding of Λx, since Ωx may cancel where Λ does not."""
+        assert self.omega is not None
+        size, precision = abs(self.omega.value), self.case.precision
+        cost = 5 * precision.operand + precision.addition * sum(size.shape)
+        return (cost * abs(x.value) + x.error) @ size.T @ size
 
 
 class InnerProduct(Metric):
@@ -115,10 +141,10 @@ class Linear(InnerProduct):
         return t
 
     def slope(self, t: Bounded) -> Bounded:
-        return self.given(np.ones_like(t.value))
+        return Bounded(np.ones_like(t.value), np.zeros_like(t.value), t.precision)
 
     def distance(self) -> Bounded:
-        return self.or_centred(super().distance(), sum(self.offsets))
+        return _at_least(super().distance(), self.centred[1])
 
 
 class Polynomial(InnerProduct):
@@ -147,7 +173,9 @@ class InfinitePolynomial(InnerProduct):
 class Radial(Metric):
     """A kernel k = φ(r), with r = ‖v - w‖² / `divisor`."""
 
-    form = "s^2"
+    @property
+    def form(self) -> str:
+        return "s^2"
 
     def profile(self, r: Bounded) -> Bounded:
         raise NotImplementedError
@@ -163,7 +191,7 @@ class Radial(Metric):
     @cached_property
     def r(self) -> Bounded:
         vv, vw, ww = self.products
-        return self.or_centred(vv - 2 * vw + ww, sum(self.offsets)) / self.divisor
+        return _at_least(vv - 2 * vw + ww, self.centred[1]) / self.divisor
 
     @cached_property
     def peak_fall(self) -> Any:
@@ -173,8 +201,8 @@ class Radial(Metric):
         vv, _, ww = self.products
         # An expanded ‖v - v‖² is 0 only up to rounding.
         own_v, own_w = (
-            self.profile(self.or_centred(2 * (x - x), 2 * offset) / self.divisor)
-            for x, offset in zip((vv, ww), self.offsets, strict=True)
+            self.profile(_at_least(x - x, 2 * centred) / self.divisor)
+            for x, centred in zip((vv, ww), self.centred[::2], strict=True)
         )
         return own_v, self.profile(self.r), own_w
 
@@ -193,9 +221,9 @@ class Radial(Metric):
 
 
 class Gaussian(Radial):
-    def __init__(self, case: Case, v: Bounded, w: Bounded, omega: Bounded | None = None) -> None:
-        super().__init__(case, v, w, omega)
-        self.form = case.conventions.gaussian_form
+    @property
+    def form(self) -> str:
+        return self.case.conventions.gaussian_form
 
     def profile(self, r: Bounded) -> Bounded:
         return (-r).exp()
@@ -223,12 +251,13 @@ class JensenShannon(Metric):
     def exponent(self, v: Bounded, w: Bounded) -> Bounded:
         middle = (v + w) / 2
         terms = (v * v.log() + w * w.log()) / 2 - middle * middle.log()
-        rounding = v.value.shape[-1] * self.unit * abs(middle.value * np.log(middle.value))
-        return terms.widened(rounding).sum() / self.given(self.kernel.bandwidth)
+        entropy = abs(middle.value * np.log(middle.value))
+        apart = 2 * (self.case.precision.of_sum(entropy) + self.unit) * entropy.sum(axis=-1)
+        return terms.sum().widened(apart) / self.given(self.kernel.bandwidth)
 
     @cached_property
     def r(self) -> Bounded:
-        return self.exponent(self.v, self.w)
+        return joined([self.exponent(self.v[rows], self.w) for rows in _blocks(self.X, self.w)])
 
     @cached_property
     def k(self) -> Bounded:
@@ -238,17 +267,21 @@ class JensenShannon(Metric):
         own_v, own_w = ((-self.exponent(x, x)).exp() for x in (self.v, self.w))
         return own_v, self.k, own_w
 
-    def gradient(self) -> Bounded:
-        log_w = self.w.log()
+    def gradient(self, g: Bounded) -> Bounded:
+        log_w, k = self.w.log(), self.k
         own = (log_w - log_w).widened(2 * self.unit)  # from differentiating the constant k(w,w)
-        pull = self.k[..., None] * (log_w - ((self.v + self.w) / 2).log())
-        return (pull + own) / self.given(self.kernel.bandwidth)
+        weights = self.given(np.full(k.value.shape, 1 / self.kernel.bandwidth)) * g
+        sums = []
+        for rows in _blocks(self.X, self.w):
+            pull = k[rows, :, None] * (log_w - ((self.v[rows] + self.w) / 2).log())
+            sums.append((weights[rows, :, None] * (pull + own)).sum(axis=0)[None])
+        return joined(sums).sum(axis=0)
 
     def bandwidth_gradient(self) -> Bounded:
         return -2 * self.k * self.r / self.given(self.kernel.bandwidth)
 
 
-METRICS: dict[type[kernels.Kernel], Callable[..., Metric]] = {
+METRICS: dict[type[kernels.Kernel], type[Metric]] = {
     kernels.Linear: Linear,
     kernels.Gaussian: Gaussian,
     kernels.StudentT: StudentT,
@@ -260,16 +293,53 @@ METRICS: dict[type[kernels.Kernel], Callable[..., Metric]] = {
 KERNELS = {kind.__name__: kind for kind in METRICS}
 
 
-def metric(case: Case, v: Bounded, w: Bounded, omega: Bounded | None = None) -> Metric:
-    """Return the metric of the case's kernel."""
-    return METRICS[type(case["kernel"])](case, v, w, omega)
+def metric(case: Case, points: Any = slice(None), prototypes: Any = slice(None)) -> Metric:
+    """Return the metric of a case's kernel, on some or all of its points and prototypes."""
+    X = case.admit(np.atleast_2d(case["X" if "X" in case else "v"])[points])
+    W = case.admit(np.atleast_2d(case["W" if "W" in case else "w"])[prototypes])
+    omega = case.given("omega") if "omega" in case else None
+    if "relevances" in case:
+        omega = case.admit(np.diag(np.sqrt(case.floats("relevances"))))
+    return METRICS[type(case["kernel"])](case, X, W, omega)
 
 
-def feature_distances(gram: Bounded, coef: Bounded, points: Any) -> Bounded:
-    """Return ``K_ii - 2 (Kγ)_i + γᵀKγ`` for an array of `points`, with a column for each γ."""
+def towards(weights: Bounded, X: Bounded, W: Bounded) -> Bounded:
+    """Return ``Σ_i weights_ij (x_i - w_j)``, which a candidate may take as two sums."""
+    rounded = given(weights.value, weights.precision)
+    sums = rounded.T @ X - rounded.sum(axis=0)[:, None] * W
+    # Both sums have the same weights, so an error in those acts on the difference, and on rounding.
+    errors = (
+        np.einsum("ij,ijf->jf", weights.error[rows], abs(X.value[rows, None] - W.value))
+        for rows in _blocks(X, W)
+    )
+    sizes = weights.error.T @ abs(X.value) + weights.error.sum(axis=0)[:, None] * abs(W.value)
+    return sums.widened(sum(errors) + 4 * weights.precision.operand * sizes)
+
+
+def feature_distances(case: Case, coef: Bounded, points: Any) -> Bounded:
+    """Return ``K_ii - 2 (Kγ)_i + γᵀKγ`` for a list of `points`, with a column for each γ."""
+    gram = case.given("gram")
     products = coef @ gram
-    own = gram[points, points][..., None]
-    distances = own - 2 * products.T[points] + (products * coef).sum()
+    norms, largest = products.dot(coef), abs(gram.value).max()
+    distances = gram[points, points][:, None] - 2 * products.T[points] + norms
     # A candidate may factorise K, which spreads the rounding of its largest entry over all.
-    spread = (len(gram.value) + 8) * gram.precision.unit * abs(gram.value).max()
-    return distances.widened(spread * (1 + (coef.value**2).sum(axis=-1)))
+    lengths = np.linalg.norm(coef.value, axis=-1)
+    factorised = of_factorisation(case) * largest * (1 + lengths**2)
+    cached = case.drift * (largest + abs(norms.value)) * (1 + lengths)
+    return distances.widened(factorised + cached)
+
+
+def of_factorisation(case: Case) -> float:
+    """Return what it may cost to factorise a case's square matrix, relative to its size."""
+    count = len(case["gram" if "gram" in case else "train"])
+    return (12 + min(count, 5 * count**0.5)) * case.precision.full.unit
+
+
+def _at_least(x: Bounded, error: Any) -> Bounded:
+    return Bounded(x.value, np.maximum(x.error, error), x.precision)
+
+
+def _blocks(X: Bounded, W: Bounded) -> list[slice]:
+    """Split the points, so that no array of points × prototypes × features is large."""
+    step = max(1, 2**17 // W.value.size)
+    return [slice(first, first + step) for first in range(0, len(X.value), step)]

@@ -21,7 +21,7 @@ def own_rule(case: Case, answer: Answer) -> Judgement:
     if answer is None:
         return Judgement(FAILED, np.inf, ())
     cost, gradient = answer
-    distances, name = case["distances"], case.precision.name
+    distances, name = case["distances"], case.precision.dtype
     shifts = STEPS[name] * np.array([-1, -0.5, 0.5, 1])
     slopes = np.empty((len(distances), len(shifts)))
     for j, column in np.ndindex(slopes.shape):
@@ -34,6 +34,8 @@ def own_rule(case: Case, answer: Answer) -> Judgement:
     middle = slopes[:, 1:3].mean(axis=1)
     terms = 1 + abs(cost) + abs(middle) @ distances
     bound = 1.5 * np.ptp(slopes, axis=1) + NOISE[name] * terms / (shifts[2] * distances)
-    judgement = compare([Bounded(middle, bound, case.precision)[None]], (gradient,), size=terms)
-    problem = judgement.problem and f"The gradient is not the cost's. {judgement.problem}"
-    return replace(judgement, expected=(cost, *judgement.expected), problem=problem)
+    judgement = compare([Bounded(middle, bound, case.precision.full)], (gradient,), size=terms)
+    if judgement.verdict == FAILED:
+        problem = f"The gradient is not the cost's. {judgement.problem}"
+        judgement = replace(judgement, problem=problem, entry=(1, *judgement.entry[1:]))
+    return replace(judgement, expected=(cost, *judgement.expected))

@@ -1,7 +1,7 @@
 """Arguments and results as Python source, and as JSON."""
 
+import re
 import sys
-from collections.abc import Callable
 from importlib.machinery import PathFinder
 from textwrap import indent
 from typing import Any
@@ -18,6 +18,10 @@ def source(value: Any) -> str:
     if isinstance(value, Kernel):
         parameters = ", ".join(f"{name}={plain(x)!r}" for name, x in vars(value).items())
         return f"kernels.{type(value).__name__}({parameters})"
+    if isinstance(value, dict):
+        return f"dict({', '.join(f'{name}={source(x)}' for name, x in value.items())})"
+    if isinstance(value, list):
+        return "[" + ",\n ".join(map(source, value)) + "]"
     if not isinstance(value, np.ndarray):
         return repr(plain(value))
     dtype = ', dtype="float32"' if value.dtype == np.float32 else ""
@@ -28,18 +32,41 @@ def source(value: Any) -> str:
     return f"np.array([{gap.join(rows)}]{dtype})"
 
 
+def shown(value: Any) -> str:
+    """Return an argument for people to read, with the middle of a long one left out."""
+    if isinstance(value, list) and len(value) > 8:
+        return (
+            f"{source(value[:2])[:-1]},\n ... {len(value) - 5} more ...\n {source(value[-3:])[1:]}"
+        )
+    return str(value) if isinstance(value, np.ndarray) else source(value).removeprefix("kernels.")
+
+
+def around(array: np.ndarray, index: tuple[int, ...]) -> tuple[str, np.ndarray]:
+    """Return the slices and the entries round an index, unless NumPy prints the array whole."""
+    if array.size <= np.get_printoptions()["threshold"] or array.ndim != len(index):
+        return "", array
+    spans = [(max(i - 1, 0), min(i + 2, size)) for i, size in zip(index, array.shape, strict=True)]
+    text = ", ".join(f"{first}:{end}" for first, end in spans)
+    return f"[{text}]", array[tuple(slice(*span) for span in spans)]
+
+
 def _row(values: np.ndarray) -> str:
-    if values.ndim:
-        return f"[{', '.join(map(_row, values))}]"
+    if values.ndim != 1:
+        return f"[{', '.join(map(_row, values))}]" if values.ndim else _row(values[None])[1:-1]
     if values.dtype.kind != "f":
-        return repr(values.item())
-    return str(values) if np.isfinite(values) else f'float("{values}")'
+        return repr(values.tolist())
+    text = ", ".join(map(str, values))
+    return "[" + (re.sub("-?inf|nan", r'float("\g<0>")', text) if "n" in text else text) + "]"
 
 
 def plain(value: Any) -> Any:
     """Return lists and numbers that JSON can hold. What is not finite becomes None."""
     if isinstance(value, Kernel):
         return {"name": type(value).__name__, **{name: plain(x) for name, x in vars(value).items()}}
+    if isinstance(value, dict):
+        return {name: plain(x) for name, x in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
     array = np.asarray(value)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
@@ -51,27 +78,33 @@ def assignment(name: str, code: str, sign: str = " = ") -> str:
     return name + sign + code.replace("\n", "\n" + " " * len(name + sign))
 
 
-def snippet(trial: Trial, candidate: Callable[..., Any] | None) -> str:
+def snippet(trial: Trial, candidate: Any) -> str:
     """Return a program that fails as `trial` did."""
-    case, name = trial.case, trial.adapter.name
-    lines = ["import numpy as np", "from kvq_ref import kernels"][
-        : 1 + ("kernel" in case.arguments)
-    ]
-    settings = f', dtype="{case.precision.name}"'
-    if case.conventions == Conventions():
-        lines.append("from kvq_ref.conformance import check_case")
-    else:
-        lines.append("from kvq_ref.conformance import Conventions, check_case")
-        settings += f", conventions={case.conventions!r}"
-    lines += [_candidate(trial, candidate), "arguments = dict("]
-    lines += [
-        indent(assignment(key, source(x), "=") + ",", "    ") for key, x in case.arguments.items()
-    ]
-    lines += [")", f'check_case("{name}", candidate, arguments{settings}).raise_for_failures()']
-    return "\n".join(lines)
+    case, arguments = trial.case, trial.run or trial.case.arguments
+    names, settings = ["check_case"], f', dtype="{case.precision.name}"'
+    if case.conventions != Conventions():
+        names, settings = ["Conventions", *names], f"{settings}, conventions={case.conventions!r}"
+    settings += ", layouts=True" * bool(trial.layout)
+    judged = "stateful(candidate)" if trial.run else "candidate"
+    call = f'check_case("{trial.adapter.name}", {judged}, arguments{settings})'
+    return "\n".join(
+        [
+            "import numpy as np",
+            *["from kvq_ref import kernels"] * ("kernel" in arguments),
+            f"from kvq_ref.conformance import {', '.join(names + ['stateful'] * bool(trial.run))}",
+            _candidate(trial, candidate.start if trial.run else candidate),
+            "arguments = dict(",
+            *(
+                indent(assignment(key, source(x), "=") + ",", "    ")
+                for key, x in arguments.items()
+            ),
+            ")",
+            f"{call}.raise_for_failures()",
+        ]
+    )
 
 
-def _candidate(trial: Trial, candidate: Callable[..., Any] | None) -> str:
+def _candidate(trial: Trial, candidate: Any) -> str:
     """Import the candidate if a fresh interpreter can. Otherwise stand in with its answer."""
     module = getattr(candidate, "__module__", None) or "__main__"
     name = getattr(candidate, "__qualname__", "")
@@ -83,5 +116,5 @@ def _candidate(trial: Trial, candidate: Callable[..., Any] | None) -> str:
         recorded = f"({recorded})"
     return (
         "# Put your function here. This one repeats what it returned.\n"
-        f"candidate = lambda *_: {recorded or None}"
+        f"candidate = {'lambda *_: ' * (2 if trial.run else 1)}{recorded or None}"
     )

@@ -1,17 +1,20 @@
 """Guesses at the cause of a failure. A convention is only named once it has been tried."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref.conformance._judges.bounded import PRECISIONS
+from kvq_ref.conformance._cases import themes
 from kvq_ref.conformance._judges.conventions import OPTIONS, Conventions
-from kvq_ref.conformance._judges.judgement import PASSED
-from kvq_ref.conformance._trials import Trial, clear_enough, judge
+from kvq_ref.conformance._judges.judgement import PASSED, Parts
+from kvq_ref.conformance._judges.precision import PRECISIONS
+from kvq_ref.conformance._trials import Trial, judge
 
 #: The argument that makes each convention matter.
 _NEEDS = {
@@ -21,43 +24,66 @@ _NEEDS = {
     "squared_lattice": "lattice_distances",
     "scale_rows": "lattice_distances",
     "winner": "lattice_distances",
-    "batch": "labels",
+    "batch": "X",
 }
+#: The sigmoids that are tried.
+_STEEPNESSES = (10.0, 1.0, 2.0, 4.0, 5.0, 8.0, 20.0)
+#: The adapters that return indices.
+_INDICES = ("winner", "nearest_exemplars")
 #: A factor is estimated from this many failures.
 _SAMPLE = 9
 
 
-def hints(trials: Sequence[Trial], example: Trial) -> list[str]:
-    """Explain the failures among `trials`, of which `example` is the one that is shown."""
-    failures = [trial for trial in trials if trial.failed]
+def hints(trials: Sequence[Trial], example: Trial) -> tuple[list[str], bool]:
+    """Guess at the cause of the failures among `trials`, and say whether that explains them all."""
+    if example.layout:
+        return [], False
+    # Each guess is tried on the small cases first.
+    ordered = sorted(trials, key=lambda trial: sum(map(np.size, trial.case.arguments.values())))
+    failures = [trial for trial in ordered if trial.failed]
     answered = [trial for trial in failures if not trial.reply.fault]
-    found = []
-    if answered:
-        others = [trial for trial in trials if not trial.failed]
-        found += _explanation(answered, others) or _this_case(example)
+    others = [trial for trial in ordered if not trial.failed]
+    found = _explanation(answered, others) if answered else []
+    explained = bool(found) and len(answered) == len(failures)
+    if not found and (found := _lower_precision(failures, others)):
+        explained = True
+    found = found or _this_case(example)
     if len(answered) > 2 and all(map(_few_digits, answered)):
         found.append(
             "The results look right but rounded. If they were printed on their way here, give "
             "17 significant digits for float64, and 9 for float32."
         )
     if (
-        any("NaN" in trial.reply.fault for trial in failures)
-        and "bandwidth" in example.case.arguments
+        not explained
+        and "bandwidth" in example.case
+        and any("NaN" in t.reply.fault for t in failures)
     ):
         found.append(
             "A plain softmax gives 0/0 for far points. Subtract the least distance first, and "
             "for Py the least within the point's class."
         )
-    return found + _pattern(trials, failures)
+    return found + ([] if explained else _kernel_pattern(trials, failures)), explained
+
+
+def hints_on_kind(example: Trial) -> list[str]:
+    """Say what the kinds of input are for, without which a shrunk example would not fail."""
+    if example.layout:
+        return [f"It fails with {example.layout}, but not with plain copies of the same arrays."]
+    return [
+        f"It fails with {kind!r}. {themes.WHY[kind]}"
+        for kind in sorted(example.kinds & set(themes.WHY))
+    ]
 
 
 def _explanation(failures: list[Trial], others: list[Trial]) -> list[str]:
     """Find one change under which every answer passes."""
     trials, first = failures + others, failures[0]
-    for conventions in _alternatives(first):
+    small = failures[: 10 * _SAMPLE]
+    some = small[:: max(len(small) // _SAMPLE, 1)]
+    for conventions in _alternatives(failures):
         variants = [conventions]
-        if "rate" in first.case.arguments:
-            sample = [_under(trial, conventions=conventions) for trial in failures[:_SAMPLE]]
+        if "rate" in first.case:
+            sample = [_under(trial, conventions=conventions) for trial in some]
             scale = conventions.rate_scale
             variants += [
                 replace(conventions, rate_scale=scale * f) for f in _factors(sample) if f > 0
@@ -65,16 +91,40 @@ def _explanation(failures: list[Trial], others: list[Trial]) -> list[str]:
         for variant in variants:
             if _all_pass(_under(trial, conventions=variant) for trial in trials):
                 return [_declare(variant, first.case.conventions)]
-    for factor in _factors(failures[:_SAMPLE]):
+    for factor in _factors(some):
         if _all_pass(_divided(trial, factor) for trial in trials):
             return [f"Every {_subject(first)} is {factor:g} times the expected one."]
-    if _all_pass(_under(trial, precision=PRECISIONS["float32"]) for trial in trials):
-        return [
-            'Every error is within float32\'s rounding. If it works in that, pass dtype="float32".'
-        ]
     loose = replace(first.case.conventions, solver_tolerance=1e-3)
-    if "gamma" in first.case.arguments and _all_pass(_under(t, conventions=loose) for t in trials):
+    iterative = first.adapter.name.endswith(("_hull", "_budget", "_error"))
+    if iterative and _all_pass(_under(t, conventions=loose) for t in trials):
         return [f"Every case passes with {loose!r}: the solver may just stop early."]
+    return []
+
+
+def _lower_precision(failures: list[Trial], others: list[Trial]) -> list[str]:
+    """Name the finest format under which no case fails, and most of the failures are decided.
+
+    Rounding makes small errors in many cases, so a gross or a rare fault is never put down to it.
+    """
+    first, small = failures[0], sum(trial.clarity < 0.1 for trial in failures)
+    indices = first.adapter.name in _INDICES
+    if 5 * small < len(failures + others) and not indices:
+        return []
+    lower = list(PRECISIONS)[list(PRECISIONS).index(first.case.precision.name) + 1 :]
+    for name in lower:
+        under = partial(_under, precision=PRECISIONS[name])
+        if not _all_pass(map(under, failures), 1 / 3) or any(under(t).failed for t in others):
+            continue
+        # Errors far below a format's rounding do not come from it.
+        if indices or np.median([under(trial).judgement.ratio for trial in failures[:99]]) > 1e-3:
+            twin = name == "tf32" and not any(
+                _under(t, precision=PRECISIONS["float16"]).failed for t in failures
+            )
+            options = f'dtype="{name}"' + ' or dtype="float16"' * twin
+            return [
+                f"Every error is within the rounding of {name}{' or float16' * twin}. If your code "
+                f"really rounds so, pass {options}. If not, that would only hide a small fault."
+            ]
     return []
 
 
@@ -108,40 +158,51 @@ def _subject(trial: Trial) -> str:
     return "result" if trial.judgement.start is None else "step"
 
 
-def _alternatives(trial: Trial) -> Iterator[Conventions]:
-    """List the conventions that matter to a case, the fewest changes first."""
-    declared, arguments = trial.case.conventions, trial.case.arguments
-    names = [name for name in OPTIONS if _NEEDS[name] in arguments]
-    for count in range(min(len(names), 3) + 1):
-        for changed in combinations(names, count):
-            values = (
-                [v for v in OPTIONS[name] if v != getattr(declared, name)] for name in changed
-            )
-            for choice in product(*values):
-                yield replace(declared, **dict(zip(changed, choice, strict=True)))
+def _alternatives(failures: list[Trial]) -> Iterator[Conventions]:
+    """List the conventions that matter to some cases, the fewest changes first."""
+    trial = failures[0]
+    declared, case = trial.case.conventions, trial.case
+    changes: dict[str, list[dict[str, Any]]] = {
+        name: [{name: value} for value in values if value != getattr(declared, name)]
+        for name, values in OPTIONS.items()
+        if _NEEDS.get(name, "") in case
+    }
+    if "Gaussian" not in map(_kernel_name, failures):
+        changes.pop("gaussian_form", None)
+    if "glvq" in trial.adapter.name:
+        sigmoids = [{"transfer": "sigmoid", "steepness": beta} for beta in _STEEPNESSES]
+        changes["transfer"] = [{"transfer": "identity"}] * (
+            declared.transfer != "identity"
+        ) + sigmoids
+    for count in range(min(len(changes), 3) + 1):
+        for changed in combinations(changes.values(), count):
+            for choice in product(*changed):
+                yield replace(declared, **ChainMap(*choice))
 
 
 def _under(trial: Trial, **terms: Any) -> Trial:
     return judge(trial.adapter, replace(trial.case, **terms), trial.reply)
 
 
-def _all_pass(trials: Iterator[Trial]) -> bool:
-    """Say whether none fails. Most must pass, since a wild guess may make all undecidable."""
+def _all_pass(trials: Iterator[Trial], share: float = 0.5) -> bool:
+    """Say whether none fails. A `share` must pass, since a wild guess may make all undecidable."""
     passed = []
     for trial in trials:
         if trial.failed:
             return False
         passed.append(trial.judgement.verdict == PASSED)
-    return 2 * sum(passed) > len(passed)
+    return sum(passed) > share * len(passed)
 
 
-def _scaled_part(trial: Trial) -> int:
-    """Return the part of an answer that a factor acts on: of a rule, the gradient."""
-    return int("distances" in trial.case.arguments)
+def _moves(trial: Trial, parts: Parts) -> list[np.ndarray]:
+    """Return what a factor would act on: of a step, the move."""
+    starts = trial.judgement.start or [0.0] * len(parts)
+    return [part - start for part, start in zip(parts, starts, strict=True)]
 
 
-def _start(trial: Trial) -> Any:
-    return 0.0 if trial.judgement.start is None else trial.judgement.start[0]
+def _main_part(trial: Trial) -> int:
+    """Return which array of an answer a factor is sought in: beside a cost, the gradient."""
+    return int(trial.adapter.returns[0] == "")
 
 
 def _factors(trials: Sequence[Trial]) -> list[float]:
@@ -150,13 +211,14 @@ def _factors(trials: Sequence[Trial]) -> list[float]:
     for trial in trials:
         if trial.reply.answer is None or not trial.judgement.expected:
             continue
-        part = _scaled_part(trial)
-        actual = trial.reply.answer[part] - _start(trial)
-        expected = trial.judgement.expected[part] - _start(trial)
+        both = trial.reply.answer, trial.judgement.expected
+        actual, expected = (_moves(trial, parts)[_main_part(trial)] for parts in both)
         with np.errstate(all="ignore"):
-            estimates.append(np.vdot(actual, expected) / np.vdot(expected, expected))
+            factor = np.vdot(actual, expected) / np.vdot(expected, expected)
+            if np.linalg.norm(actual - factor * expected) < np.linalg.norm(actual) / 2:
+                estimates.append(factor)
     finite = sorted(estimate for estimate in estimates if np.isfinite(estimate) and estimate)
-    if not finite or trials[0].adapter.name in ("winner", "nearest_exemplars"):
+    if not finite or trials[0].adapter.name in _INDICES:
         return []
     middle = finite[len(finite) // 2]
     roundings = (float(f"{middle:.{digits}g}") for digits in (2, 4, 7, 16))
@@ -164,34 +226,25 @@ def _factors(trials: Sequence[Trial]) -> list[float]:
 
 
 def _divided(trial: Trial, factor: float) -> Trial:
+    """Judge an answer anew without a factor. A loss loses it together with its gradient."""
     if trial.reply.answer is None:
         return trial
-    parts, part = list(trial.reply.answer), _scaled_part(trial)
-    parts[part] = _start(trial) + (parts[part] - _start(trial)) / factor
+    parts, moves = list(trial.reply.answer), _moves(trial, trial.reply.answer)
+    for part in (0, 1) if trial.adapter.name.endswith("_loss") else [_main_part(trial)]:
+        start = trial.judgement.start[part] if trial.judgement.start else 0.0
+        parts[part] = start + moves[part] / factor
     return judge(trial.adapter, trial.case, replace(trial.reply, answer=tuple(parts)))
 
 
-def _pattern(trials: Sequence[Trial], failures: Sequence[Trial]) -> list[str]:
-    """Say what the failures have in common, where there are enough to tell."""
-    if len(failures) < 4:
-        return []
-    found = []
+def _kernel_pattern(trials: Sequence[Trial], failures: Sequence[Trial]) -> list[str]:
+    """Name the kernels that fail, where there are enough failures to tell."""
     failing, tried = ({_kernel_name(trial) for trial in group} for group in (failures, trials))
-    if failing != tried and len(failures) >= 4 * len(failing):
-        found.append(
-            f"It fails only with {', '.join(sorted(failing))}, and never with "
-            f"{', '.join(sorted(tried - failing))}. If it is not meant for all, pass kernels."
-        )
-    clarity = clear_enough(failures)
-    themes = [trial.theme for trial in failures if trial.clarity >= clarity]
-    commonest = max(sorted(set(themes)), key=themes.count)
-    for theme in failures[0].adapter.themes:
-        share = sum(trial.theme == theme.name for trial in trials) / len(trials)
-        if theme.name == commonest and share < 0.25 and themes.count(commonest) >= len(themes) / 2:
-            found.append(
-                f"The clearest failures are mostly of the kind {theme.name!r}. {theme.why}"
-            )
-    return found
+    if failing == tried or len(failures) < 4 * len(failing):
+        return []
+    return [
+        f"It fails only with {', '.join(sorted(failing))}, and never with "
+        f"{', '.join(sorted(tried - failing))}. If it is not meant for all, pass kernels."
+    ]
 
 
 def _kernel_name(trial: Trial) -> str:

@@ -2,19 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from textwrap import fill, indent
 from typing import Any
 
+import hypothesis
 import numpy as np
 
 from kvq_ref.conformance._adapters import ADAPTERS, adapter_named
 from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._judges.judgement import FAILED, NOT_PROVIDED, PASSED, UNDECIDABLE
-from kvq_ref.conformance._reporting.display import assignment, plain, snippet, source
-from kvq_ref.conformance._reporting.hints import hints
-from kvq_ref.conformance._trials import Candidate, Trial
+from kvq_ref.conformance._reporting.display import around, assignment, plain, shown, snippet
+from kvq_ref.conformance._reporting.hints import hints, hints_on_kind
+from kvq_ref.conformance._trials import Trial
 
 REPORT_VERSION = 1
 #: A printed failure leaves out a snippet with more lines or characters than this.
@@ -26,7 +27,7 @@ class Failure:
     """A counterexample."""
 
     adapter: str
-    #: The arguments of the call, by name.
+    #: The arguments of the call, by name. Of a run: those of its start, and its `steps`.
     inputs: dict[str, Any]
     #: A legal result, and the candidate's: a tuple of arrays each, empty if there is none.
     expected: tuple[np.ndarray, ...]
@@ -38,31 +39,41 @@ class Failure:
     hints: tuple[str, ...]
     #: A program that fails in the same way.
     snippet: str
-    #: The id of the case in a vectors file, or the index of the step in a replay.
+    #: The id of the case in a vectors file, or the index of the step in a run.
     where: str | int | None = None
+    #: What is special about the input, such as ``"small scale"``.
+    kind: str = ""
+    #: The entry that `problem` names: which of the arrays, and the index into that.
+    entry: tuple[int, ...] = ()
 
     def __str__(self) -> str:
-        where = f"step {self.where}" if isinstance(self.where, int) else self.where
+        return self._text(in_full=True)
+
+    def _text(self, in_full: bool) -> str:
         body = [fill(self.problem, 96), *(fill(f"Hint: {hint}", 96) for hint in self.hints), ""]
-        body.append(assignment("equation", self.equation, ": "))
+        body += [assignment("equation", self.equation, ": ")] * in_full
         pairs = zip(self.actual, self.expected, strict=False)
         alike = all(a.shape == e.shape and np.allclose(a, e, 1e-8, 1e-9) for a, e in pairs)
         with np.printoptions(
             precision=17 if alike else 10, threshold=80, edgeitems=2, linewidth=88
         ):
-            for name, value in self.inputs.items():
-                body.append(assignment(name, _shown(value)))
+            body += [assignment(name, shown(value)) for name, value in self.inputs.items()]
             for name, parts in ("expected", self.expected), ("returned", self.actual):
-                body += [assignment(name, "\n".join(map(_shown, parts)), ": ")] * bool(parts)
-        short = self.snippet.count("\n") < _LONGEST[0] and len(self.snippet) < _LONGEST[1]
-        code = f"\n\n{indent(self.snippet, '    ')}" if short else " run this failure's snippet."
-        body += ["", f"To reproduce it:{code}"]
-        title = f"{self.adapter} failed" + ("" if where is None else f" at {where}")
+                for number, part in enumerate(parts):
+                    named = self.entry[:1] == (number,)
+                    place, values = around(part, self.entry[1:]) if named else ("", part)
+                    label = name + f" {number + 1}" * (len(parts) > 1) + place
+                    body.append(assignment(label, str(values), ": "))
+        if in_full:
+            short = self.snippet.count("\n") < _LONGEST[0] and len(self.snippet) < _LONGEST[1]
+            code = (
+                f"\n\n{indent(self.snippet, '    ')}" if short else " run this failure's snippet."
+            )
+            body += ["", f"To reproduce it:{code}"]
+        where = f"step {self.where}" if isinstance(self.where, int) else self.where
+        title = f"{self.adapter} {'failed' if in_full else 'also failed'}"
+        title += f" at {where}" * (where is not None) + f" ({self.kind})" * bool(self.kind)
         return f"{title}\n" + indent("\n".join(body), "  ")
-
-
-def _shown(value: Any) -> str:
-    return str(value) if isinstance(value, np.ndarray) else source(value).removeprefix("kernels.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +89,12 @@ class Result:
     #: The largest error of a case that passed, in units of its bound.
     worst: float = 0.0
     failure: Failure | None = None
+    #: Counterexamples for other kinds of input, which may show other faults.
+    others: tuple[Failure, ...] = ()
+    #: For each kind of input on which it failed: how many cases failed, and how many there were.
+    kinds: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    #: Why cases were undecidable, and how many for each reason.
+    reasons: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def verdict(self) -> str:
@@ -89,31 +106,62 @@ class Result:
         return PASSED if self.passed and not self.missing else UNDECIDABLE
 
 
-def summarise(
+def tally(adapter: str, trials: Iterable[Trial]) -> Result:
+    """Count one adapter's trials. They are gone through once, since a run's may not fit memory."""
+    verdicts, reasons, tried, failed = (Counter[str]() for _ in range(4))
+    worst = 0.0
+    for trial in trials:
+        verdict = trial.judgement.verdict
+        verdicts[verdict] += 1
+        tried[trial.theme] += 1
+        failed[trial.theme] += trial.failed
+        worst = max(worst, trial.judgement.ratio) if verdict == PASSED else worst
+        reasons.update([trial.judgement.problem] * (verdict == UNDECIDABLE))
+    return Result(
+        adapter,
+        verdicts[PASSED],
+        verdicts[FAILED],
+        verdicts[UNDECIDABLE],
+        worst=float(worst),
+        kinds={
+            kind: (count, tried[kind]) for kind, count in failed.most_common() if kind and count
+        },
+        reasons=dict(reasons.most_common()),
+    )
+
+
+def described(
+    result: Result,
     trials: Sequence[Trial],
-    example: Trial | None,
-    candidate: Candidate | None = None,
-    where: str | int | None = None,
-    missing: tuple[str, ...] = (),
+    examples: Sequence[Trial],
+    candidate: Any = None,
+    known: Sequence[str] = (),
 ) -> Result:
-    """Count one adapter's trials, and describe the failure `example`."""
-    counts = Counter(trial.judgement.verdict for trial in trials)
-    ratios = [trial.judgement.ratio for trial in trials if trial.judgement.verdict == PASSED]
-    adapter, failure = trials[0].adapter, None
-    if example is not None:
-        failure = Failure(
-            adapter.name,
-            example.case.arguments,
+    """Add the counterexamples to a result. `known` holds hints that are at hand already."""
+
+    def failure(example: Trial, found: Sequence[str]) -> Failure:
+        return Failure(
+            result.adapter,
+            example.run or example.case.arguments,
             example.judgement.expected,
             example.reply.arrays,
             example.judgement.problem,
-            adapter.equation,
-            tuple(hints(trials, example)),
+            example.adapter.equation,
+            tuple(found),
             snippet(example, candidate),
-            where,
+            example.where,
+            ", ".join(sorted(example.kinds)),
+            example.judgement.entry,
         )
-    tally = counts[PASSED], counts[FAILED], counts[UNDECIDABLE]
-    return Result(adapter.name, *tally, missing, float(max(ratios, default=0)), failure)
+
+    if not examples:
+        return result
+    found, explained = (list(known), True) if known else hints(trials, examples[0])
+    others = (
+        failure(example, hints_on_kind(example)) for example in ([] if explained else examples[1:])
+    )
+    first = failure(examples[0], found + ([] if explained else hints_on_kind(examples[0])))
+    return replace(result, failure=first, others=tuple(others))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,12 +191,18 @@ class Report:
 
     @property
     def failures(self) -> list[Failure]:
-        """A counterexample for each adapter that failed."""
+        """The first counterexample of each adapter that failed. Its result has the `others`."""
         return [result.failure for result in self.results.values() if result.failure]
 
     def raise_for_failures(self) -> None:
-        """Raise an AssertionError with the whole report, unless it has `passed`."""
+        """Raise an AssertionError with the whole report, unless it has `passed`.
+
+        Within a test of Hypothesis, a report that is only undecidable discards the draw.
+        """
         __tracebackhide__ = True
+        sound = not any(result.failed or result.missing for result in self.results.values())
+        if sound and hypothesis.currently_in_test_context():
+            hypothesis.assume(self.passed)
         if not self.passed:
             raise AssertionError(str(self))
 
@@ -159,7 +213,11 @@ class Report:
         lines = [f"kvq-ref conformance ({heading})", *map(self._line, self.results.values())]
         if absent := len(ADAPTERS) - len(self.results):
             lines.append(f"  {absent} other adapters: {NOT_PROVIDED}")
-        return "\n\n".join(["\n".join(lines), *map(str, self.failures)])
+        paragraphs = ["\n".join(lines)]
+        for result in self.results.values():
+            paragraphs += [str(result.failure)] * bool(result.failure)
+            paragraphs += [other._text(in_full=False) for other in result.others]
+        return "\n\n".join(paragraphs)
 
     __repr__ = __str__
 
@@ -172,7 +230,14 @@ class Report:
         if result.verdict == PASSED:
             text += f"; worst error {result.worst:.2g} of its bound"
         verdict = FAILED.upper() if result.verdict == FAILED else result.verdict
-        return f"  {result.adapter:{max(map(len, self.results))}}  {verdict:12}  {text}"
+        notes = [f"{count} undecidable: {reason}" for reason, count in result.reasons.items()]
+        if result.kinds:
+            shares = (f"{kind} {failed}/{tried}" for kind, (failed, tried) in result.kinds.items())
+            notes.insert(0, f"failed by kind of input: {', '.join(shares)}")
+        line = f"  {result.adapter:{max(map(len, self.results))}}  {verdict:12}  {text}"
+        return "\n".join(
+            [line, *(indent(fill(note, 96, subsequent_indent="  "), "    ") for note in notes)]
+        )
 
     def to_json(self) -> str:
         """Return the report as versioned JSON."""
@@ -189,19 +254,26 @@ class Report:
 
 
 def _result_record(result: Result) -> dict[str, Any]:
-    record = {"verdict": result.verdict, **vars(result)}
-    del record["adapter"]
-    if failure := result.failure:
-        record["failure"] = vars(failure) | {
-            "inputs": {name: plain(value) for name, value in failure.inputs.items()},
-            "expected": [plain(part) for part in failure.expected],
-            "actual": [plain(part) for part in failure.actual],
-        }
-    return record
+    """Readers of version 1 know neither `others` nor `reasons`, so empty ones are left out."""
+    names = ("verdict", "passed", "failed", "undecidable", "missing", "worst")
+    record = {name: getattr(result, name) for name in names}
+    record["failure"] = result.failure and _failure_record(result.failure)
+    if result.others:
+        record["others"] = [
+            _failure_record(other) | {"kind": other.kind} for other in result.others
+        ]
+    return record | ({"reasons": result.reasons} if result.reasons else {})
 
 
-def decided(report: Report, cure: str) -> Report:
+def _failure_record(failure: Failure) -> dict[str, Any]:
+    record = {name: x for name, x in vars(failure).items() if name not in ("kind", "entry")}
+    return record | {name: plain(record[name]) for name in ("inputs", "expected", "actual")}
+
+
+def decided(report: Report, cure: str = "") -> Report:
     """Return a report, unless it has no case that passed or failed."""
-    if not any(result.passed or result.failed for result in report.results.values()):
-        raise ValueError(f"Nothing was decided: {cure}")
+    results = report.results.values()
+    if not any(result.passed or result.failed for result in results):
+        reasons = dict.fromkeys(reason for result in results for reason in result.reasons)
+        raise ValueError(f"Nothing was decided: {''.join(f'{x}. ' for x in reasons)}{cure}".strip())
     return report

@@ -39,10 +39,19 @@ def in_features(K, coef, i, rule, rate, **mode):
     return take_step(FeatureSpace(K, coef, **mode), i, rule, rate).coef
 
 
+def loss(kernel, W, X, rule):
+    costs, g = rule(kernel.squared_distance(X, W))
+    gradients = (gx[:, None] * kernel.distance_gradient(x, W) for gx, x in zip(g, X, strict=True))
+    return costs.sum(), sum(gradients)
+
+
 def in_batch(kernel, W, X, rule, rate):
-    g = rule(kernel.squared_distance(X, W)).gradient
-    moves = (gx[:, None] * kernel.distance_gradient(x, W) for gx, x in zip(g, X, strict=True))
-    return W - rate * sum(moves)
+    return W - rate * loss(kernel, W, X, rule)[1]
+
+
+def settled(space, rule):
+    space.settle(rule(space.all_distances()).gradient)
+    return space
 
 
 def feature_distance(K, coef):
@@ -87,6 +96,14 @@ OURS = {
     "neural_gas_step": lambda k, W, v, e, s: in_data(k, W, v, gas(s), e),
     "batch_glvq_step": lambda k, W, c, X, y, e: in_batch(k, W, X, glvq(c, y[:, None]), e),
     "batch_rslvq_step": lambda k, W, c, X, y, e, s: in_batch(k, W, X, rslvq(c, y[:, None], s), e),
+    "glvq_loss": lambda k, W, c, X, y: loss(k, W, X, glvq(c, y[:, None])),
+    "rslvq_loss": lambda k, W, c, X, y, s: loss(k, W, X, rslvq(c, y[:, None], s)),
+    "som_loss": lambda k, W, L, X, s: loss(k, W, X, som(L, s)),
+    "neural_gas_loss": lambda k, W, X, s: loss(k, W, X, gas(s)),
+    "som_pass": lambda k, W, L, X, s: settled(DataSpace(X, W, k), som(L, s)).prototypes,
+    "neural_gas_pass": lambda k, W, X, s: settled(DataSpace(X, W, k), gas(s)).prototypes,
+    "kernel_som_pass": lambda K, G, L, s: settled(FeatureSpace(K, G), som(L, s)).coef,
+    "kernel_neural_gas_pass": lambda K, G, s: settled(FeatureSpace(K, G), gas(s)).coef,
     "kernel_glvq_step": lambda K, G, c, i, y, e: in_features(K, G, i, glvq(c, y), e),
     "kernel_rslvq_step": lambda K, G, c, i, y, e, s: in_features(K, G, i, rslvq(c, y, s), e),
     "kernel_som_step": lambda K, G, L, i, e, s: in_features(K, G, i, som(L, s), e),
@@ -108,6 +125,7 @@ OURS = {
     "supervised_rule": partial(rules.rslvq, bandwidth=1.5),
     **{f"{m}_spectrum": partial(corrected, m) for m in ("clip", "flip", "shift", "square")},
     "omp": sparse.omp,
+    "batch_omp": lambda K, G, k: [sparse.omp(K, gamma, k).coef for gamma in G],
     "greedy_hull": sparse.greedy_hull,
     "nearest_exemplars": sparse.nearest_exemplars,
     "truncated_hull": sparse.truncated_hull,

@@ -1,8 +1,13 @@
-"""Bugs, each planted by one edit of the textbook implementation."""
+"""Bugs, each planted by one edit of the textbook implementation, or of the tuned one."""
 
+from functools import partial
+from types import ModuleType
 from typing import NamedTuple
 
-from audit.rewritten import SOURCE, variant
+from audit import textbook, tuned
+from audit.rewritten import variant
+
+from kvq_ref.conformance import stateful
 
 
 class Bug(NamedTuple):
@@ -12,11 +17,25 @@ class Bug(NamedTuple):
     new: str
     #: Whether float32's rounding may hide it.
     quiet: bool = False
+    module: ModuleType = textbook
+    #: The class that keeps a state, if it is in one.
+    trainer: str = ""
+    #: The arguments of `check` that it needs.
+    settings: dict = {}  # noqa: RUF012
 
     def candidate(self):
-        assert SOURCE.count(self.old) == 1, f"{self.old!r} must stand once in the textbook"
-        return variant(SOURCE.replace(self.old, self.new))[self.adapter]
+        def edit(source):
+            assert source.count(self.old) == 1, f"{self.old!r} must stand once in the source"
+            return source.replace(self.old, self.new)
 
+        functions = variant(self.module, edit)
+        return stateful(functions[self.trainer]) if self.trainer else functions[self.adapter]
+
+
+Tuned = partial(Bug, module=tuned)
+Cached = partial(Tuned, "kernel_rslvq_step", trainer="CachedRSLVQ")
+CachedGas = partial(Tuned, "neural_gas_step", trainer="CachedGas", settings={"kernels": "Linear"})
+Layout = partial(Tuned, settings={"layouts": True})
 
 EUCLID = "(X * X).sum(axis=1)[:, None] - 2 * X @ W.T + (W * W).sum(axis=1)"
 DISTANCE = "return own_x[:, None] - 2 * gram(kernel, X, W) + own_w"
@@ -32,6 +51,11 @@ MIX = "    new[:, index] += a\n"
 ATOM = "(correlations / np.sqrt(K.diagonal())).argmax()"
 REFIT = "alpha[support] = cho_solve((L[: size + 1, : size + 1], True), target[support])"
 NORMS = "(coef @ K * coef).sum(axis=1)"
+TILES = "range(0, size, TILE)"
+LOST_TILE = "range(0, size - (size > TILE and size % TILE == 0) * TILE, TILE)"
+RESULT = "    result = np.zeros((len(X), len(W)), X.dtype)\n"
+SHARE = "ties / np.maximum(ties.sum(axis=1, keepdims=True), 1)"
+REFRESH = "            self.refresh()\n"
 
 # fmt: off
 BUGS = [
@@ -179,5 +203,73 @@ BUGS = [
         "gamma * min(1, budget / abs(gamma).sum())"),
     Bug("exact_l1_error", "the bound is put on the root of the error", "<= max_error",
         "<= max_error**2"),
+    Bug("glvq_loss", "the loss has its sign flipped", "((plus - minus) / (plus + minus)).sum()",
+        "((minus - plus) / (plus + minus)).sum()"),
+    Bug("rslvq_loss", "log(p + 1e-10)", "return costs.sum(),",
+        "return -np.log(np.exp(-costs) + 1e-10).sum(),"),
+    Bug("som_loss", "the loss is the winner's distance alone", "(g * d).sum(),",
+        "d.min(axis=1).sum(),"),
+    Bug("neural_gas_loss", "the loss is a mean, but its gradient a sum", "np.vdot(g, d),",
+        "np.vdot(g, d) / len(X),"),
+    Bug("som_pass", "the kernel's slope is left out", "g = g * gram(kernel, X, W)\n", "pass\n"),
+    Bug("neural_gas_pass", "1e-8 is added to the total weight", "g.T @ X / totals",
+        "g.T @ X / (totals + 1e-8)"),
+    Bug("kernel_som_pass", "Kohonen's winner for Heskes'", "(d @ pulls.T).argmin", "d.argmin"),
+    Bug("kernel_neural_gas_pass", "the weights sum to 1 over the prototypes", "g / g.sum(axis=0)",
+        "g / g.sum(axis=1)[:, None]"),
+    Tuned("squared_distance", "an exact multiple of 32 loses its last tile", TILES, LOST_TILE),
+    Tuned("batch_glvq_step", "an exact multiple of 32 loses its last tile", TILES, LOST_TILE),
+    Tuned("feature_distance", "an exact multiple of 32 loses its last tile", TILES, LOST_TILE),
+    Tuned("omp", "an exact multiple of 32 loses its last tile", TILES, LOST_TILE),
+    Tuned("winner", "an exact multiple of 128 prototypes loses the last",
+        "squared_distance(kernel, X, W).argmin",
+        "squared_distance(kernel, X, W[: len(W) - (len(W) % 128 == 0)]).argmin"),
+    Tuned("squared_distance", "later tiles of points overwrite, where features need several",
+        "result[rows] += X", "result[rows] = result[rows] * (rows.start == 0) + X"),
+    Tuned("som_pass", "a scratch buffer of 16,384 distances", "    weights = rule(d, *rest)[1]",
+        "    d.flat[2**14 :] = d.max()\n    weights = rule(d, *rest)[1]"),
+    Tuned("batch_rslvq_step", "over 64 prototypes with over 64 features share a row", RESULT,
+        RESULT + "    W = W[np.arange(len(W)) % 64] if min(W.shape) > 64 else W\n"),
+    Tuned("glvq_step", "prototypes past the 512th are never searched",
+        "least(np.where(side, d, np.inf))",
+        "least(np.where(side & (np.arange(d.shape[1]) < 512), d, np.inf))"),
+    Tuned("som_step", "units past the 1,024th never move", "return cost, winners @ h",
+        "return cost, winners @ h * (np.arange(len(h)) < 1024)"),
+    Tuned("rslvq_loss", "points past the 512th are dropped", "    pulls = g * slopes\n",
+        "    pulls = g * slopes\n    pulls[512:] = 0\n"),
+    Tuned("kernel_glvq_step", "the point's index is kept in 9 bits",
+        "feature_distance(K, coef)[[index]]", "feature_distance(K, coef)[[index % 512]]"),
+    Tuned("omp", "a buffer that holds 64 atoms", "in range(k):", "in range(min(k, 64)):"),
+    Tuned("batch_omp", "one signal that ends stops them all", "        chosen[signals[going]",
+        "        going &= going.all()\n        chosen[signals[going]"),
+    Tuned("batch_omp", "the stop rule is relative to the largest signal", "abs(K)).max(axis=1)",
+        "abs(K)).max()"),
+    Tuned("batch_omp", "signals share their support", "np.where(chosen, -1",
+        "np.where(chosen.any(axis=0), -1"),
+    Tuned("glvq_step", "tied winners each take the whole step", SHARE, "ties"),
+    Tuned("batch_glvq_step", "tied winners each take the whole step", SHARE, "ties"),
+    Tuned("som_loss", "tied winners each take the whole gradient", SHARE, "ties"),
+    Tuned("glvq_loss", "no gradient flows through the denominator",
+        "(pulled * minus - pushed * plus) / total / total", "(pulled - pushed) / 2 / total"),
+    Tuned("squared_distance", "the product's operands pass through float16", RESULT,
+        RESULT + "    X, W = (x.astype(np.float16).astype(x.dtype) for x in (X, W))\n"),
+    Layout("squared_distance", "the points are taken to lie in C order", RESULT,
+        RESULT + "    X = X.ravel('K').reshape(X.shape)\n"),
+    Layout("feature_distance", "rows are taken to have no gaps", "    H = products(coef, K)",
+        "    steps = len(K) * K.itemsize, K.itemsize\n"
+        "    H = products(coef, np.lib.stride_tricks.as_strided(K, strides=steps))"),
+    Cached("q loses its term in a²", " + a**2 * K[i, i]", ""),
+    Cached("H is not updated for a move below 1e-3", "H += a[:, None]",
+        "H += (a * (abs(a) > 1e-3))[:, None]"),
+    Cached("the refresh at step 1,000 leaves q without its cross terms", REFRESH,
+        REFRESH + "            self.q = self.coef**2 @ K.diagonal()\n"),
+    Cached("step 4,096 is lost", "        self.q = (1 - a) ** 2",
+        "        a *= self.count != 4095\n        self.q = (1 - a) ** 2"),
+    Cached("a point that comes twice keeps its old distances",
+        "        a = 2 * rate * rslvq(",
+        "        d = self.d if getattr(self, 'i', None) == i else d\n"
+        "        self.d, self.i = d, i\n        a = 2 * rate * rslvq("),
+    CachedGas("the table of pulls outlives its reach", "reach != self.reach", "self.reach is None"),
+    CachedGas("the lengths are never updated", "self.lengths = (1 - a)", "_ = (1 - a)"),
 ]
 # fmt: on

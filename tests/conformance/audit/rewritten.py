@@ -3,21 +3,22 @@
 from pathlib import Path
 
 import numpy as np
-from audit import textbook
+from audit import textbook, tuned
+from audit.emulated import BITS, emulated
 from audit.ours import OURS
+from scipy.linalg import eigh
 from scipy.optimize import minimize
 from scipy.special import entr, logsumexp
 from scipy.stats import rankdata
 
 from kvq_ref.conformance._adapters import ADAPTERS, AXES
 
-SOURCE = Path(textbook.__file__).read_text(encoding="utf-8")
 
-
-def variant(source=SOURCE, **replacements):
-    """Return a fresh copy of the textbook's functions, some of them replaced."""
+def variant(module=textbook, edit=lambda source: source, **replacements):
+    """Return a fresh copy of a module's functions, with its source edited or some replaced."""
     namespace = {}
-    exec(compile(source, textbook.__file__, "exec"), namespace)
+    source = edit(Path(module.__file__).read_text(encoding="utf-8"))
+    exec(compile(source, module.__file__, "exec"), namespace)
     namespace.update(replacements)
     return namespace
 
@@ -118,13 +119,13 @@ def dividing_last(fraction):
 
 
 def factor(K):
-    values, vectors = np.linalg.eigh(K)
+    values, vectors = eigh(K)  # unlike NumPy's, it stays in float32
     return vectors * np.sqrt(values.clip(min=0))
 
 
 def explicit_distance(K, coef):
     mapped = factor(K)
-    return ((mapped[:, None] - coef @ mapped) ** 2).sum(axis=-1)
+    return np.array([((mapped - w) ** 2).sum(axis=-1) for w in coef @ mapped]).T
 
 
 def pursuit(K, gamma, k, refit):
@@ -221,11 +222,20 @@ STYLES = {
 }
 
 
-def implementations(name):
+def implementations(name, dtype="float64"):
     """Return the correct implementations of an adapter, by their style."""
     found = {style: functions[name] for style, functions in STYLES.items()}
-    return found | {
-        "mirrored": mirrored(name),
-        "float64 lists": in_float64_lists(name),
-        "ours": OURS[name],
-    }
+    found |= {"tuned": getattr(tuned, name, found["textbook"]), "mirrored": mirrored(name)}
+    if dtype not in BITS:
+        return found | {"float64 lists": in_float64_lists(name), "ours": OURS[name]}
+    if name.endswith("rule"):  # it has no product, and is judged as float32
+        return found
+    narrow = {f"{style}, products": emulated(found[style], dtype) for style in found}
+    for style in "textbook", "tuned":
+        narrow[f"{style}, truncated"] = emulated(found[style], dtype, truncate=True)
+        # A solver or a factorisation works in float32.
+        if dtype != "tf32" and not {"k", "budget", "max_error", "train"} & {*ADAPTERS[name].names}:
+            narrow[f"{style}, everything"] = emulated(found[style], dtype, everything=True)
+    if name.startswith("batch") or name.endswith("_loss"):  # its loop would sum in the format
+        narrow.pop("textbook, everything", None)
+    return narrow

@@ -5,15 +5,26 @@ from collections import Counter
 import numpy as np
 from audit.rewritten import implementations
 
+from kvq_ref.conformance import check
 from kvq_ref.conformance._adapters import ADAPTERS
-from kvq_ref.conformance._check import DEFAULT_CASES
-from kvq_ref.conformance._trials import Terms, attempt, build, schedule, trials
+from kvq_ref.conformance._check import trials
+from kvq_ref.conformance._runs.driving import Stateful
+from kvq_ref.conformance._schedule import DEFAULT_CASES, build, schedule
+from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._trials import attempt
 
 
 def first_catch(bug, dtype, seed):
-    """Return the number of the first case of a default check that fails, or None."""
-    run = trials(ADAPTERS[bug.adapter], bug.candidate(), Terms(dtype), seed, DEFAULT_CASES)
-    return next((number for number, (trial, _) in enumerate(run, 1) if trial.failed), None)
+    """Return the number of the first case, or step, of a default check that fails, or None."""
+    candidate = bug.candidate()
+    if isinstance(candidate, Stateful):
+        result = check(**{bug.adapter: candidate}, dtype=dtype, seed=seed, **bug.settings)[
+            bug.adapter
+        ]
+        return result.passed + result.undecidable + 1 if result.failed else None
+    terms = read_terms(dtype, None, **bug.settings)
+    run = trials(ADAPTERS[bug.adapter], candidate, terms, seed, DEFAULT_CASES)
+    return next((number for number, trial in enumerate(run, 1) if trial.failed), None)
 
 
 def false_alarms(name, dtype, seed, cases):
@@ -21,7 +32,7 @@ def false_alarms(name, dtype, seed, cases):
 
     Return the count of each verdict, the worst error that passed, and the failures.
     """
-    adapter, terms, candidates = ADAPTERS[name], Terms(dtype), implementations(name)
+    adapter, terms, candidates = ADAPTERS[name], Terms(dtype), implementations(name, dtype)
     styles = np.random.default_rng(seed).choice(list(candidates), cases)
     counts, worst, failures = Counter(), 0.0, []
     for style, (theme, choices) in zip(styles, schedule(adapter, terms, seed, cases), strict=True):

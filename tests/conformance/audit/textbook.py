@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
+from scipy.special import logsumexp
 
 
 def kind(kernel):
@@ -143,6 +144,79 @@ def batch_glvq_step(*arguments):
 
 def batch_rslvq_step(*arguments):
     return batch(rslvq_step, *arguments)
+
+
+# Losses and batch passes.
+
+
+def factors(d, rule, *rest):
+    return np.array([rule(row, *rest) for row in d])
+
+
+def loss_gradient(kernel, W, X, g):
+    return sum(row[:, None] * distance_gradient(kernel, x, W) for x, row in zip(X, g, strict=True))
+
+
+def glvq_loss(kernel, W, prototype_labels, X, labels):
+    d, own = squared_distance(kernel, X, W), labels[:, None] == prototype_labels
+    plus, minus = np.where(own, d, np.inf).min(axis=1), np.where(own, np.inf, d).min(axis=1)
+    g = list(map(glvq, d, own))
+    return ((plus - minus) / (plus + minus)).sum(), loss_gradient(kernel, W, X, g)
+
+
+def rslvq_loss(kernel, W, prototype_labels, X, labels, bandwidth):
+    d, own = squared_distance(kernel, X, W), labels[:, None] == prototype_labels
+    exponents = -d / bandwidth**2
+    costs = logsumexp(exponents, axis=1) - logsumexp(np.where(own, exponents, -np.inf), axis=1)
+    g = [rslvq(*pair, bandwidth) for pair in zip(d, own, strict=True)]
+    return costs.sum(), loss_gradient(kernel, W, X, g)
+
+
+def som_factors(d, lattice_distances, reach):
+    pulls = np.exp(lattice_distances / (-2 * reach**2))
+    return pulls[(d @ pulls.T).argmin(axis=1)]
+
+
+def som_loss(kernel, W, lattice_distances, X, reach):
+    d = squared_distance(kernel, X, W)
+    g = som_factors(d, lattice_distances, reach)
+    return (g * d).sum(), loss_gradient(kernel, W, X, g)
+
+
+def neural_gas_loss(kernel, W, X, reach):
+    d = squared_distance(kernel, X, W)
+    g = factors(d, neural_gas, reach)
+    return np.vdot(g, d), loss_gradient(kernel, W, X, g)
+
+
+def weighted_means(kernel, W, X, g):
+    if kind(kernel) == "Gaussian":
+        g = g * gram(kernel, X, W)
+    if kind(kernel) == "StudentT":
+        g = g * gram(kernel, X, W) ** (1 + 1 / kernel.a)
+    totals = g.sum(axis=0)[:, None]
+    return np.where(totals > 0, g.T @ X / totals, W)
+
+
+def som_pass(kernel, W, lattice_distances, X, reach):
+    g = som_factors(squared_distance(kernel, X, W), lattice_distances, reach)
+    return weighted_means(kernel, W, X, g)
+
+
+def neural_gas_pass(kernel, W, X, reach):
+    return weighted_means(kernel, W, X, factors(squared_distance(kernel, X, W), neural_gas, reach))
+
+
+def shares(coef, g):
+    return np.where(g.sum(axis=0) > 0, g / g.sum(axis=0), coef.T).T
+
+
+def kernel_som_pass(K, coef, lattice_distances, reach):
+    return shares(coef, som_factors(feature_distance(K, coef), lattice_distances, reach))
+
+
+def kernel_neural_gas_pass(K, coef, reach):
+    return shares(coef, factors(feature_distance(K, coef), neural_gas, reach))
 
 
 # Steps in the feature space.
@@ -293,6 +367,10 @@ def omp(K, gamma, k):
         support.append(atom)
         alpha[support] = cho_solve((L[: size + 1, : size + 1], True), target[support])
     return alpha
+
+
+def batch_omp(K, coef, k):
+    return np.array([omp(K, gamma, k) for gamma in coef])
 
 
 def exemplar_distances(K, gamma):

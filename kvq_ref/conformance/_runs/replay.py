@@ -1,19 +1,17 @@
 """Judging a recorded training run, one step at a time."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise, zip_longest
 from typing import Any
 
-from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
+from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
-from kvq_ref.conformance._judges.bounded import PRECISIONS
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._judges.judgement import PASSED, UNDECIDABLE, Case
-from kvq_ref.conformance._reporting.report import Report, decided, summarise
-from kvq_ref.conformance._trials import Terms, Trial, judge, read_result, read_terms
-from kvq_ref.kernels import Everywhere
+from kvq_ref.conformance._judges.judgement import Arguments, Parts
+from kvq_ref.conformance._reporting.report import Report, decided, described, tally
+from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._trials import Trial, judge, read_result
 
 #: A hint must also explain this many steps before and after the first wrong one.
 _NEIGHBOURS = 20
@@ -61,35 +59,45 @@ def replay(
     2
     """
     known, terms = adapter_named(adapter), read_terms(dtype, conventions)
-    if "rate" not in known.names:
-        names = ", ".join(name for name, other in ADAPTERS.items() if "rate" in other.names)
+    if not known.trains:
+        names = ", ".join(name for name, other in ADAPTERS.items() if other.trains)
         raise ValueError(f"{adapter} is no training step. A replay takes one of {names}.")
-    counts: Counter[str] = Counter()
-    kept: list[Trial] = []
-    missing = []
-    example, first, worst = None, 0, 0.0
-    for index, trial in enumerate(_trials(known, terms, states, steps, constants)):
-        if trial is None:
-            missing.append(f"step {index}")
-            continue
-        counts[trial.judgement.verdict] += 1
-        worst = max(worst, trial.judgement.ratio if trial.judgement.verdict == PASSED else 0)
-        if example is None:
-            kept = [*kept[-_NEIGHBOURS:], trial]
-            example, first = trial if trial.failed else None, index
-        elif index <= first + _NEIGHBOURS:
-            kept.append(trial)
-    if not kept:
+    missing: list[str] = []
+    watch = Watch(_trials(known, terms, states, steps, constants, missing))
+    result = replace(tally(adapter, watch), missing=tuple(missing))
+    if not watch.near:
         raise ValueError("There is nothing to replay. Record the start and at least one step.")
-    result = replace(
-        summarise(kept, example, where=first, missing=tuple(missing)),
-        passed=counts[PASSED],
-        undecidable=counts[UNDECIDABLE],
-        failed=counts.total() - counts[PASSED] - counts[UNDECIDABLE],
-        worst=worst,
-    )
-    report = Report({adapter: result}, terms.dtype, terms.conventions)
-    return decided(report, "rounding could explain any outcome of these steps.")
+    result = described(result, watch.near, [watch.failure] if watch.failure else [])
+    return decided(Report({adapter: result}, terms.dtype, terms.conventions))
+
+
+class Watch:
+    """Passes a run's trials on, and keeps only the first `failure` and the steps `near` it."""
+
+    def __init__(self, trials: Iterable[Trial], stop: bool = False) -> None:
+        self.trials, self.stop = trials, stop
+        self.failure: Trial | None = None
+        self.near: list[Trial] = []
+
+    def __iter__(self) -> Iterator[Trial]:
+        for trial in self.trials:
+            if self.failure is None:
+                self.near = [*self.near[-_NEIGHBOURS:], trial]
+                self.failure = trial if trial.failed else None
+            elif len(self.near) <= 2 * _NEIGHBOURS:
+                self.near.append(trial)
+            yield trial
+            if self.stop and self.failure:
+                return
+
+
+def state_names(adapter: Adapter) -> list[str]:
+    return [name for name in adapter.names if name in STATE]
+
+
+def is_usable(arguments: Arguments, state: Parts) -> bool:
+    """Say whether a run can go on from a state: its prototypes must lie in the kernel's domain."""
+    return "kernel" not in arguments or bool(arguments["kernel"].domain.contains(state[0]).all())
 
 
 def _trials(
@@ -98,10 +106,10 @@ def _trials(
     states: Iterable[Any],
     steps: Iterable[Mapping[str, Any]],
     constants: dict[str, Any],
-) -> Iterator[Trial | None]:
-    """Yield None for the steps after a state that is not finite, or outside the domain."""
-    moving = [name for name in adapter.names if name in ("W", "omega", "coef")]
-    broken = False
+    missing: list[str],
+) -> Iterator[Trial]:
+    """The steps after a state that is not finite, or outside the domain, are `missing`."""
+    moving, broken = state_names(adapter), False
     for index, (pair, step) in enumerate(zip_longest(pairwise(states), steps)):
         if pair is None or step is None:
             raise ValueError(
@@ -109,18 +117,17 @@ def _trials(
                 "be one state more than there are steps: the start comes first."
             )
         if broken:
-            yield None
+            missing.append(f"step {index}")
             continue
         before, after = pair
         if before is after:
             raise ValueError(f"States {index} and {index + 1} are one object. Record copies.")
         try:
             state = dict(zip(moving, before if len(moving) > 1 else [before], strict=True))
-            arguments = read_arguments(adapter, {**constants, **step, **state}, terms.dtype)
+            arguments = read_arguments(adapter, {**constants, **step, **state}, terms)
         except (ValueError, TypeError) as error:
             raise ValueError(f"Step {index}: {error}") from None
         reply = read_result(adapter, arguments, after)
-        domain = getattr(arguments.get("kernel"), "domain", Everywhere())
-        broken = reply.answer is None or not domain.contains(reply.answer[0]).all()
-        case = Case(arguments, PRECISIONS[terms.dtype], terms.conventions)
-        yield judge(adapter, case, replace(reply, excusable=False))
+        broken = reply.answer is None or not is_usable(arguments, reply.answer)
+        trial = judge(adapter, terms.case(arguments, age=index), replace(reply, excusable=False))
+        yield replace(trial, where=index)

@@ -1,0 +1,107 @@
+"""Finding the way in which an answer broke its ties, so that it is judged by that one.
+
+Each prototype's result is linear in its factors, and the factors are linear in the shares of the
+tied options. So the shares that suit an answer best solve a least-squares problem.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from kvq_ref._types import Mask, Matrix
+from kvq_ref.conformance._judges.bounded import Bounded
+from kvq_ref.conformance._judges.factors import Factors
+from kvq_ref.conformance._judges.judgement import (
+    BLURRED,
+    FAILED,
+    TOO_MANY_TIES,
+    UNDECIDABLE,
+    Answer,
+    Judgement,
+    Parts,
+    blurred,
+    bound_of,
+    compare,
+)
+
+#: How exactly the shares are found.
+SHARE_ERROR = 1e-4
+#: The most tied options, and the most entries of their least-squares problem.
+MOST_OPTIONS, MOST_ENTRIES = 1000, 3e7
+#: A problem with no more entries is solved in any case, so that a report shows the nearest result.
+FEW_ENTRIES = 1e5
+_ALL = slice(None)
+
+
+def judge_with_ties(
+    factors: Factors,
+    distances: Bounded,
+    results: Callable[[Bounded], Sequence[Bounded]],
+    slope: Callable[[int, Matrix], Matrix] | None,
+    answer: Answer,
+    start: Parts | None = None,
+    size: float = 0.0,
+) -> Judgement:
+    """Judge an answer by the legal factors that suit it best. The rest is as for `compare`.
+
+    `results(g)` gives the arrays of the answer, the first matrix of which has a row for each
+    prototype. `slope(i, g)` gives each row's derivative in its factor for point i, or is None if
+    the rows are not linear in those.
+    """
+    judgement = compare(results(factors.of(factors.plain, _ALL)), answer, start, size)
+    choices = np.arange(len(factors.legal))[:, None] * factors.legal.shape[1] + factors.choice
+    choices = np.broadcast_to(choices, factors.legal.shape)
+    counts = np.bincount(choices[factors.legal], minlength=choices.max() + 1)[choices]
+    tied = factors.legal & (counts > 1)
+    if not tied.any():
+        return judgement
+    if judgement.verdict != FAILED:
+        return judgement.doubted(BLURRED, blurred(distances))
+    reach = abs(factors.of(np.where(tied, 1.0, 0), _ALL).value)
+    error = factors.of(np.where(factors.legal, 1.0, 0), _ALL).error + SHARE_ERROR * reach
+
+    def under(shares: Matrix) -> Bounded:
+        return Bounded(factors.of(shares, _ALL).value, error, distances.precision)
+
+    # A bound that covers all shares at once is cheap, and often enough to fail an answer.
+    any_shares = compare(results(under(factors.plain).widened(reach)), answer, start, size)
+    entries = tied.sum() * sum(part.size for part in judgement.expected)
+    if answer is None or (any_shares.verdict == FAILED and (entries > FEW_ENTRIES or not slope)):
+        return any_shares
+    if slope is None or tied.sum() > MOST_OPTIONS or entries > MOST_ENTRIES:
+        return Judgement(UNDECIDABLE, 0.0, judgement.expected, TOO_MANY_TIES, start)
+    shares = np.where(factors.legal, 1 / counts, 0)
+    even, part = under(shares), [x.ndim for x in answer].index(2)
+    result = results(even)[part]
+    effects = _effects(factors, tied, lambda point: slope(point, even.value))
+    miss = answer[part] - result.value + np.tensordot(shares[tied], effects, 1)
+    shares[tied] = _best_shares(effects, miss, bound_of(result), choices[tied])
+    judgement = compare(results(under(shares)), answer, start, size)
+    return judgement.doubted(BLURRED, blurred(distances))
+
+
+def _effects(factors: Factors, tied: Mask, slope: Callable[[int], Matrix]) -> np.ndarray:
+    """Return what each tied option adds to the result, if it has the whole share."""
+    points, options = np.nonzero(tied)
+    g = factors.of(1.0 * (options[:, None] == np.arange(tied.shape[1])), points).value
+    effects = [g[points == point, :, None] * slope(point) for point in np.unique(points)]
+    return np.nan_to_num(np.concatenate(effects), posinf=0, neginf=0)
+
+
+def _best_shares(effects: np.ndarray, miss: Matrix, bound: Matrix, choices: np.ndarray) -> Matrix:
+    """Return the shares, 1 in all for each choice, whose effects come nearest to `miss`."""
+    telling = effects.any(axis=0) & np.isfinite(bound) & np.isfinite(miss)
+    columns, target = effects[:, telling].T / bound[telling, None], miss[telling] / bound[telling]
+    columns, target = columns.clip(-1e9, 1e9), target.clip(-1e12, 1e12)
+    members = np.unique(choices)[:, None] == choices
+    weight = 100 * max(abs(columns).max(initial=0), 1)
+    system = np.block(
+        [
+            [columns, target[:, None]],
+            [weight * members, np.full((len(members), 1), weight)],
+        ]
+    )
+    few_rows = np.asarray(np.linalg.qr(system, mode="r"))  # the same problem
+    shares = nnls(few_rows[:, :-1], few_rows[:, -1], maxiter=100 * len(choices))[0] + 1e-30
+    return shares / (members @ shares @ members)
