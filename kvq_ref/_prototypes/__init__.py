@@ -9,7 +9,7 @@ from kvq_ref._prototypes._access import (
     with_prototypes,
 )
 from kvq_ref._prototypes._expansion import Expansion, one_hot
-from kvq_ref._prototypes._units import by_unit
+from kvq_ref._prototypes._units import by_unit, own_prototypes
 from kvq_ref._prototypes._vectors import Vectors
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "by_unit",
     "expansion_of",
     "one_hot",
+    "own_prototypes",
     "prototypes_of",
     "require_feature_space",
     "with_prototypes",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvq_ref._types import Indices, Matrix
+from kvq_ref._types import Indices, Mask, Matrix
 
 
 def by_unit(distances: Matrix, units: Indices) -> Matrix:
@@ -14,3 +14,8 @@ def by_unit(distances: Matrix, units: Indices) -> Matrix:
     order = units.argsort(kind="stable")
     firsts = np.searchsorted(units[order], np.arange(units.max() + 1))
     return np.minimum.reduceat(distances[:, order], firsts, axis=1)
+
+
+def own_prototypes(units: Indices) -> Mask:
+    """Return a row for each class that marks its prototypes."""
+    return np.unique(units)[:, None] == units

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from kvq_ref._prototypes import by_unit, prototypes_of
-from kvq_ref._types import Array, Indices, Labels, Mask, Matrix
+from kvq_ref._types import Array, Labels, Matrix
 from kvq_ref._validation import read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import count, parameters, positive, share
@@ -56,11 +56,6 @@ class Classifier(ClassifierMixin, Model):
     @property
     def _n_features_out(self) -> int:
         return len(self.prototype_labels_)
-
-
-def own_prototypes(units: Indices) -> Mask:
-    """Return a row for each class that marks its prototypes."""
-    return np.unique(units)[:, None] == units
 
 
 def lead_over_the_rest(scores: Matrix, join: np.ufunc) -> Array:

@@ -6,19 +6,19 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state
 
 from kvq_ref._prototypes import Vectors, prototypes_of
-from kvq_ref._scales import ROUNDING, spread
+from kvq_ref._scales import ROUNDING, inliers, spread
 from kvq_ref._types import Array, Indices, Matrix
 from kvq_ref._validation import read_input
 from kvq_ref.kernels import Kernel, Linear, RadialKernel
 from kvq_ref.models._base import Model
+from kvq_ref.models._learning import RUNAWAY, learn
 from kvq_ref.models._parameters import checked, parameters
-from kvq_ref.models._steps.learning import RUNAWAY, learn
-from kvq_ref.models._steps.reading import read_start, read_units
-from kvq_ref.models._steps.starts import class_centres, members_of, random_points
-from kvq_ref.models._steps.values import Data, Scales, Schedule, State
+from kvq_ref.models._reading import read_start, read_units
+from kvq_ref.models._values import Data, Scales, Schedule, State
 from kvq_ref.spaces import DataSpace, mapped
 from kvq_ref.training import DivergenceError
 
@@ -75,7 +75,7 @@ def start_vectors(
     if model.start is not None:
         W = read_start(model.start, (len(units), X.shape[1]))
     elif data.classes is None:
-        W = X[random_points(model, data, len(units), random)]
+        W = X[data.draw(len(units), random, distinct=model.solver == "batch")]
     else:  # a class that the first batch of partial_fit lacks waits on the batch's first point
         W, waiting = _place_classes(X[np.zeros_like(units)], units, units, data, random)
 
@@ -128,10 +128,25 @@ def _place_classes(
 ) -> tuple[Matrix, Any]:
     """Start the prototypes of each waiting class that has points. Return those that wait on."""
     W = W.copy()
-    arriving = [label for label in np.unique(waiting) if members_of(data, label).size]
+    arriving = [label for label in np.unique(waiting) if data.members(label).size]
     for label in arriving:
-        W[units == label] = class_centres(data, label, sum(units == label), random)
+        W[units == label] = _centres(data, label, sum(units == label), random)
     return W, np.setdiff1d(waiting, arriving)
+
+
+def _centres(data: Data, label: int, count: int, random: np.random.RandomState) -> Matrix:
+    """Return the k-means centres of a class, without the outliers that would strand them."""
+    members = data.members(label)
+    middle = np.median(data.X[members], axis=0)
+    members = members[inliers(np.linalg.norm(data.X[members] - middle, axis=1))]
+    points, weights = data.X[members], None if data.weights is None else data.weights[members]
+    if count == 1:
+        centres = np.average(points, axis=0, weights=weights, keepdims=True)
+    elif len(different := np.unique(points, axis=0)) <= count:
+        centres = different[np.arange(count) % len(different)]
+    else:
+        centres = KMeans(count, random_state=random).fit(points, None, weights).cluster_centers_
+    return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
 
 
 def _box(*points: Matrix) -> Matrix:

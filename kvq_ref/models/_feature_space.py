@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 
 from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
-from kvq_ref._scales import ROUNDING, distances_from, gram_spread
+from kvq_ref._scales import ROUNDING, distances_from, gram_spread, inliers
 from kvq_ref._types import Indices, Matrix
 from kvq_ref._validation import (
     check_gram,
@@ -26,11 +26,10 @@ from kvq_ref._validation import (
 )
 from kvq_ref.kernels import Gaussian, Kernel, feature_kernel
 from kvq_ref.models._base import Model
+from kvq_ref.models._learning import RUNAWAY, learn
 from kvq_ref.models._parameters import checked, not_negative, one_of, parameters
-from kvq_ref.models._steps.learning import RUNAWAY, learn
-from kvq_ref.models._steps.reading import read_start, read_units
-from kvq_ref.models._steps.starts import convex_weights, random_points
-from kvq_ref.models._steps.values import Data, Scales, Schedule, State
+from kvq_ref.models._reading import read_start, read_units
+from kvq_ref.models._values import Data, Scales, Schedule, State
 from kvq_ref.spaces import FeatureSpace
 from kvq_ref.training import DivergenceError
 
@@ -107,7 +106,9 @@ def start_expansion(
     """Build the Gram matrix, take the scales from it, and draw the first coefficients."""
     X, units, random = data.X, read_units(data, counts), check_random_state(model.random_state)
     kernel = None if _is_precomputed(model.kernel) else feature_kernel(model.kernel, X[data.kept])
-    gram = _own_gram(X if kernel is None else kernel(X))
+    gram = check_gram("The kernel's matrix", X if kernel is None else kernel(X))
+    gram = gram + gram.T  # our own copy, without the rounding's asymmetry
+    gram /= 2
     if not may_be_indefinite:
         require_kernel(gram, type(model).__name__)
     scales = _scales(gram, data.kept)
@@ -115,9 +116,9 @@ def start_expansion(
     if model.start is not None:
         coef = read_start(model.start, (len(units), len(X)))
     elif data.classes is None:
-        coef = one_hot(random_points(model, data, len(units), random), len(X))
+        coef = one_hot(data.draw(len(units), random, distinct=model.solver == "batch"), len(X))
     else:
-        coef = convex_weights(data, units, gram, scales.noise, random)
+        coef = _convex_weights(data, units, gram, scales.noise, random)
     points = None if kernel is None else X.copy()
     prototypes = Expansion(gram, coef, units, kernel, points, data.targets)
     return State(prototypes, scales, random)
@@ -157,14 +158,6 @@ def _is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
 
 
-def _own_gram(matrix: Matrix) -> Matrix:
-    """Check a matrix of similarities, and return a copy without the rounding's asymmetry."""
-    check_gram("The kernel's matrix", matrix)
-    gram = matrix + matrix.T
-    gram /= 2
-    return gram
-
-
 def _scales(gram: Matrix, points: Indices) -> Scales:
     """Take the scales from some of the points, and warn if rounding has swamped them."""
     typical, size = gram_spread(gram, points), np.median(np.abs(gram.diagonal()[points]))
@@ -176,6 +169,23 @@ def _scales(gram: Matrix, points: Indices) -> Scales:
             stacklevel=4,
         )
     return Scales(typical, ROUNDING * (typical + size), extent=typical, stiffness=1.0)
+
+
+def _convex_weights(
+    data: Data, units: Indices, gram: Matrix, noise: float, random: np.random.RandomState
+) -> Matrix:
+    """Draw random convex weights for each prototype, on its class but for far outliers."""
+    coef = np.zeros((len(units), len(gram)))
+    for label in np.unique(units):
+        rows, members = units == label, data.members(label)
+        mean = np.bincount(members, minlength=len(gram)) / len(members)
+        middle = members[(gram.diagonal() - 2 * (gram @ mean))[members].argmin()]  # nearest to it
+        d = distances_from(middle, gram)[members]
+        members = members[inliers(np.sqrt(d * (d > noise)))]
+        coef[np.ix_(rows, members)] = random.dirichlet(np.ones(len(members)), size=rows.sum())
+    if data.weights is not None:
+        coef *= data.weights / (coef @ data.weights)[:, None]
+    return coef
 
 
 def _diameter(start: Expansion) -> float:

@@ -7,14 +7,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
+from kvq_ref._prototypes import own_prototypes
 from kvq_ref._types import Array
-from kvq_ref.models._classifier import Classifier, own_prototypes
+from kvq_ref.models._classifier import Classifier
 from kvq_ref.models._data_space import resume_vectors, trains_online
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
+from kvq_ref.models._learning import store
 from kvq_ref.models._metric import MetricModel, start_with_metric, train_with_metric
 from kvq_ref.models._parameters import documented, one_of, parameters, positive
-from kvq_ref.models._steps.reading import read_labelled
-from kvq_ref.models._steps.values import Data, Schedule, State, store
+from kvq_ref.models._reading import read_labelled
+from kvq_ref.models._values import Data, Schedule, State
 
 
 @parameters

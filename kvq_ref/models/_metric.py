@@ -10,7 +10,7 @@ from kvq_ref._types import Array, Matrix, Vector
 from kvq_ref._validation import check_count, check_rows, read_input
 from kvq_ref.models._data_space import DataSpaceModel, start_vectors, train_vectors
 from kvq_ref.models._parameters import count, one_of, parameters, positive
-from kvq_ref.models._steps.values import Data, Schedule, State
+from kvq_ref.models._values import Data, Schedule, State
 from kvq_ref.spaces import AdaptiveSpace, check_learnable, unit_trace
 
 

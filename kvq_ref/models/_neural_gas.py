@@ -21,11 +21,11 @@ from kvq_ref.models._data_space import (
     trains_online,
 )
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
+from kvq_ref.models._learning import store
 from kvq_ref.models._parameters import count, documented, parameters, positive, share
 from kvq_ref.models._quantiser import Quantiser, anneal_reach
-from kvq_ref.models._steps.reading import read_unlabelled
-from kvq_ref.models._steps.starts import distinct
-from kvq_ref.models._steps.values import Data, Schedule, State, store
+from kvq_ref.models._reading import read_unlabelled
+from kvq_ref.models._values import Data, Schedule, State
 
 
 @parameters
@@ -149,5 +149,5 @@ def _idle(data: Data, state: State) -> Indices:
     winners = state.prototypes.training_ranking()[data.kept].argmin(axis=1)
     idle = np.setdiff1d(state.prototypes.units, winners)
     if idle.size and state.prototypes.training_distances().min(axis=1).max() > state.scales.noise:
-        return idle[: max(len(distinct(data, data.kept)) - len(set(winners)), 0)]
+        return idle[: max(len(data.distinct(data.kept)) - len(set(winners)), 0)]
     return idle[:0]

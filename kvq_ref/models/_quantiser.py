@@ -10,7 +10,7 @@ from kvq_ref._types import Indices, Vector
 from kvq_ref._validation import read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import not_negative, one_of, parameters
-from kvq_ref.models._steps.reading import read_weights
+from kvq_ref.models._reading import read_weights
 from kvq_ref.training import anneal
 
 

@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
-from kvq_ref._prototypes import by_unit, prototypes_of
+from kvq_ref._prototypes import by_unit, own_prototypes, prototypes_of
 from kvq_ref._types import Array, Labels, Matrix, Vector
 from kvq_ref._validation import check_choice, read_input
-from kvq_ref.models._classifier import Classifier, lead_over_the_rest, own_prototypes
+from kvq_ref.models._classifier import Classifier, lead_over_the_rest
 from kvq_ref.models._data_space import resume_vectors, trains_online
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
+from kvq_ref.models._learning import store
 from kvq_ref.models._metric import MetricModel, start_with_metric, train_with_metric
 from kvq_ref.models._parameters import documented, one_of, parameters, positive
-from kvq_ref.models._steps.reading import read_labelled
-from kvq_ref.models._steps.starts import members_of
-from kvq_ref.models._steps.values import Data, P, Schedule, State, store
+from kvq_ref.models._reading import read_labelled
+from kvq_ref.models._values import Data, P, Schedule, State
 
 _DECISIONS = "posterior", "nearest"
 
@@ -163,7 +163,7 @@ def _trust(data: Data, start: State) -> Vector:
     to_classes = by_unit(start.prototypes.training_distances(), start.prototypes.units)
     trust = np.ones(len(data.X))
     for label in np.unique(data.targets[data.kept]):
-        members = members_of(data, label)
+        members = data.members(label)
         d = to_classes[members, label]
         limit = _OUTLYING * max(start.scales.spread, np.median(d))
         trust[members] = (limit / d.clip(min=limit)) ** 2
@@ -172,10 +172,12 @@ def _trust(data: Data, start: State) -> Vector:
 
 def _part_twins(model: RSLVQModel, start: State[P], data: Data) -> State[P]:
     """Part the equal prototypes of a class in a user's start. This rule would move them as one."""
+    if model.start is None:
+        return start
     labelled = np.column_stack([start.prototypes.units, start.prototypes.rows])
     firsts = np.unique(labelled, axis=0, return_index=True)[1]
     twins = np.setdiff1d(np.arange(len(labelled)), firsts)
-    if model.start is None or not twins.size:
+    if not twins.size:
         return start
     warnings.warn(
         f"The prototypes {twins.tolist()} start on another one of their class, and RSLVQ would "

@@ -20,10 +20,11 @@ from kvq_ref.models._data_space import (
     trains_online,
 )
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
+from kvq_ref.models._learning import store
 from kvq_ref.models._parameters import count, documented, one_of, parameters, positive, share
 from kvq_ref.models._quantiser import Quantiser, anneal_reach
-from kvq_ref.models._steps.reading import read_unlabelled
-from kvq_ref.models._steps.values import Schedule, State, store
+from kvq_ref.models._reading import read_unlabelled
+from kvq_ref.models._values import Schedule, State
 
 
 @parameters

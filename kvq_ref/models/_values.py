@@ -1,18 +1,17 @@
-"""The values that the steps of a `fit` hand on, and the last step, which stores the result."""
+"""The values that the steps of a `fit` hand to each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from kvq_ref._prototypes import Expansion, Vectors, attach
+from kvq_ref._prototypes import Expansion, Vectors
 from kvq_ref._types import Array, Indices, Matrix, Vector
 from kvq_ref.models._base import Model
 from kvq_ref.rules import Response
 from kvq_ref.training import anneal
 
-M = TypeVar("M", bound=Model)
 P = TypeVar("P", Vectors, Expansion)
 
 
@@ -34,6 +33,20 @@ class Data:
     def kept(self) -> Indices:
         """The points that have a weight. The others play no part in training."""
         return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def members(self, label: int) -> Indices:
+        """Return the kept points of one class."""
+        return self.kept[self.targets[self.kept] == label]
+
+    def distinct(self, points: Indices) -> Indices:
+        """Drop the points that repeat an earlier one. Sorting whole rows of a matrix is slow."""
+        fingerprints = np.vecdot(self.X, np.sin(np.arange(1, self.X.shape[1] + 1)))[points]
+        return points[np.sort(np.unique(fingerprints, return_index=True)[1])]
+
+    def draw(self, count: int, random: np.random.RandomState, distinct: bool) -> Indices:
+        """Draw points to start on. A batch map that starts on copies of one stays collapsed."""
+        points = random.permutation(self.kept)
+        return np.resize(self.distinct(points) if distinct else points, count)
 
 
 @dataclass(frozen=True)
@@ -78,20 +91,3 @@ class State(Generic[P]):
     #: For `partial_fit`: the classes that have shown no point yet, and the corners of all points.
     waiting: Any = ()
     box: Any = None
-
-    def after_epoch(self, prototypes: P, cost: float) -> Self:
-        """Return the state one epoch on."""
-        return replace(self, prototypes=prototypes, costs=(*self.costs, cost))
-
-
-def store(model: M, data: Data, schedule: Schedule, state: State) -> M:
-    """Replace all that was fitted in one assignment, so no interruption leaves half a model."""
-    settings = {name: value for name, value in vars(model).items() if not name.endswith("_")}
-    draft: Any = object.__new__(type(model))
-    draft.__dict__ = settings | data.attributes | schedule.attributes
-    if model.solver == "sgd":
-        draft.rates_ = schedule.rates(model)
-    draft.cost_history_, draft._state = np.array(state.costs), replace(state, prototypes=None)
-    attach(draft, state.prototypes)
-    model.__dict__ = vars(draft)
-    return model

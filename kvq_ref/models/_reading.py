@@ -14,7 +14,7 @@ from kvq_ref._types import Indices, Labels, Matrix, Vector
 from kvq_ref._validation import check_count, check_finite, read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import check_parameters
-from kvq_ref.models._steps.values import Data
+from kvq_ref.models._values import Data
 
 
 def read_unlabelled(
