@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import StandardScaler, TargetEncoder, scale
 
 import kvq_ref as kvq
 from kvq_ref import plotting, sparse
@@ -76,3 +77,25 @@ def test_sparse_training_and_the_certificate(model):
     certified = sparse.certify(model, small[-1][-1], scale(X))
     assert certified.any()
     assert_array_equal(sparse.certify(pipeline, small, X), certified)
+
+
+def test_a_fitted_sparsified_stands_for_its_model():
+    wrapper = kvq.Sparsified(nested(kvq.KernelSOM(shape=(2, 2))), "whole_hull")
+    assert_array_equal(wrapper.fit_predict(X), wrapper.predict(X))
+    cells = plotting.u_matrix(wrapper).collections[0]
+    assert_array_equal(cells.get_array(), wrapper.model_[-1][-1].u_matrix().ravel())
+    dense = kvq.KernelRSLVQ(epochs=2).fit(X, y)
+    twin = clone(kvq.sparsify(dense, "omp", k=3)).fit(X, y)
+    assert twin.kernel == dense.kernel
+    assert np.count_nonzero(kvq.sparsify(twin, "omp", k=2).coef_) == 6
+    large = [c for c in plotting.decision_regions(twin, X).collections if c.get_sizes() > 100]
+    assert sum(len(dots.get_offsets()) for dots in large) == 9
+
+
+def test_distilling_behind_a_step_that_treats_its_training_points_differently():
+    points = np.column_stack([y, np.arange(40) % 4])
+    encoder = TargetEncoder(target_type="continuous", cv=2)
+    pipeline = make_pipeline(encoder, kvq.KernelRSLVQ(epochs=2, random_state=0)).fit(points, y)
+    with pytest.warns(UserWarning, match="X is not what the model was fitted on"):
+        small = kvq.distil(pipeline, points, 40)
+    assert_allclose(small.predict_proba(points), pipeline.predict_proba(points), atol=1e-5)

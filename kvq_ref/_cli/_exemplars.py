@@ -39,7 +39,7 @@ def add_commands(subparsers: Any) -> None:
         choices=CORRECTIONS,
         default="clip",
         metavar="NAME",
-        help=f"{', '.join(CORRECTIONS)} (default: clip)",
+        help=f"{', '.join(CORRECTIONS)} (default: clip); vectors need none",
     )
     fit.add_argument(
         "--exemplars",

@@ -1,5 +1,6 @@
 """From a fitted dense model to a small one."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from kvq_ref._pipelines import final_step, steps_of, through_front, with_final_step
+from kvq_ref._pipelines import final_step, steps_of, through_front
 from kvq_ref._prototypes import expansion_of
 from kvq_ref._types import Matrix
 from kvq_ref._validation import (
@@ -23,7 +24,6 @@ from kvq_ref.exemplars._proximities import SCALERS, KernelMeasure, detached, lin
 from kvq_ref.exemplars._selection import METHODS, Selection
 from kvq_ref.exemplars._tables import Names, names_of, numbers
 from kvq_ref.exemplars._weights import fit_weights, temperature
-from kvq_ref.sparse import Sparsified
 
 _KNOWN_STEPS = (DistanceConversion, SpectrumCorrection, *SCALERS)
 
@@ -71,8 +71,6 @@ def distil(
     >>> small.predict(abs(np.array([[3.0], [6.0]]) - places[small.exemplars])).tolist()
     ['a', 'b']
     """
-    if isinstance(last := final_step(model), Sparsified) and hasattr(last, "model_"):
-        model = with_final_step(model, last.model_)
     return Source(model, X, names).distil(n_exemplars, method)
 
 
@@ -87,14 +85,10 @@ class Source:
         if self.kind == "vectors":
             front, kernel = detached(steps_of(model)[:-1]), clone(self.prototypes.kernel)
             self.measure = KernelMeasure(kernel, seen, front, names_of(X, "columns"))
-            self.F = self.prototypes.gram
+            self.F = kernel(seen)
         else:
             self.F = linear_form(numbers("X", X), self.kind)
-        if not _could_be_training_input(model, X, seen):
-            raise ValueError(
-                "X is not what the model was fitted on. Pass the raw training input, in its order. "
-                "If you scaled, converted or corrected it first, put those steps in a pipeline."
-            )
+        _check_training_input(model, X, seen)
 
         scores = -self.prototypes.relative_distances(seen)
         self.T = scores - scores.mean(axis=1, keepdims=True)
@@ -161,21 +155,29 @@ def _read_names(X: Any, names: Sequence[Any] | None, kind: str, n: int) -> Names
     return tuple(map(str, names))
 
 
-def _could_be_training_input(model: Any, X: Any, seen: Matrix) -> bool:
-    """Compare what the last step sees of X with what it was trained on, where the two must agree.
+def _check_training_input(model: Any, X: Any, seen: Matrix) -> None:
+    """Compare what the last step sees of X with what it was trained on.
 
-    They need not after a step that we do not know, or one that symmetrised the matrix, and not on
-    a diagonal that a correction shifted.
+    They need not agree if a step symmetrised the matrix, or on a diagonal that it shifted. A step
+    that we do not know may treat its training points in a way of its own.
     """
-    prototypes, front = expansion_of(model), steps_of(model)[:-1]
-    if not all(isinstance(step, _KNOWN_STEPS) for step in front):
-        return True
+    prototypes = expansion_of(model)
     own = prototypes.gram if prototypes.kernel is None else prototypes.points
-    if seen.shape != own.shape:
-        return False
-    differences = np.abs(seen - own)
+    differences = np.abs(seen - own) if seen.shape == own.shape else np.full((1, 2), np.inf)
     if kind_of(model) != "vectors":
         np.fill_diagonal(differences, 0.0)
         if asymmetry(numbers("X", X)) > ASYMMETRY_TOLERANCE:
-            return True
-    return bool(differences.max() <= 1e-3 * largest_entry(own))
+            return
+    if differences.max() <= 1e-3 * largest_entry(own):
+        return
+    cure = (
+        "Pass the raw training input, in its order. If you scaled, converted or corrected it "
+        "first, put those steps in a pipeline."
+    )
+    if all(isinstance(step, _KNOWN_STEPS) for step in steps_of(model)[:-1]):
+        raise ValueError(f"X is not what the model was fitted on. {cure}")
+    warnings.warn(
+        "X is not what the model was fitted on, unless a step of the pipeline treats its training "
+        f"points differently. The exemplars' classes may be wrong. {cure}",
+        stacklevel=4,
+    )

@@ -76,8 +76,8 @@ def _plain(value: Any) -> Any:
         return {"name": type(value).__name__, "parameters": value.get_params()}
     raise ValueError(
         f"This model cannot be saved as JSON, since it holds {value!r}. A file holds labels that "
-        "are text or numbers, the kernels of kvq_ref.kernels, and scikit-learn's four scalers. "
-        "Use those, or pickle the model."
+        "are text or numbers, the kernels of kvq_ref.kernels, and scikit-learn's four scalers "
+        "without clip=True. Use those, or pickle the model."
     )
 
 

@@ -1,6 +1,6 @@
 """Rows and columns of arrays and DataFrames, by number and by name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -52,6 +52,8 @@ def take(table: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any
 
 def as_block(row: Any) -> Any:
     """Return one row as a table, with the names that it has."""
+    if isinstance(row, Mapping):
+        raise ValueError("A row is an array or a pandas Series. For a dict, pass pd.Series(row).")
     if hasattr(row, "to_frame"):
         return row.to_frame().T.infer_objects()
     return row if hasattr(row, "iloc") else np.atleast_2d(row)

@@ -67,7 +67,10 @@ def exact_l1(
     [3.0, -2.0, 0.0]
     """
     if sum(limit is not None for limit in (k, max_error, budget)) != 1:
-        raise ValueError("exact_l1 needs exactly one limit: pass k, max_error or budget.")
+        raise ValueError(
+            "exact_l1 needs exactly one limit: pass k, max_error or budget. For one of the last "
+            "two, give Sparsified k=None."
+        )
     check_choice("refit", refit, (False, True))
     problem = Problem(gram, gamma, "exact_l1", hull=False)
     if k is not None:

@@ -103,6 +103,14 @@ def _function(method: str | Function, options: dict[str, Any]) -> Function:
     return function
 
 
+def _takes_k(method: str | Function) -> bool:
+    function = METHODS[method].function if isinstance(method, str) and method in METHODS else method
+    if not callable(function):
+        return True  # sparsify will name the fault
+    parameters = signature(function).parameters.values()
+    return any(each.name == "k" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
 def _approximate(
     function: Function, gram: Matrix, gamma: Vector, options: dict[str, Any]
 ) -> list[Approximation]:
@@ -139,7 +147,8 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         Or a pipeline that ends in one. The default is ``KernelRSLVQ()``. If it has no
         `random_state` it is trained with 0, so that every fit can be repeated.
     method, k
-        As for :func:`~kvq_ref.sparsify`.
+        As for :func:`~kvq_ref.sparsify`. Set ``k=None`` if `options` hold another limit. A method
+        that has no k ignores it.
     options : dict, optional
         The method's other arguments, such as ``{"max_error": 0.01}``.
 
@@ -176,19 +185,24 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
         dense.fit(X, y, **params)
-        dense = getattr(dense, "model_", dense)  # It may be a Sparsified itself.
-        sparse = sparsify(dense, self.method, self.k, **self.options or {})
+        k = self.k if _takes_k(self.method) else None
+        sparse = sparsify(dense, self.method, k, **self.options or {})
         self.dense_, self.model_ = dense, sparse
         return self
+
+    @available_if(lambda self: hasattr(final_step(self._estimator()), "fit_predict"))
+    def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Train a map or a gas, and return the sparse model's `labels_`."""
+        return self.fit(X, y, **params).labels_
 
     predict = _delegated("predict")
     predict_proba = _delegated("predict_proba")
     decision_function = _delegated("decision_function")
 
-    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """Return the sparse model's score."""
         check_is_fitted(self)
-        return self.model_.score(X, y, **params)
+        return self.model_.score(X, y, sample_weight=sample_weight, **params)
 
     def transform(self, X: Any) -> Any:
         """Return the squared distance of each vector to each sparse prototype."""
@@ -226,6 +240,9 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         if name == "metric":  # how scikit-learn tells distances from similarities
             return steps_of(self._estimator())[0].metric
+        inner: Any = vars(self).get("estimator")
+        if hasattr(inner, "get_params") and name in inner.get_params(deep=False):
+            return getattr(inner, name)  # as the clone of a sparsified model is expected to
         if name.startswith("_") or not name.endswith("_") or "model_" not in vars(self):
             return object.__getattribute__(self, name)
         return getattr(self.model_ if hasattr(self.model_, name) else final_step(self.model_), name)
