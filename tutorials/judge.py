@@ -97,7 +97,9 @@ def _rounded(array):
 
 def oracle(**arguments):
     """Assert that `conformance.check` passes with these arguments, and say on how many cases."""
-    report = conformance.check(cases=200, **arguments)
+    # Points, prototypes and features: few enough for an answer that is written in loops.
+    shapes = [(1, 2, 1), (2, 2, 2), (2, 3, 1), (3, 3, 2), (4, 2, 3), (6, 5, 4), (17, 9, 6)]
+    report = conformance.check(cases=200, shapes=shapes, **arguments)
     assert report.passed, "\n".join(
         str(each).partition("To reproduce")[0].strip() for each in report.failures or [report]
     )
