@@ -2,8 +2,10 @@
 import copy
 import functools
 import inspect
+import linecache
 import reprlib
 import textwrap
+import traceback
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from kvq_ref import conformance
 
 
 class NotRight(AssertionError):
+    def __str__(self):
+        return f"Not right yet: {self.args[0]}"
+
     def _render_traceback_(self):
         """Have Jupyter show the verdict alone, since the judge's own lines would not help."""
         return [textwrap.fill(line, 96) for line in str(self).splitlines()]
@@ -37,8 +42,6 @@ def judge(answer, returns, ndim, keeps=None):
             result = answer(*given, **given_by_name)
         except NotImplementedError:
             raise _CutShort from None
-        except AssertionError as error:  # the answer's own, and so no verdict
-            raise RuntimeError(f"An assertion in {name} failed. {error}") from error
         before = signature.bind(*args, **kwargs).arguments.get(keeps)
         after = signature.bind(*given, **given_by_name).arguments.get(keeps)
         if not np.array_equal(before, after):
@@ -53,10 +56,18 @@ def judge(answer, returns, ndim, keeps=None):
     def run(check):
         try:
             print(textwrap.fill(f"Right. {check(guarded)}", 80))
-        except (AssertionError, _CutShort) as fault:
-            if isinstance(fault, AssertionError) or fault.args:
-                raise NotRight(f"Not right yet: {fault}") from None
+        except _CutShort as fault:
+            if fault.args:
+                raise NotRight(fault) from None
             print(f"Unsolved: write {name} in place of `raise NotImplementedError`.")
+        except Exception as fault:
+            for frame, line in traceback.walk_tb(fault.__traceback__):
+                if frame.f_code is answer.__code__:
+                    code = linecache.getline(frame.f_code.co_filename, line).strip()
+                    raise NotRight(f"{name} raised {fault!r} in line {line}:\n{code}") from None
+            if isinstance(fault, AssertionError):
+                raise NotRight(fault) from None
+            raise
 
     return run
 
@@ -92,6 +103,7 @@ def expect(got, wanted, what, tolerance=1e-6):
 
 
 def _rounded(array):
+    array = array.round(7) + 0  # without a solver's dust, or a minus before 0
     return np.array2string(array, separator=", ", formatter={"float": "{:.6g}".format})
 
 

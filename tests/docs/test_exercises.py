@@ -118,6 +118,12 @@ def test_a_result_of_another_form_is_shown_beside_what_to_return(lesson, name, r
 
 
 @each_exercise
+def test_an_error_in_the_answer_is_named_in_the_verdict(lesson, name):
+    said = verdict(lesson, name, f"def {name}(*arguments):\n    return misspelt")
+    assert re.match(r"(?s)Not right yet: .*raised NameError.*misspelt.*line 2", said)
+
+
+@each_exercise
 @pytest.mark.parametrize("spoil", ["part * np.nan", "part[:0] if part.ndim else part + 9e9"])
 def test_a_spoilt_solution_gets_a_verdict_and_no_crash(lesson, name, spoil):
     spoilt = f"""

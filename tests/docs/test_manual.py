@@ -27,7 +27,9 @@ def test_the_readme_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     assert plt.imread("why.png").std() > 0
 
 
-@pytest.mark.parametrize("page", ["models", "exemplars", "sparsifiers", "sparsifiers-details", "contributing"])
+@pytest.mark.parametrize(
+    "page", ["models", "exemplars", "sparsifiers", "sparsifiers-details", "contributing"]
+)
 def test_a_pages_examples_run(page):
     run(f"docs/{page}.md")
 

@@ -92,8 +92,8 @@ def test_every_formula_is_typeset_and_every_link_has_a_file(page, lab):
         page.evaluate("jupyterapp.shell.currentWidget.dispose()")
 
 
-def test_a_student_runs_a_lesson_gets_verdicts_and_follows_a_link(page, lab):
-    lesson = notebooks.lessons()[1]
+def run_all(page, lab, lesson):
+    """Run a student's notebook, and see that it ends with all its figures and no complaint."""
     source = lesson.read_text(encoding="utf-8")
     shown = lab(page, f"{lesson.stem}.ipynb")
     command(page, "notebook:run-all-cells")
@@ -101,9 +101,18 @@ def test_a_student_runs_a_lesson_gets_verdicts_and_follows_a_link(page, lab):
     expect(outputs.filter(has_text="Unsolved: write")).to_have_count(source.count("[starter]"))
     expect(shown.locator("[data-mime-type$=stderr], [data-mime-type$=error]")).to_have_count(0)
     figures = outputs.locator("img")
-    expect(figures).to_have_count(source.count("{image:"))
+    expect(figures).to_have_count(source.partition("## Exercises")[0].count("{image:"))
     assert all(figures.evaluate_all("all => all.map((image) => image.naturalWidth > 300)"))
+    return shown
 
+
+def test_the_last_lesson_shows_its_figures_and_its_explanation(page, lab):
+    shown = run_all(page, lab, notebooks.lessons()[8])
+    expect(shown.locator(".jp-OutputArea-output table")).to_contain_text("contribution")
+
+
+def test_a_student_runs_a_lesson_gets_verdicts_and_follows_a_link(page, lab):
+    shown = run_all(page, lab, notebooks.lessons()[1])
     cell = shown.locator(".jp-CodeCell", has_text="def hinge(")
     verdict = cell.locator("+ .jp-CodeCell .jp-OutputArea-output")
     right = "g = np.zeros(len(d)); r = d**0.5; p = np.where(own, r, 1e99).argmin(); " + (
