@@ -23,10 +23,13 @@ def lab(browser, tmp_path_factory):
     """Serve a folder of the notebooks; return a function that opens one in a tab."""
     home, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
     notebooks.write_notebooks(home / "course")
-    # By default only the cells in view are drawn.
-    settings = home / "settings" / "@jupyterlab" / "notebook-extension"
-    settings.mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    for plugin, settings in [
+        ("notebook-extension/tracker", {"windowingMode": "none"}),  # draw the cells out of view
+        ("apputils-extension/notification", {"fetchNews": "false"}),  # no pop-up over the page
+    ]:
+        file = home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps(settings))
     folders = {
         "JUPYTER_CONFIG_DIR": "config",
         "JUPYTER_DATA_DIR": "data",
