@@ -1,11 +1,11 @@
 # The judge of the exercises. Run this cell; you need not read it.
-import copy
 import functools
 import inspect
 import linecache
 import reprlib
 import textwrap
 import traceback
+from copy import deepcopy
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def judge(answer, returns, ndim, keeps=None):
 
     @functools.wraps(answer)
     def guarded(*args, **kwargs):
-        given, given_by_name = copy.deepcopy((args, kwargs))
+        given, given_by_name = deepcopy((args, kwargs))
         try:
             result = answer(*given, **given_by_name)
         except NotImplementedError:
