@@ -191,7 +191,7 @@ def _training() -> Iterator[Adapter]:
 
 
 def _metric_learning() -> Iterator[Adapter]:
-    mapped = (*themes.PAIR, *themes.sizes(features=260), themes.ROWS)
+    mapped = (*themes.PAIR, *themes.sizes(features=600), themes.ROWS)
     yield Adapter(
         "bandwidth_gradient", "kernel, v, W", ("m",), "dd/ds, where s is the kernel's bandwidth",
         builders.data_space, _POINT, measures.bandwidth_gradient, (*_RADIAL, kernels.JensenShannon),
@@ -212,7 +212,7 @@ def _metric_learning() -> Iterator[Adapter]:
         "omega <- omega - metric_rate sum_j g_j dd_j/domega, scaled to trace(omega' omega) = 1\n"
         f"{_RULES['glvq'].equation}",
         builders.data_space,
-        (*themes.DATA, themes.GAPS, themes.ROWS, *themes.sizes(prototypes=600, features=135)),
+        (*themes.DATA, themes.GAPS, themes.ROWS, *themes.sizes(prototypes=600, features=600)),
         steps.matrix_glvq_step, _MAPPABLE,
     )  # fmt: skip
 
@@ -235,7 +235,7 @@ def _corrections() -> Iterator[Adapter]:
         yield Adapter(
             f"{name}_spectrum", "train, test", ("nn", "tn"),
             f"{equation}, where S = (train + train') / 2 = U L U'",
-            builders.similarities, (*themes.SPECTRUM, *themes.sizes(points=260, rows=600)), judge,
+            builders.similarities, (*themes.SPECTRUM, *themes.sizes(points=600, rows=600)), judge,
         )  # fmt: skip
 
 

@@ -204,5 +204,10 @@ def _check_one(
         shrink(failure.choices, accept)
         return simplest
 
+    def passes_as(dtype: str) -> bool:
+        again = trials(adapter, candidate, replace(terms, dtype=dtype), seed, cases)
+        return not any(trial.failed for trial in again)
+
     run = list(with_progress(trials(adapter, candidate, terms, seed, cases), f"of {cases} cases"))
-    return described(tally(adapter.name, run), run, counterexamples(run, shrunk), candidate)
+    examples = counterexamples(run, shrunk)
+    return described(tally(adapter.name, run), run, examples, candidate, passes_as=passes_as)

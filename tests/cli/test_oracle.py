@@ -8,10 +8,11 @@ from kvq_ref._cli import main
 @pytest.fixture
 def answers(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    options = "--adapters glvq_step omp --kernels Gaussian --dtype float32 --cases 4 --seed 7"
+    options = "--adapters glvq_step omp --kernels Gaussian --dtype float32 --cases 4 --seed 7 --shape 5 3 2"
     assert main(["vectors", "--out", "vectors.json", *options.split()]) == 0
     assert capsys.readouterr() == ("", "Wrote 8 cases to vectors.json.\n")
     vectors = json.loads((tmp_path / "vectors.json").read_text())
+    assert len(vectors["cases"][0]["inputs"]["W"]) == 3
     results = {case["id"]: case["expected"] for case in vectors["cases"]}
     (tmp_path / "vectors.json").unlink()  # verify needs only the answers
     return {"format": "kvq-ref answers", "version": 1, "key": vectors["key"], "answers": results}
@@ -51,6 +52,7 @@ def test_a_missing_answer_gives_status_1(answers, capsys):
         ("vectors --out v.json --adapters glvq", "Did you mean glvq_step"),
         ("vectors --out v.json --adapters rule", "only check"),
         ("vectors --out v.json --kernels rbf", "knows the kernels"),
+        ("vectors --out v.json --shape 0 2 2", "at least 1"),
         ("vectors --out v.json --cases 0", "at least 1"),
         ("vectors --out v.json --cases 1000000", "at most"),
     ],

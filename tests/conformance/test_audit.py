@@ -20,7 +20,11 @@ def test_every_adapter_has_a_planted_bug():
     assert {bug.adapter for bug in BUGS} == set(ADAPTERS)
 
 
-@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.adapter}: {bug.description}")
+# Those that need thousands of steps are left to the sweep, and to test_stateful.py.
+QUICK = [bug for bug in BUGS if not (bug.trainer and "step " in bug.description)]
+
+
+@pytest.mark.parametrize("bug", QUICK, ids=lambda bug: f"{bug.adapter}: {bug.description}")
 def test_a_planted_bug_is_caught(bug):
     assert first_catch(bug, "float64", seed=0)
     assert bug.quiet or bug.trainer or first_catch(bug, "float32", seed=0)

@@ -309,7 +309,8 @@ def test_the_manual_gives_every_signature():
 
 
 def test_the_manual_runs_and_shows_what_it_prints(capsys):
-    page, namespace = (DOCS / "oracle.md").read_text(encoding="utf-8"), {}
+    pages, namespace = (DOCS / "oracle.md", DOCS / "oracle-tuned.md"), {}
+    page = "".join(path.read_text(encoding="utf-8") for path in pages)
     for code in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
         exec(code, namespace)
     namespace["test_laplacian"]()

@@ -27,6 +27,11 @@ def test_the_fast_float32_implementation_passes():
     runpy.run_path(EXAMPLES / "fast_float32.py")["judge"]().raise_for_failures()
 
 
+def test_the_jax_losses_pass_with_their_split_ties():
+    pytest.importorskip("jax")
+    runpy.run_path(EXAMPLES / "jax_losses.py")["judge"](cases=30).raise_for_failures()
+
+
 @pytest.mark.skipif(not COMPILER, reason="there is no C++ compiler")
 def test_the_cpp_implementation_passes_on_the_kernels_that_it_has(tmp_path):
     program = tmp_path / "glvq"

@@ -1,10 +1,43 @@
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from audit import textbook
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 from kvq_ref import kernels
-from kvq_ref.conformance import check_isometry, check_metric, strategies
+from kvq_ref.conformance import check_case, check_isometry, check_metric, strategies
+from kvq_ref.conformance._adapters import ADAPTERS
+
+
+@pytest.mark.parametrize("name", ADAPTERS)
+@settings(max_examples=8)
+@given(st.data())
+def test_a_correct_function_passes_on_its_drawn_arguments(name, data):
+    arguments = data.draw(strategies.arguments(name, dtype="float32"))
+    check_case(name, getattr(textbook, name), arguments, dtype="float32").raise_for_failures()
+
+
+def test_drawn_arguments_show_a_bug_and_keep_their_shape():
+    def fails(arguments):
+        assert arguments["gram"].shape == (3, 3)
+        return check_case("omp", textbook.truncated_hull, arguments).failures
+
+    unshrunk = settings(phases=[Phase.generate])
+    assert find(strategies.arguments("omp", shapes={"points": 3}), fails, settings=unshrunk)
+
+
+def test_an_undecidable_draw_is_discarded():
+    decided = []
+
+    @given(st.sampled_from([0.0, 1.0]))
+    def test(v):
+        case = {"kernel": kernels.Linear(), "W": [[0.0], [0.0]], "prototype_labels": [0, 1]}
+        case |= {"v": [v], "label": 0, "rate": 0.1}
+        check_case("glvq_step", textbook.glvq_step, case).raise_for_failures()
+        decided.append(v)
+
+    test()
+    assert set(decided) == {1.0}
 
 
 @settings(max_examples=150)

@@ -69,14 +69,18 @@ ATOMS = Theme(
     "many atoms",
     "A long path, to show a buffer of fixed size.",
     tuple(
-        {"points": 2 * k, "k": k, "fine": 1, "flat": 1} for k in (17, 70, 32, 33, 130, 16, 64, 65)
+        {"points": 2 * k, "k": k, "fine": int(k < 50), "radial": 0, "flat": 1}
+        for k in (17, 70, 32, 33, 130, 16, 64, 65)
     ),
     every=2,
 )
 SIGNALS = Theme(
     "many signals",
     "Many signals at once, to show a lost tile of them, or a state that leaks between them.",
-    tuple({"prototypes": m, "points": 9, "k": 2} for m in (33, 64, 16, 131, 32, 520)),
+    tuple(
+        {"prototypes": m, "points": n, "k": 2}
+        for m, n in ((33, 9), (64, 64), (520, 5), (16, 9), (131, 70), (32, 9), (256, 5))
+    ),
     every=3,
 )
 SOME_POINTS = Theme(
@@ -102,7 +106,7 @@ FEATURE = (*GRAM, FAR, LAST, TOUCHING)
 SPECTRUM = (*_ALL, DEFICIENT, DEFINITE, ASYMMETRIC)
 RULE = (PLAIN, FRACTIONS)
 
-_TWISTS = (*DATA[2:], DEFICIENT, UNEQUAL, SHARP, GAPS, FAINT, GRADED, DEFINITE, ASYMMETRIC)
+_TWISTS = (*PAIR[2:], TIES, DEFICIENT, UNEQUAL, SHARP, GAPS, FAINT, GRADED, DEFINITE, ASYMMETRIC)
 WHY = {theme.name: theme.why for theme in _TWISTS}
 
 
@@ -124,7 +128,7 @@ def sizes(**most: int) -> tuple[Theme, ...]:
 
     def presets(choices: list[dict[str, int]]) -> tuple[Recipe, ...]:
         fitting = (c for c in choices if all(size <= most[name] for name, size in c.items()))
-        return tuple(map(_telling, fitting))
+        return tuple(_telling(sizes, on_gram="features" not in most) for sizes in fitting)
 
     def alone(*values: int) -> list[dict[str, int]]:
         return [{name: value} for value in values for name in most]
@@ -149,7 +153,7 @@ def sizes(**most: int) -> tuple[Theme, ...]:
             "Sizes that are large at once, to show a wrong stride or a buffer that they share.",
             presets(
                 together(3, (35, 41, 37), (64, 32, 64), (70, 67, 73))
-                + together(2, (37, 35), (64, 64), (131, 135), (32, 128), (260, 259))
+                + together(2, (37, 35), (64, 64), (131, 135), (32, 128), (260, 259), (256, 256))
             ),
             every=1 + (len(most) < 3),
         ),
@@ -157,17 +161,17 @@ def sizes(**most: int) -> tuple[Theme, ...]:
             "very large",
             "One size of 512 or more, to show a buffer of fixed size or a narrow index.",
             presets(alone(600, 1030, 512, 1024, 4100)),
-            every=2 if len(most) > 2 else 3,
+            every=6 // len(most),
         ),
     )
     return tuple(theme for theme in found if theme.presets)
 
 
-def _telling(sizes: dict[str, int]) -> Recipe:
+def _telling(sizes: dict[str, int], on_gram: bool) -> Recipe:
     """Add the twists under which the end of each long axis matters to the result."""
     preset = {"last": 1, "fine": 1} | sizes
     if {"points", "prototypes"} & set(sizes):  # with few features, many points nearly coincide
         preset = {"features": 8, "points": 8, "full": 1} | preset
-    if max(sizes.values()) > 300:  # whole numbers keep a square matrix short in a file
-        preset |= {"fine": 0, "radial": 0, "lattice": 0}
+    if max(sizes.values()) > 100:  # whole numbers keep a square matrix short in a file
+        preset |= {"fine": int(not on_gram), "radial": 0, "lattice": 0}
     return preset

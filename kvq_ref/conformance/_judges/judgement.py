@@ -94,7 +94,8 @@ def compare(
     expected, bounds = tuple(result.value for result in results), list(map(bound_of, results))
     defined = all(np.isfinite(bound).all() for bound in bounds)
     if answer is None:
-        verdict, reason = (FAILED, "") if defined else (UNDECIDABLE, UNDEFINED)
+        fits = all(abs(part).max() <= results[0].precision.largest for part in expected)
+        verdict, reason = (FAILED, "") if defined and fits else (UNDECIDABLE, UNDEFINED)
         return Judgement(verdict, np.inf, expected, reason, start)
     errors = [abs(got - wanted) for got, wanted in zip(answer, expected, strict=True)]
     ratios = [np.where(b < np.inf, e / b, 0.0) for e, b in zip(errors, bounds, strict=True)]

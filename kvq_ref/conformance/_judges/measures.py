@@ -50,7 +50,7 @@ def winner(case: Case, answer: Answer) -> Judgement:
 def distance_gradient(case: Case, answer: Answer) -> Judgement:
     pairs, length = metric(case), max(abs(case["v"]).max(), abs(case["W"]).max())
     return _compare(
-        pairs, pairs.own_gradient(), getattr(case["kernel"], "bandwidth", length), answer
+        pairs, pairs.gradient(pairs.ones), getattr(case["kernel"], "bandwidth", length), answer
     )
 
 
@@ -61,12 +61,12 @@ def bandwidth_gradient(case: Case, answer: Answer) -> Judgement:
 
 def relevance_gradient(case: Case, answer: Answer) -> Judgement:
     pairs, diagonal = metric(case), np.diag_indices(len(case["v"]))
-    return _compare(pairs, pairs.lambda_gradient()[0, 0][diagonal], 1, answer)
+    return _compare(pairs, pairs.lambda_gradient(pairs.ones)[diagonal], 1, answer)
 
 
 def matrix_gradient(case: Case, answer: Answer) -> Judgement:
     pairs = metric(case)
-    return _compare(pairs, 2 * (case.given("omega") @ pairs.lambda_gradient()[0, 0]), 1, answer)
+    return _compare(pairs, 2 * (case.given("omega") @ pairs.lambda_gradient(pairs.ones)), 1, answer)
 
 
 def _compare(pairs: Metric, gradient: Bounded, length: float, answer: Answer) -> Judgement:

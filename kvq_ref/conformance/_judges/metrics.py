@@ -56,25 +56,23 @@ class Metric:
         # Each ∂d/∂w may also be formed first, and underflow.
         return gradient.widened(4 * b.precision.tiny * abs(g.value).sum(axis=0)[:, None])
 
-    def own_gradient(self) -> Bounded:
-        """Return ∂d/∂w for a single point."""
-        ones = np.ones((1, len(self.w.value)))
-        return self.gradient(Bounded(ones, 0 * ones, self.w.precision))
-
-    def lambda_gradient(self) -> Bounded:
-        """Return ∂d/∂Λ."""
-        slopes = self.slopes()
-        a, b, c = (
-            slope[..., None, None] * x[..., :, None] * x[..., None, :]
-            for slope, x in zip(slopes, (self.v, self.v - self.w, self.w), strict=True)
-        )
+    def lambda_gradient(self, g: Bounded) -> Bounded:
+        """Return ``Σ_w g ∂d/∂Λ`` for a single point."""
+        (a, b, c), v, w = self.slopes(), self.X, self.w
+        u, weights = v - w, abs(g.value) + g.error
+        total = v.T * (a * g).sum() @ v + u.T * (b * g) @ u + w.T * (c * g) @ w
         # The parts that come from v and from w may each have a b of their own.
-        u, size = abs(self.v.value - self.w.value), abs(self.v.value) + abs(self.w.value)
-        parted = slopes[1].error[..., None, None] * u[..., :, None] * size[..., None, :]
+        size = abs(v.value) + abs(w.value)
+        parted = abs(u.value).T * (weights * b.error / 2) @ size
         # And v may be written as w + u.
-        own = self.unit * (abs(slopes[0].value) + abs(slopes[2].value))
-        mixed = own[..., None, None] * size[..., :, None] * size[..., None, :]
-        return (a + b + c).widened(parted / 2 + mixed)
+        mixed = size.T * (weights * self.unit * (abs(a.value) + abs(c.value))) @ size
+        return total.widened(parted + mixed)
+
+    @property
+    def ones(self) -> Bounded:
+        """The factors under which a single point's gradients are those of d itself."""
+        ones = np.ones((1, len(self.w.value)))
+        return Bounded(ones, 0 * ones, self.w.precision)
 
     @cached_property
     def products(self) -> tuple[Bounded, Bounded, Bounded]:
@@ -293,10 +291,10 @@ METRICS: dict[type[kernels.Kernel], type[Metric]] = {
 KERNELS = {kind.__name__: kind for kind in METRICS}
 
 
-def metric(case: Case, points: Any = slice(None), prototypes: Any = slice(None)) -> Metric:
-    """Return the metric of a case's kernel, on some or all of its points and prototypes."""
+def metric(case: Case, points: Any = slice(None)) -> Metric:
+    """Return the metric of a case's kernel, on some or all of its points."""
     X = case.admit(np.atleast_2d(case["X" if "X" in case else "v"])[points])
-    W = case.admit(np.atleast_2d(case["W" if "W" in case else "w"])[prototypes])
+    W = case.admit(np.atleast_2d(case["W" if "W" in case else "w"]))
     omega = case.given("omega") if "omega" in case else None
     if "relevances" in case:
         omega = case.admit(np.diag(np.sqrt(case.floats("relevances"))))

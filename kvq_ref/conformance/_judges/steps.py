@@ -72,18 +72,15 @@ def matrix_glvq_step(case: Case, answer: Answer) -> Judgement:
     W, omega = case.given("W"), case.given("omega")
     pairs, rate = metric(case), _rate(case)
     d = pairs.distance()
-    response = factors.glvq(case, d)
-    winners = response.legal[0]
-    in_lambda = metric(case, prototypes=winners).lambda_gradient()[0]
 
     def results(g: Bounded) -> list[Bounded]:
         g = _or_clipped(g, d)
-        in_omega = 2 * (omega @ (g[0, winners, None, None] * in_lambda).sum(axis=0))
+        in_omega = 2 * (omega @ pairs.lambda_gradient(g))
         moved = omega - _rate(case, "metric_rate") * in_omega
         return [W - pairs.gradient(rate * g), moved / moved.dot(moved).sum().sqrt()]
 
-    slope = _slope(case, -rate.value)
-    return judge_with_ties(response, d, results, slope, answer, start=(W.value, omega.value))
+    slope, start = _slope(case, -rate.value), (W.value, omega.value)
+    return judge_with_ties(factors.glvq(case, d), d, results, slope, answer, start)
 
 
 def feature_step(rule: Rule, case: Case, answer: Answer, convex: bool = False) -> Judgement:
@@ -134,7 +131,11 @@ def _batch_weight(case: Case) -> float:
 
 
 def _slope(case: Case, factor: float | Matrix) -> Callable[[int, Matrix], Matrix]:
-    return lambda point, g: factor * metric(case, points=[point]).own_gradient().value
+    def slope(point: int, g: Matrix) -> Matrix:
+        pairs = metric(case, [point])
+        return factor * pairs.gradient(pairs.ones).value
+
+    return slope
 
 
 def _or_clipped(g: Bounded, d: Bounded) -> Bounded:

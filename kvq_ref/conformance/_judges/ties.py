@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from kvq_ref._types import Mask, Matrix
+from kvq_ref._types import Mask, Matrix, Vector
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import Factors
 from kvq_ref.conformance._judges.judgement import (
@@ -31,6 +31,8 @@ SHARE_ERROR = 1e-4
 MOST_OPTIONS, MOST_ENTRIES = 1000, 3e7
 #: A problem with no more entries is solved in any case, so that a report shows the nearest result.
 FEW_ENTRIES = 1e5
+#: How often the problem is solved, at most.
+ROUNDS = 8
 _ALL = slice(None)
 
 
@@ -41,7 +43,6 @@ def judge_with_ties(
     slope: Callable[[int, Matrix], Matrix] | None,
     answer: Answer,
     start: Parts | None = None,
-    size: float = 0.0,
 ) -> Judgement:
     """Judge an answer by the legal factors that suit it best. The rest is as for `compare`.
 
@@ -49,7 +50,7 @@ def judge_with_ties(
     prototype. `slope(i, g)` gives each row's derivative in its factor for point i, or is None if
     the rows are not linear in those.
     """
-    judgement = compare(results(factors.of(factors.plain, _ALL)), answer, start, size)
+    judgement = compare(results(factors.of(factors.plain, _ALL)), answer, start)
     choices = np.arange(len(factors.legal))[:, None] * factors.legal.shape[1] + factors.choice
     choices = np.broadcast_to(choices, factors.legal.shape)
     counts = np.bincount(choices[factors.legal], minlength=choices.max() + 1)[choices]
@@ -65,7 +66,7 @@ def judge_with_ties(
         return Bounded(factors.of(shares, _ALL).value, error, distances.precision)
 
     # A bound that covers all shares at once is cheap, and often enough to fail an answer.
-    any_shares = compare(results(under(factors.plain).widened(reach)), answer, start, size)
+    any_shares = compare(results(under(factors.plain).widened(reach)), answer, start)
     entries = tied.sum() * sum(part.size for part in judgement.expected)
     if answer is None or (any_shares.verdict == FAILED and (entries > FEW_ENTRIES or not slope)):
         return any_shares
@@ -77,8 +78,12 @@ def judge_with_ties(
     effects = _effects(factors, tied, lambda point: slope(point, even.value))
     miss = answer[part] - result.value + np.tensordot(shares[tied], effects, 1)
     shares[tied] = _best_shares(effects, miss, bound_of(result), choices[tied])
-    judgement = compare(results(under(shares)), answer, start, size)
-    return judgement.doubted(BLURRED, blurred(distances))
+    # In a narrow format, ties are so common that a shared rank could pass for a wrong rate.
+    pulls = [abs(factors.of(each, _ALL).value).sum() for each in (shares, factors.plain)]
+    precision = distances.precision
+    rescaled = precision != precision.full and np.ptp(pulls) > precision.sharp / 2 * pulls[1]
+    judgement = compare(results(under(shares)), answer, start)
+    return judgement.doubted(BLURRED, rescaled or blurred(distances))
 
 
 def _effects(factors: Factors, tied: Mask, slope: Callable[[int], Matrix]) -> np.ndarray:
@@ -89,19 +94,22 @@ def _effects(factors: Factors, tied: Mask, slope: Callable[[int], Matrix]) -> np
     return np.nan_to_num(np.concatenate(effects), posinf=0, neginf=0)
 
 
-def _best_shares(effects: np.ndarray, miss: Matrix, bound: Matrix, choices: np.ndarray) -> Matrix:
-    """Return the shares, 1 in all for each choice, whose effects come nearest to `miss`."""
+def _best_shares(effects: np.ndarray, miss: Matrix, bound: Matrix, choices: np.ndarray) -> Vector:
+    """Return the shares, 1 in all for each choice, whose effects come nearest to `miss`.
+
+    Each entry must be within its own bound, so those that are not weigh more in the next round.
+    """
     telling = effects.any(axis=0) & np.isfinite(bound) & np.isfinite(miss)
-    columns, target = effects[:, telling].T / bound[telling, None], miss[telling] / bound[telling]
-    columns, target = columns.clip(-1e9, 1e9), target.clip(-1e12, 1e12)
-    members = np.unique(choices)[:, None] == choices
-    weight = 100 * max(abs(columns).max(initial=0), 1)
-    system = np.block(
-        [
-            [columns, target[:, None]],
-            [weight * members, np.full((len(members), 1), weight)],
-        ]
-    )
-    few_rows = np.asarray(np.linalg.qr(system, mode="r"))  # the same problem
-    shares = nnls(few_rows[:, :-1], few_rows[:, -1], maxiter=100 * len(choices))[0] + 1e-30
-    return shares / (members @ shares @ members)
+    system = (np.vstack([effects[:, telling], miss[telling]]) / bound[telling]).T.clip(-1e12, 1e12)
+    members, weights = np.unique(choices)[:, None] == choices, np.ones(len(system))
+    for _ in range(ROUNDS):
+        weighted = system * np.sqrt(weights)[:, None]
+        sums = np.c_[members, np.ones(len(members))] * 100 * abs(weighted[:, :-1]).max(initial=1)
+        few_rows = np.asarray(np.linalg.qr(np.vstack([sums, weighted]), mode="r"))
+        shares = nnls(few_rows[:, :-1], few_rows[:, -1], maxiter=100 * len(choices))[0] + 1e-30
+        shares /= members @ shares @ members
+        squares = (system[:, :-1] @ shares - system[:, -1]) ** 2
+        if squares.max(initial=0) < 0.8 or weights @ squares > weights.sum():  # found, or hopeless
+            break
+        weights *= np.maximum(4 * squares, 1)
+    return shares

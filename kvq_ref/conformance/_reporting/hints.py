@@ -1,7 +1,7 @@
 """Guesses at the cause of a failure. A convention is only named once it has been tried."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, product
@@ -34,8 +34,13 @@ _INDICES = ("winner", "nearest_exemplars")
 _SAMPLE = 9
 
 
-def hints(trials: Sequence[Trial], example: Trial) -> tuple[list[str], bool]:
-    """Guess at the cause of the failures among `trials`, and say whether that explains them all."""
+def hints(
+    trials: Sequence[Trial], example: Trial, passes_as: Callable[[str], bool]
+) -> tuple[list[str], bool]:
+    """Guess at the cause of the failures among `trials`, and say whether that explains them all.
+
+    `passes_as` repeats the check with another dtype, whose cases differ.
+    """
     if example.layout:
         return [], False
     # Each guess is tried on the small cases first.
@@ -45,7 +50,7 @@ def hints(trials: Sequence[Trial], example: Trial) -> tuple[list[str], bool]:
     others = [trial for trial in ordered if not trial.failed]
     found = _explanation(answered, others) if answered else []
     explained = bool(found) and len(answered) == len(failures)
-    if not found and (found := _lower_precision(failures, others)):
+    if not found and (found := _lower_precision(failures, others, passes_as)):
         explained = True
     found = found or _this_case(example)
     if len(answered) > 2 and all(map(_few_digits, answered)):
@@ -101,31 +106,36 @@ def _explanation(failures: list[Trial], others: list[Trial]) -> list[str]:
     return []
 
 
-def _lower_precision(failures: list[Trial], others: list[Trial]) -> list[str]:
-    """Name the finest format under which no case fails, and most of the failures are decided.
+def _lower_precision(
+    failures: list[Trial], others: list[Trial], passes_as: Callable[[str], bool]
+) -> list[str]:
+    """Name the finest format that explains every failure.
 
     Rounding makes small errors in many cases, so a gross or a rare fault is never put down to it.
+    Nor is one that lies far below the format's rounding.
     """
-    first, small = failures[0], sum(trial.clarity < 0.1 for trial in failures)
-    indices = first.adapter.name in _INDICES
+    indices, small = failures[0].adapter.name in _INDICES, sum(t.clarity < 0.1 for t in failures)
     if 5 * small < len(failures + others) and not indices:
         return []
-    lower = list(PRECISIONS)[list(PRECISIONS).index(first.case.precision.name) + 1 :]
-    for name in lower:
+
+    def explains(name: str) -> bool:
         under = partial(_under, precision=PRECISIONS[name])
         if not _all_pass(map(under, failures), 1 / 3) or any(under(t).failed for t in others):
-            continue
-        # Errors far below a format's rounding do not come from it.
-        if indices or np.median([under(trial).judgement.ratio for trial in failures[:99]]) > 1e-3:
-            twin = name == "tf32" and not any(
-                _under(t, precision=PRECISIONS["float16"]).failed for t in failures
-            )
-            options = f'dtype="{name}"' + ' or dtype="float16"' * twin
-            return [
-                f"Every error is within the rounding of {name}{' or float16' * twin}. If your code "
-                f"really rounds so, pass {options}. If not, that would only hide a small fault."
-            ]
-    return []
+            return False
+        typical = np.median([under(trial).judgement.ratio for trial in failures[:99]])
+        return (indices or bool(typical > 1e-3)) and passes_as(name)
+
+    lower = list(PRECISIONS)[list(PRECISIONS).index(failures[0].case.precision.name) + 1 :]
+    finest = next(filter(explains, lower), None)
+    if finest is None:
+        return []
+    # The bounds are too loose to tell the narrow formats apart, so the coarser are named too.
+    coarser = [] if finest == "float32" else filter(explains, lower[lower.index(finest) + 1 :])
+    options = " or ".join(f'dtype="{name}"' for name in (finest, *coarser))
+    return [
+        f"Every error is within the rounding of {finest}. If your code really works in a lower "
+        f"precision, pass {options}. If not, that would only hide a small fault."
+    ]
 
 
 def _declare(conventions: Conventions, declared: Conventions) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from textwrap import fill, indent
 from typing import Any
@@ -136,6 +136,7 @@ def described(
     examples: Sequence[Trial],
     candidate: Any = None,
     known: Sequence[str] = (),
+    passes_as: Callable[[str], bool] = lambda dtype: True,
 ) -> Result:
     """Add the counterexamples to a result. `known` holds hints that are at hand already."""
 
@@ -156,7 +157,7 @@ def described(
 
     if not examples:
         return result
-    found, explained = (list(known), True) if known else hints(trials, examples[0])
+    found, explained = (list(known), True) if known else hints(trials, examples[0], passes_as)
     others = (
         failure(example, hints_on_kind(example)) for example in ([] if explained else examples[1:])
     )

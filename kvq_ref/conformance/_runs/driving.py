@@ -16,10 +16,10 @@ from kvq_ref.conformance._cases.layouts import LAYOUTS, laid_out
 from kvq_ref.conformance._judges.judgement import PASSED, Arguments
 from kvq_ref.conformance._reporting.progress import with_progress
 from kvq_ref.conformance._reporting.report import Result, described, tally
-from kvq_ref.conformance._runs.replay import Watch, is_usable, state_names
+from kvq_ref.conformance._runs.replay import Watch, is_usable, judge_step, state_names
 from kvq_ref.conformance._schedule import DEFAULT_CASES, build, schedule
 from kvq_ref.conformance._terms import Terms, shapes_for
-from kvq_ref.conformance._trials import Trial, call, judge
+from kvq_ref.conformance._trials import Trial, call
 
 #: The arguments that a run gets at its start. The others come with each step.
 AT_START = (*STATE, "kernel", "gram", "prototype_labels", "lattice_distances")
@@ -166,8 +166,8 @@ def _driven(
     for age, step in enumerate(run["steps"]):
         reply = call(adapter, take_step, state | step, layout)
         if age >= first:
-            trial = judge(adapter, terms.case(state | step, age=age), reply)
-            yield replace(trial, where=age, run=run, layout=layout)
+            trial = judge_step(adapter, terms.case(state | step), reply, age)
+            yield replace(trial, run=run, layout=layout)
         if (
             reply.answer is None
             or not is_usable(state, reply.answer)

@@ -8,10 +8,10 @@ from typing import Any
 from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._judges.judgement import Arguments, Parts
+from kvq_ref.conformance._judges.judgement import Arguments, Case, Parts
 from kvq_ref.conformance._reporting.report import Report, decided, described, tally
 from kvq_ref.conformance._terms import Terms, read_terms
-from kvq_ref.conformance._trials import Trial, judge, read_result
+from kvq_ref.conformance._trials import Reply, Trial, judge, read_result
 
 #: A hint must also explain this many steps before and after the first wrong one.
 _NEIGHBOURS = 20
@@ -91,6 +91,14 @@ class Watch:
                 return
 
 
+def judge_step(adapter: Adapter, case: Case, reply: Reply, age: int) -> Trial:
+    """Judge a step as a fresh one and, only if that fails, allow for the drift of a cache."""
+    trial = judge(adapter, case, reply)
+    if trial.failed and age:
+        trial = judge(adapter, replace(case, age=age), reply)
+    return replace(trial, where=age)
+
+
 def state_names(adapter: Adapter) -> list[str]:
     return [name for name in adapter.names if name in STATE]
 
@@ -129,5 +137,4 @@ def _trials(
             raise ValueError(f"Step {index}: {error}") from None
         reply = read_result(adapter, arguments, after)
         broken = reply.answer is None or not is_usable(arguments, reply.answer)
-        trial = judge(adapter, terms.case(arguments, age=index), replace(reply, excusable=False))
-        yield replace(trial, where=index)
+        yield judge_step(adapter, terms.case(arguments), replace(reply, excusable=False), index)
