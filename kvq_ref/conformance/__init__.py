@@ -12,7 +12,8 @@ from kvq_ref.conformance._identities import check_isometry, check_metric
 from kvq_ref.conformance._json.answers import verify
 from kvq_ref.conformance._json.vectors import write_vectors
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._reporting.report import Failure, Report, Result
+from kvq_ref.conformance._reporting.failure import Failure
+from kvq_ref.conformance._reporting.report import Report, Result
 from kvq_ref.conformance._runs.driving import stateful
 from kvq_ref.conformance._runs.replay import replay
 

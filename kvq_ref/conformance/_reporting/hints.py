@@ -58,11 +58,8 @@ def hints(
             "The results look right but rounded. If they were printed on their way here, give "
             "17 significant digits for float64, and 9 for float32."
         )
-    if (
-        not explained
-        and "bandwidth" in example.case
-        and any("NaN" in t.reply.fault for t in failures)
-    ):
+    nan = any("NaN" in trial.reply.fault for trial in failures)
+    if nan and "bandwidth" in example.case and not explained:
         found.append(
             "A plain softmax gives 0/0 for far points. Subtract the least distance first, and "
             "for Py the least within the point's class."
@@ -181,9 +178,8 @@ def _alternatives(failures: list[Trial]) -> Iterator[Conventions]:
         changes.pop("gaussian_form", None)
     if "glvq" in trial.adapter.name:
         sigmoids = [{"transfer": "sigmoid", "steepness": beta} for beta in _STEEPNESSES]
-        changes["transfer"] = [{"transfer": "identity"}] * (
-            declared.transfer != "identity"
-        ) + sigmoids
+        identity = [{"transfer": "identity"}] * (declared.transfer != "identity")
+        changes["transfer"] = identity + sigmoids
     for count in range(min(len(changes), 3) + 1):
         for changed in combinations(changes.values(), count):
             for choice in product(*changed):

@@ -8,7 +8,7 @@ from typing import Any
 from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._judges.judgement import Arguments, Case, Parts
+from kvq_ref.conformance._judges.judgement import Answer, Arguments, Case
 from kvq_ref.conformance._reporting.report import Report, decided, described, tally
 from kvq_ref.conformance._terms import Terms, read_terms
 from kvq_ref.conformance._trials import Reply, Trial, judge, read_result
@@ -103,8 +103,10 @@ def state_names(adapter: Adapter) -> list[str]:
     return [name for name in adapter.names if name in STATE]
 
 
-def is_usable(arguments: Arguments, state: Parts) -> bool:
-    """Say whether a run can go on from a state: its prototypes must lie in the kernel's domain."""
+def is_usable(arguments: Arguments, state: Answer) -> bool:
+    """Say whether a run can go on from a state: it must be finite, and in the kernel's domain."""
+    if state is None:
+        return False
     return "kernel" not in arguments or bool(arguments["kernel"].domain.contains(state[0]).all())
 
 
@@ -136,5 +138,5 @@ def _trials(
         except (ValueError, TypeError) as error:
             raise ValueError(f"Step {index}: {error}") from None
         reply = read_result(adapter, arguments, after)
-        broken = reply.answer is None or not is_usable(arguments, reply.answer)
+        broken = not is_usable(arguments, reply.answer)
         yield judge_step(adapter, terms.case(arguments), replace(reply, excusable=False), index)
