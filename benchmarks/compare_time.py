@@ -2,9 +2,9 @@
 
     python benchmarks/compare_time.py [COMMIT]
 
-COMMIT is 21890b0 by default, and is taken from this clone's history. Each command runs in one
-process, so that all of its time is counted. The exit status is 1 if today's needs more than two
-thirds of the time, or lacks a row.
+COMMIT is 21890b0 by default, and is taken from this clone's history. The two commands run at the
+same time, so that they meet the same load, and each in one process. The exit status is 1 if today's
+needs more than two thirds of the time, or lacks a row.
 """
 
 import argparse
@@ -22,11 +22,16 @@ from _timing import verdict
 ROOT = Path(__file__).parents[1]
 
 
-def timed(folder: str | Path) -> tuple[float, set[tuple[str, int | None]]]:
-    """Return the CPU time and the rows of the package in this folder."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def start(folder: str | Path) -> subprocess.Popen[bytes]:
+    """Start the default comparison of the package in this folder."""
     command = [sys.executable, "-m", "kvq_ref", "compare", "--jobs", "1", "--json"]
-    output = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def finish(process: subprocess.Popen[bytes]) -> tuple[float, set[tuple[str, int | None]]]:
+    """Return its CPU time, which the system books once it has been waited for, and its rows."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    output, _ = process.communicate()
     seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return seconds, {(row["method"], row["k"]) for row in json.loads(output)["rows"]}
 
@@ -38,7 +43,7 @@ def main() -> int:
     archive = subprocess.check_output(["git", "archive", "--format=zip", commit], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder:
         zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
-        (old, old_rows), (new, new_rows) = timed(folder), timed(ROOT)
+        (new, new_rows), (old, old_rows) = map(finish, [start(ROOT), start(folder)])
     claim = (
         f"{len(new_rows)} rows in {new:.0f} s, against {len(old_rows)} in {old:.0f} s at {commit}: "
         f"{new / old:.2f} of the time"

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -76,7 +75,7 @@ def _best(
     search = GridSearchCV(
         model,
         {name: grid},
-        scoring=make_scorer(accuracy_score, normalize=False),  # counts, so that ties are exact
+        scoring=lambda fitted, X, y: np.sum(fitted.predict(X) == y),  # counts tie exactly
         cv=[draw_split(classes, model.random_state, number)[:2] for number in range(splits)],
         refit=False,
         error_score="raise",

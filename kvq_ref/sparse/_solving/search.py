@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,18 +57,19 @@ class Search:
 
     def greedy(self, size: int, start: Atoms = ()) -> Indices:
         """Add the atom that gains most, again and again. They come back in order of entry."""
-        return self._climb(size, start, seen=set(), swaps=False)
+        return self._climb(size, start, seen=set(), swaps=False)[0]
 
     def exchange(self, size: int, start: Atoms = ()) -> Indices:
         """Complete `start` greedily, then make the best swap of two atoms until none gains."""
-        return np.sort(self._climb(size, start, seen=set()))
+        return np.sort(self._climb(size, start, seen=set())[0])
 
     def restarted(self, size: int, count: int, *starts: Indices) -> Indices:
         """Return the best exchange from each of `starts` and of the `count` best single atoms."""
-        singles = islice(self._additions(np.empty(0, dtype=np.intp)), count)
+        nothing = np.empty(0, dtype=np.intp)
+        singles = islice(self._additions(nothing), count)
         seen: set[frozenset[int]] = set()
         found = [self._climb(size, start, seen) for start in (*starts, *singles)]
-        return np.sort(max(found, key=self.gain, default=np.empty(0, dtype=np.intp)))
+        return np.sort(max(found, key=itemgetter(1), default=(nothing, 0.0))[0])
 
     def best(self, size: int) -> Indices:
         """Try every support of this size. `check_search` says beforehand if that is in reach."""
@@ -79,27 +81,28 @@ class Search:
 
     def _climb(
         self, size: int, start: Atoms, seen: set[frozenset[int]], swaps: bool = True
-    ) -> Indices:
+    ) -> tuple[Indices, float]:
         """Move while that gains. From a support in `seen`, an earlier climb has gone on."""
         support, gain = np.asarray(start, dtype=np.intp), self.gain(start)
-        while frozenset(support) not in seen:
-            seen.add(frozenset(support))
+        while (atoms := frozenset(support.tolist())) not in seen:
+            seen.add(atoms)
             additions = self._additions(support) if len(support) < size else ()
             for moved in chain(additions, self._swaps(support) if swaps else ()):
-                # The forecast knows nothing of rounding, or of the other weights' signs.
+                # The forecast knows nothing of rounding.
                 if (new_gain := self.gain(moved)) > gain:
                     support, gain = moved, new_gain
                     break
-        return support
+        return support, gain
 
     def _additions(self, support: Indices) -> Iterator[Indices]:
         """Yield the support with each further atom j that gains, the best first: ‖Rⱼ‖² / dⱼ."""
-        _, W, R, d = self._fit(support)
+        A, W, R, d = self._fit(support)
         change = np.vecdot(R, R) / d
         if self.positive:
-            change[R.min(axis=1) <= 0] = 0.0
+            entering = R[:, 0] / d
+            change[(entering <= 0) | _some_negative(W - A * entering, W)] = 0.0
         for _, j in self._ranked(change[None], support, W):
-            yield np.append(support, j)
+            yield np.concatenate([support, [j]])
 
     def _swaps(self, support: Indices) -> Iterator[Indices]:
         """Yield the support with each gainful swap of its i-th atom for atom j, the best first.
@@ -108,13 +111,17 @@ class Search:
         Adding j then gains ‖Rⱼ‖² / dⱼ, and `change` is the balance, multiplied out.
         """
         A, W, R, d = self._fit(support)
-        B = np.linalg.inv(self._block(support)).diagonal()[:, None]
+        inverse = np.linalg.inv(self._block(support))
+        B = inverse.diagonal()[:, None]
         change = B * np.vecdot(R, R) + 2 * A * (W @ R.T) - d * np.vecdot(W, W)[:, None]
         change /= np.abs(B) * d + A**2
         if self.positive:
-            change[B * R.T + A * W <= 0] = 0.0
+            entering = (B * R.T + A * W) / (np.abs(B) * d + A**2)
+            leaving = (W - A * entering) / B
+            staying = W[:, None] - A[:, None] * entering - inverse[:, :, None] * leaving
+            change[(entering <= 0) | _some_negative(staying, W)] = 0.0
         for i, j in self._ranked(change, support, W):
-            yield np.append(np.delete(support, i), j)
+            yield np.concatenate([support[:i], support[i + 1 :], [j]])
 
     def _fit(self, support: Indices) -> tuple[Any, ...]:
         """Fit every atom and every target by the support.
@@ -123,7 +130,8 @@ class Search:
         its squared distance from the support's span.
         """
         rows = self.gram[support]
-        both = np.linalg.solve(self._block(support), np.hstack([rows, self.products[support]]))
+        targets = np.concatenate([rows, self.products[support]], axis=1)
+        both = np.linalg.solve(self._block(support), targets)
         A, W = both[:, : len(self.gram)], both[:, len(self.gram) :]
         d = np.maximum(self.gram.diagonal() - np.vecdot(A.T, rows.T), 0.0) + self.ridge
         return A, W, self.products - rows.T @ W, d
@@ -131,9 +139,18 @@ class Search:
     def _ranked(self, change: Matrix, support: Indices, W: Matrix) -> Iterator[tuple[int, int]]:
         """Yield the largest changes' places. A duplicate only saves some of the ridge's charge."""
         change[:, support] = 0.0
-        places = np.flatnonzero(change > 2 * self.ridge[support] @ np.vecdot(W, W))
-        for place in places[np.argsort(-change.take(places), kind="stable")]:
+        charge = 2 * self.ridge[support] @ np.vecdot(W, W)
+        left = np.where(change > charge, change, 0.0).ravel()
+        while left.size and left[place := int(left.argmax())]:
             yield divmod(place, len(self.gram))
+            left[place] = 0.0
 
     def _block(self, support: Indices) -> Matrix:
-        return self.gram[support[:, None], support] + np.diag(self.ridge[support])
+        block = self.gram[support[:, None], support]
+        block.flat[:: len(support) + 1] += self.ridge[support]
+        return block
+
+
+def _some_negative(forecast: Any, W: Matrix) -> Any:
+    """Mark the moves that would turn one of the weights W clearly negative, to spare their fits."""
+    return (forecast < -1e-6 * W.sum()).any(axis=0)
