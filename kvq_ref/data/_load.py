@@ -10,7 +10,7 @@ from kvq_ref._validation import check_choice
 from kvq_ref.data._checks.labels import check_labels, match_labels, refuse_names
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import FEWEST_TO_DOUBT, Request
+from kvq_ref.data._contents import Request
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
 
@@ -74,7 +74,7 @@ def load(
         features = _real(contents.columns) if kind == "vectors" else None
         names, reading = _real(contents.names), account(file, contents, kind)
         data = Dataset(file.stem, contents.matrix, checked, kind, names, None, features, reading)
-    if kind == "vectors" and len(checked) >= FEWEST_TO_DOUBT:
+    if kind == "vectors":
         doubt_features(data.matrix, features, data.labels)
     return data
 

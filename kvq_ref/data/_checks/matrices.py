@@ -11,7 +11,7 @@ from scipy.spatial.distance import squareform
 
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry, rounding
-from kvq_ref.data._contents import check_size, doubt
+from kvq_ref.data._contents import FEWEST_TO_DOUBT, check_size, doubt
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")
@@ -90,6 +90,9 @@ def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels) 
     is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1
     is_id = gaps.all(axis=0) & ~(matrix % 1).any(axis=0) & (is_sorted | ((gaps == 1).mean(0) > 0.8))
     is_copy = (matrix == matrix[first[classes]]).all(axis=0) & gaps.any(axis=0)
+    if len(matrix) < FEWEST_TO_DOUBT:  # Only 1, 2, 3 beside fractions is then more than chance.
+        is_id &= is_sorted & (gaps == 1).all(axis=0) & (len(matrix) > 2) & (matrix % 1).any()
+        is_copy[:] = False
     for index in np.flatnonzero(is_id | is_copy)[:3]:
         what = "a running number" if is_id[index] else "a copy of the labels"
         doubt(

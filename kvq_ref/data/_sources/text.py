@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, takewhile
@@ -23,9 +24,11 @@ HEAD = 100
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_TEXT = "This is not delimited text, nor a NumPy, MATLAB or Excel file. Unpack any archive."
+_MIXED = "This is not delimited text in one known encoding. Save all as UTF-8."
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
 # A comment has a space, since #1 can be a name. Excel's "sep=;" is skipped as one.
 _COMMENT = re.compile(r'\s*(#+|%+|//+)(\s|$)|"?sep=(?P<delimiter>.)"?[,;\s]*$', re.IGNORECASE)
+_OPEN_QUOTE = re.compile(r'(^|[\s,;|])"[^"]*$')
 _MOST_LINES_IN_A_CELL = 5
 
 
@@ -33,16 +36,19 @@ _MOST_LINES_IN_A_CELL = 5
 class Text:
     """Text that can be read again and again. Lines are numbered from 1, as an editor shows them."""
 
-    open: Callable[[], IO[str]]
+    open: Callable[[], AbstractContextManager[IO[str]]]
     declared: str | None = None
     sheet: str | None = None
 
     def all_lines(self) -> Iterator[tuple[int, str]]:
         with self.open() as file:
             for number, line in enumerate(file, start=1):
-                if "\0" in line or (number == 1 and line.endswith("\ufffd")):  # half a character
+                if "\0" in line:
                     raise ValueError(_NOT_TEXT)
-                if not line.isascii():  # Spell what looks alike in one way.
+                if not line.isascii():
+                    if getattr(file, "encoding", None) == "cp1252" and _is_utf8(line):
+                        raise ValueError(f"Line {number} is UTF-8, unlike some. Save all as UTF-8.")
+                    # Spell what looks alike in one way.
                     line = unicodedata.normalize("NFC", line).translate(_INVISIBLE)
                 if (line := line.rstrip("\n\x1a")).strip(" \t,;"):
                     yield number, line
@@ -58,7 +64,7 @@ class Text:
         def feed() -> Iterator[str]:
             for number, line in self.lines():
                 taken.append(number)
-                yield line
+                yield f'{line}"' if number == self.unclosed_title else line
             taken.extend([0] * _MOST_LINES_IN_A_CELL)  # The end of the file closes no quote.
 
         try:
@@ -71,6 +77,16 @@ class Text:
                 taken.clear()
         except csv.Error:
             raise ValueError(f"A cell in line {taken[0]} has no end. Close its quote.") from None
+
+    @cached_property
+    def unclosed_title(self) -> int | None:
+        """The line of a title whose quote is never closed, and would swallow the rows below."""
+        odd = [item for item in islice(self.lines(), 10) if item[1].count('"') % 2]
+        if len(odd) != 1 or not _OPEN_QUOTE.search(odd[0][1]):
+            return None
+        number, line = odd[0]
+        cells = split(line.replace('"', ""), self.delimiter)
+        return number if 2 * sum(map(is_word, cells)) > len(cells) else None
 
     @cached_property
     def comments(self) -> dict[int, str]:
@@ -113,20 +129,37 @@ class Text:
 def open_text(path: Path) -> Text:
     """Find the encoding, and any delimiter that Excel's ``sep=;`` declares."""
     with path.open("rb") as file:
+        # Plain ASCII reads alike in UTF-8 and Windows-1252, and a large file must not be held.
         blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
-        telling = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    # Plain ASCII says nothing of the encoding, and chardet expects letters where we have digits.
-    sample = re.sub(rb"\w", b"a", telling)
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    # chardet knows UTF-16 without its mark only by letters, and only in ten bytes or more.
+    sample = re.sub(rb"[0-9]", b"a", sample * 3 if len(sample) < 10 else sample)
+    found = chardet.detect(
+        sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
     if not found["encoding"]:
         raise ValueError(_NOT_TEXT)
-    text = Text(partial(path.open, encoding=found["encoding"], errors="replace"))
+    text = Text(partial(_decoded, path, found["encoding"]))
     _, first = next(text.all_lines(), (0, ""))
     is_octave = first.startswith(("# Created by Octave", "# name: "))
     types = [line for line in text.comments.values() if line[:5] == "type:"] if is_octave else []
     if types not in ([], ["type: matrix"]):  # One plain matrix is just a table below comments.
         raise ValueError("This is Octave's own text format. Save it with save('-v7', 'file.mat').")
     return Text(text.open, mark["delimiter"] if (mark := _COMMENT.match(first)) else None)
+
+
+@contextmanager
+def _decoded(path: Path, encoding: str) -> Iterator[IO[str]]:
+    try:
+        with path.open(encoding=encoding) as file:
+            yield file
+    except UnicodeError:
+        raise ValueError(_MIXED) from None
+
+
+def _is_utf8(line: str) -> bool:
+    """Say whether a line that was read as Windows-1252 is really UTF-8, as "MÃ¼ller" is."""
+    return "\ufffd" not in line.encode("cp1252").decode(errors="replace")
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -148,15 +181,18 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _vote(line: str) -> Counter[str]:
-    splits = {mark: split(line, mark) for mark in DELIMITERS}
-    numbers = {
-        mark: sum(to_number(cell) is not None for cell in cells)
-        for mark, cells in splits.items()
-        if len(cells) > 1 or (mark != " " and mark in line)
-    }
-    # Not simply the most numbers: splitting "protein 7" at its space would add one.
-    plausible = [mark for mark, count in numbers.items() if 2 * count >= max(numbers.values())]
-    # Of those, prefer the fewest words, and the fewest tabs and semicolons left inside them.
-    words = {mark: [cell for cell in splits[mark] if is_word(cell)] for mark in plausible}
-    plausible.sort(key=lambda mark: sum(1 + w.count("\t") + w.count(";") for w in words[mark]))
-    return Counter({mark: numbers[mark] for mark in plausible[:1]})
+    """Give the line's best delimiter a vote for each number that it sets apart."""
+    numbers, leftovers = {}, {}
+    for mark in DELIMITERS:
+        cells = split(line, mark)
+        if len(cells) > 1 or (mark != " " and mark in line):
+            numbers[mark] = sum(to_number(cell) is not None for cell in cells)
+            # A wrong delimiter leaves words, such as "5;0" of "0,5;0,7" split at its commas.
+            words = filter(is_word, cells)
+            leftovers[mark] = sum(1 + word.count("\t") + word.count(";") for word in words)
+    if not numbers:
+        return Counter()
+    # A third of the most will do: spaces part three numbers in "strain 7,strain 8,0.5".
+    plausible = [mark for mark in numbers if 3 * numbers[mark] >= max(numbers.values())]
+    best = min(plausible, key=leftovers.__getitem__)
+    return Counter({best: numbers[best]})

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from python_calamine import CalamineWorkbook
 from kvq_ref.data._checks.cells import to_numbers
 from kvq_ref.data._checks.columns import some
 from kvq_ref.data._checks.names import as_text
-from kvq_ref.data._contents import LABEL_WORDS
+from kvq_ref.data._contents import LABEL_WORDS, check_size
 from kvq_ref.data._sources.archives import damage_reported
 from kvq_ref.data._sources.text import Text
 
@@ -19,6 +21,9 @@ from kvq_ref.data._sources.text import Text
 def sheets(path: Path) -> dict[str, Text]:
     """Return the sheets that are not empty, or nothing if the file is no workbook."""
     found = {}
+    for height, width in _declared_shapes(path):
+        if width > 40:  # Anything narrower may be a list of pairs, and loads quickly.
+            check_size(height - 10, width - 10)  # Titles and names take some room.
     with path.open("rb") as file, damage_reported():
         if not file.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return {}
@@ -30,6 +35,21 @@ def sheets(path: Path) -> dict[str, Text]:
             if (content := table.getvalue()).strip():
                 found[name] = Text(partial(io.StringIO, content), ",", name)
     return found
+
+
+def _declared_shapes(path: Path) -> list[tuple[int, int]]:
+    """Return the rows and columns that each sheet of an .xlsx file states before its cells."""
+    shapes = []
+    if zipfile.is_zipfile(path):
+        with damage_reported(), zipfile.ZipFile(path) as book:
+            for part in book.infolist():
+                with book.open(part) as xml:
+                    last = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', xml.read(4096))
+                if last:  # Column letters are digits to base 26, with A for 1.
+                    columns = sum((code - 64) * 26**i for i, code in enumerate(last[1][::-1]))
+                    # Formats alone can stretch the range, far past what the part could hold.
+                    shapes.append((min(int(last[2]), part.file_size // columns), columns))
+    return shapes
 
 
 def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = False) -> Text:

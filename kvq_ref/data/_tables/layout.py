@@ -22,11 +22,13 @@ def read_rows(text: Text, request: Request) -> list[Row]:
     records = text.records(trim=request.kind != "block")
     rows = (Row(line, cells) for line, cells in records if any(cells))
     head = list(islice(rows, 10))
+    # A square matrix shows its size in one row. Twenty columns are allowed for names and notes.
     check_size(max((row.width for row in head), default=0) - 20 if request.is_square else 0)
     head += islice(rows, HEAD - len(head))
     if len(head) == HEAD and text.length * max(head[-1].width, MAX_POINTS) > MAX_POINTS**2:
         with warnings.catch_warnings(action="ignore"):
             top = find_layout(head, text, request)
+        # Count the other rows without splitting them: a line with two numbers is a point.
         rest = islice((line for at, line in text.lines() if at > head[-1].line), 2 * MAX_POINTS)
         has_numbers = [bool(re.search(r'\d["\s,;|]+[-+.]?\d', line)) for line in rest]
         count = max(len(top.rows) + sum(has_numbers), len(has_numbers) - HEAD)
@@ -60,13 +62,17 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
 def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]:
     """Return the rows without any #note, where the body starts and ends, and a triangle's step."""
     first = next(index for index, row in enumerate(rows) if row.numbers)
+    # A row that starts with # is a point named #1 if it looks like the others, and else a note.
     words = median_low(row.words for row in rows[:HEAD] if row.numbers)
     marked = {row for row in rows[first:] if row.text.startswith(("#", "%", "//"))}
     rows = [row for row in rows if row not in marked or (row.numbers and row.words <= words + 1)]
+    # Each row of a triangle has one number more, or one fewer, than the row above it.
     counts = {index: row.numbers for index, row in enumerate(rows[:HEAD]) if row.numbers}
     steps = np.diff(list(counts.values())).tolist()
     step = max((0, 1, -1), key=steps.count)
-    step *= is_square and steps.count(step) > max(len(steps) / 3, steps.count(-step))
+    if not is_square or steps.count(step) <= max(len(steps) / 3, steps.count(-step)):
+        step = 0
+    # The body starts at the first row with about as many numbers as that pattern predicts.
     at_top = median_high(count - step * index for index, count in counts.items())
     in_body = (_is_data(row, at_top + step * index, words, step) for index, row in enumerate(rows))
     start = next((index for index, found in enumerate(in_body) if found), first)
@@ -137,6 +143,7 @@ def _aligned(cells: list[str], body: Table, between: Sequence[Row] = ()) -> list
         return cells
     if len(cells) != body.width - 1:
         return []
+    # One cell short: R leaves out the corner above the names, and people the labels' heading.
     if cells[0] and are_codes(first) and (is_text(first) or all_differ(first)):
         return ["", *cells]
     return [*cells, ""] if not cells[0] or is_text(body.edges[body.width - 1]) else []
@@ -147,11 +154,13 @@ def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, b
     cells, first = row.cells, rest.edges[0]
     below = {cell for column in rest.edges.values() for cell in column}
     has_heading = {c.lower() for c in cells if c not in below} & (LABEL_WORDS | NAME_WORDS)
+    # A word such as "label", or an empty corner above the names, leaves no doubt.
     if has_heading or (not cells[0] and all(first) and (is_text(first) or is_counting(first))):
         return True, True
     numbers = [cell for cell in cells if to_number(cell) is not None]
     counts = len(numbers) > 1 and is_counting(numbers) and all(map(str.isdigit, numbers))
     are_ids = all_differ(cells) and all(map(is_whole, numbers))
+    # Whole numbers above fractions, or codes such as 007, are unlike the data below them.
     stand_out = are_ids and (rest.has_fractions or any(map(is_zero_padded, cells)))
     if request.is_square:
         return _heads_square(row, rest, counts, stand_out)
@@ -160,6 +169,7 @@ def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, b
         return True, stand_out or has_corner or row.words > rest.rows[0].words
     if not counts or has_corner or any(is_word(cell) and cell in below for cell in cells):
         return counts and has_corner, True
+    # What is left counts up, above vectors: 0, 1, 2 from pandas, or a point that happens to.
     is_pandas = numbers[0] == "0" and rest.has_fractions
     is_chance = len(numbers) < 3 or (len(numbers) < 5 and numbers[0] != "0" and not stand_out)
     return is_pandas or len(numbers) > 4, is_pandas or is_chance
@@ -173,6 +183,7 @@ def _heads_square(row: Row, rest: Table, counts: bool, stand_out: bool) -> tuple
         return (not fits and (counts or names_rows)) or (stand_out and row.numbers > 3), True
     if counts and is_counting([row.cell(start), *rest.column(start)]):
         return False, True  # The distances of points on a line count up, and so does their column.
+    # Numbers that neither count nor name the rows are a header only if the rest is square.
     if not counts and not (names_rows and (start or row.width < rest.width)):
         text_columns = sum(map(is_text, rest.edges.values()))
         return stand_out and len(rest.rows) == rest.width - text_columns, True

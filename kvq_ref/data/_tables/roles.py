@@ -99,7 +99,7 @@ def _rival(table: Table, features: list[int], text: int) -> list[int]:
     headings, is_inside = [cell.lower() for cell in table.header], features[0] < text < features[-1]
     is_coordinate = "x" in headings and text > features[-1]
     called_y = [index for index in features if table.heading(index) == "y" and not is_coordinate]
-    for index in called_y + features[-1:] * (text < features[-1]) + features[:1]:
+    for index in dict.fromkeys([*called_y, features[-1], features[0]]):
         if (could := _could_label(table.column(index))) and (is_inside or index in called_y):
             return [index]
         if could and table.has_fractions:
