@@ -62,6 +62,8 @@ def rslvq(case: Case, d: Bounded) -> Factors:
     own, everyone = _own(case), np.ones((1, 1), dtype=bool)
     width = divisor(case.conventions.bandwidth_form, case.given("bandwidth"))
     z = -d / width
+    overflows = np.maximum(abs(z.value), 1 / width.value) > case.precision.largest
+    z = z.widened(np.where(overflows, np.inf, 0))
     g = _softmax(z, own) - _softmax(z, everyone)
     if not (case.conventions.rate_absorbs_bandwidth and "rate" in case):
         g = g / width

@@ -22,7 +22,7 @@ def data_step(rule: Rule, case: Case, answer: Answer) -> Judgement:
     def results(g: Bounded) -> list[Bounded]:
         # Each point's move may be added straight to the prototypes.
         additions = 2 * np.count_nonzero(g.value, axis=0)[:, None] * case.precision.addition
-        new = W - pairs.gradient(rate * _or_clipped(g, d))
+        new = W - pairs.gradient(rate * _in_practice(g, d))
         underflow = len(pairs.points) * rate.value * case.precision.tiny  # if the rate comes last
         new = new.widened(additions * abs(W.value) + underflow)
         return [_free_near_edge(case, new, pairs.points)]
@@ -42,7 +42,7 @@ def loss(rule: Rule, case: Case, answer: Answer) -> Judgement:
         total = total.widened(np.sum(doubt) * weight)
 
     def results(g: Bounded) -> list[Bounded]:
-        return [total, pairs.gradient(_or_clipped(g, d) * weight)]
+        return [total, pairs.gradient(_in_practice(g, d) * weight)]
 
     return judge_with_ties(response, d, results, _slope(case, weight), answer)
 
@@ -74,7 +74,7 @@ def matrix_glvq_step(case: Case, answer: Answer) -> Judgement:
     d = pairs.distance()
 
     def results(g: Bounded) -> list[Bounded]:
-        g = _or_clipped(g, d)
+        g = _in_practice(g, d)
         in_omega = 2 * (omega @ pairs.lambda_gradient(g))
         moved = omega - _rate(case, "metric_rate") * in_omega
         return [W - pairs.gradient(rate * g), moved / moved.dot(moved).sum().sqrt()]
@@ -138,9 +138,14 @@ def _slope(case: Case, factor: float | Matrix) -> Callable[[int, Matrix], Matrix
     return slope
 
 
-def _or_clipped(g: Bounded, d: Bounded) -> Bounded:
-    """Where a distance may be clipped at 0, autograd passes no gradient through it."""
-    return g.widened(np.where(d.low <= 0, abs(g.value), 0))
+def _in_practice(g: Bounded, d: Bounded) -> Bounded:
+    """Allow for two things that happen to the factors in correct code.
+
+    Where a distance may be clipped at 0, autograd passes no gradient through it. And in float16,
+    their sum times a kernel's slope may overflow before the rate scales it down.
+    """
+    overflows = 16 * abs(g.value).sum(axis=0) > g.precision.largest
+    return g.widened(np.where(overflows, np.inf, np.where(d.low <= 0, abs(g.value), 0)))
 
 
 def _shrunk(coef: Bounded, threshold: Bounded) -> Bounded:
