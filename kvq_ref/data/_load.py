@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kvq_ref._types import Labels, Matrix
 from kvq_ref._validation import check_choice
 from kvq_ref.data._checks.labels import check_labels, match_labels, refuse_names
@@ -120,10 +118,7 @@ def load_block(
     request = Request("block", columns=frozenset(columns), widths=width, **options)
     with opened(path) as file:
         contents = read_contents(file, request)
-    values, headings = contents.matrix, _real(contents.columns, columns)
-    if not headings and len(values.T) not in width and np.isnan(values[:, -1]).all():
-        contents.matrix = values[:, :-1]  # Each line ends in a delimiter.
-    reading = account(file, contents, "values")
+    headings, reading = _real(contents.columns, columns), account(file, contents, "values")
     return Block(contents.matrix, _real(contents.names), headings, reading)
 
 

@@ -8,7 +8,8 @@ from kvq_ref._cli import main
 @pytest.fixture
 def answers(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    options = "--adapters glvq_step omp --kernels Gaussian --dtype float32 --cases 4 --seed 7 --shape 5 3 2"
+    options = "--adapters glvq_step omp --kernels Gaussian --dtype float32 --cases 4"
+    options += " --seed 7 --shape 5 3 2"
     assert main(["vectors", "--out", "vectors.json", *options.split()]) == 0
     assert capsys.readouterr() == ("", "Wrote 8 cases to vectors.json.\n")
     vectors = json.loads((tmp_path / "vectors.json").read_text())

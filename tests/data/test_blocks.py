@@ -62,3 +62,29 @@ def test_arrays(tmp_path):
 def test_a_bad_cell_is_no_gap(written, cell):
     with pytest.raises(ValueError, match="row 2, column 2"):
         load_block(written(f"a,b/0.5,0.7/0.1,{cell}/0.3,0.2"), KNOWN)
+
+
+@pytest.mark.parametrize("header_end", ["", ","])
+@pytest.mark.parametrize("ends", [("", ","), (",", ","), (",,,", ",,,")])
+@pytest.mark.parametrize("table", ["a,b{}/3,4{}/5,6{}", "name,a,b{}/7,3,4{}/8,5,6{}"])
+@pytest.mark.parametrize("corner", ["name,", ",", ""])
+def test_closing_delimiters_shift_no_column(written, table, corner, ends, header_end):
+    names = table if corner == "name," else table.replace("/7,", "/x,").replace("/8,", "/y,")
+    block = load_block(
+        written(names.replace("name,", corner).format(header_end, *ends)), KNOWN, width=(2, 60)
+    )
+    assert (block.column_names, block.values.tolist()) == (("a", "b"), [[3, 4], [5, 6]])
+
+
+@pytest.mark.parametrize("text", ["a,b,z/7,3,4,/8,5,6,", "y,a,b,z/x,2,3,4,", "7,3,4,,,,"])
+def test_a_blank_last_column_beside_what_may_be_names_is_doubted(written, text):
+    with pytest.warns(UserWarning, match="names the rows"):
+        load_block(written(text), ["a", "b"], width=(2, 6))
+
+
+def test_a_header_of_numbers_with_one_slip_is_no_object(written):
+    known = ["113", "105", "17"]
+    block = load_block(written("113,105,199/0.5,2,3"), known, (3, 200))
+    assert (block.column_names, len(block.values)) == (("113", "105", "199"), 1)
+    with pytest.warns(UserWarning, match="--header"):
+        load_block(written("113,105,199/5,2,3"), known, (3, 200))

@@ -14,6 +14,7 @@ from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_
 from kvq_ref.data._checks.names import positions
 from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Request, check_size, doubt
 from kvq_ref.data._sources.text import HEAD, Text, split
+from kvq_ref.data._tables.blocks import without_closing_delimiters
 from kvq_ref.data._tables.table import Row, Table
 
 
@@ -34,7 +35,8 @@ def read_rows(text: Text, request: Request) -> list[Row]:
         count = max(len(top.rows) + sum(has_numbers), len(has_numbers) - HEAD)
         side = sum(are_codes(top.edges[index]) for index in (0, top.width - 1))
         check_size(count, count if request.is_square else head[-1].numbers - side)
-    return [*head, *rows]
+    head += rows
+    return without_closing_delimiters(head, request) if head and request.kind == "block" else head
 
 
 def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
@@ -96,6 +98,8 @@ def _is_data(row: Row, numbers: int, words: int, step: int) -> bool:
 
 def _with_header(body: Table, above: list[Row], text: Text, request: Request) -> Table:
     """Look for the header above the body, then in its first row, and then in a comment."""
+    if request.is_square and len(body.rows) == body.width and not body.step:
+        above = [row for row in above if row.width >= body.width or is_text(body.edges[0])]
     table, (first, *others) = _under_words(body, above, text), body.rows
     rest = replace(body, rows=others)
     # Split at spaces, what passed as the header may be a title above one that has numbers.
@@ -167,6 +171,8 @@ def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, b
     has_corner, known = not cells[0] or row.width < rest.width, request.columns
     if known and numbers and all_differ(numbers) and (known >= {*numbers} or known <= {*cells}):
         return True, stand_out or has_corner or row.words > rest.rows[0].words
+    if are_ids and 2 * len(known & {*cells}) >= max(3, min(len(known), len(cells))):
+        return stand_out, stand_out  # Most are names that matter, so one may be mistyped.
     if not counts or has_corner or any(is_word(cell) and cell in below for cell in cells):
         return counts and has_corner, True
     # What is left counts up, above vectors: 0, 1, 2 from pandas, or a point that happens to.
