@@ -244,19 +244,21 @@ def _sparsifiers() -> Iterator[Adapter]:
     wide = (*themes.GRAM, *themes.sizes(points=1030))
     # A candidate may be a brute-force search, or a general solver.
     narrow = (*themes.GRAM, themes.SOME_POINTS)
+    pursued = (*wide, themes.FAINT, themes.GRADED, themes.OFFSET, themes.ATOMS)
     pursuit = "k times: add argmax_i |(K (gamma - alpha))_i| / sqrt(K_ii), and refit on the support"
     yield Adapter(
         "omp", "gram, gamma, k", ("n",), pursuit,
-        free, (*wide, themes.FAINT, themes.GRADED, themes.ATOMS), greedy.omp,
+        free, pursued, greedy.omp,
     )  # fmt: skip
     yield Adapter(
         "batch_omp", "gram, coef, k", ("mn",), f"for each row gamma of coef, {pursuit}",
-        free, (*wide, themes.FAINT, themes.GRADED, themes.ATOMS, themes.SIGNALS), greedy.batch_omp,
+        free, (*pursued, themes.SIGNALS), greedy.batch_omp,
     )  # fmt: skip
     yield Adapter(
         "greedy_hull", "gram, gamma, k", ("n",),
         "start at the nearest point; add argmin_i (K (alpha - gamma))_i, and refit on the simplex",
-        partial(hull, most=6), (*themes.GRAM, *themes.sizes(points=600)), greedy.greedy_hull,
+        partial(hull, most=6), (*themes.GRAM, *themes.sizes(points=600), themes.SOME_ATOMS),
+        greedy.greedy_hull,
     )  # fmt: skip
     yield Adapter(
         "nearest_exemplars", "gram, gamma, k", ("k",),

@@ -1,6 +1,6 @@
 """Measure the oracle at full length, and print the tables of docs/oracle-tables.md.
 
-    python tests/conformance/sweep.py [--only bugs|alarms] [--into docs/oracle-tables.md]
+    python tests/conformance/sweep.py [--only bugs|unseen|alarms] [--into docs/oracle-tables.md]
 
 The exit status is 1 if an alarm is false, or a bug is missed that the precision cannot hide.
 """
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from audit.planted import BUGS
-from audit.sweeps import false_alarms, first_catch
+from audit.sweeps import UNSEEN_BUGS, UNSEEN_CORRECT, false_alarms, first_catch
 from threadpoolctl import threadpool_limits
 
 from kvq_ref._files import write_whole
@@ -29,11 +29,30 @@ def bugs(args, complain):
             count = args.seeds if dtype in FULL else args.narrow_seeds
             catches = (first_catch(bug, dtype, args.seed + seed) for seed in range(count))
             caught = list(filter(None, catches))
-            cells.append(f"{len(caught)}/{count}" + (f" ({max(caught):,})" if caught else ""))
+            cells.append(_cell(caught, count))
             if len(caught) < count and dtype in FULL[: 2 - bug.quiet]:
                 complain(f"Missed in {dtype}: {bug.adapter}, {bug.description}")
         if cells:
             yield f"| `{bug.adapter}` | {bug.description} | {' | '.join(cells)} |"
+
+
+def unseen(args, complain):
+    yield "| adapter | bug | caught |"
+    yield "|---|---|---|"
+    for bug in (bug for bug in UNSEEN_BUGS if bug.adapter in args.adapters):
+        catches = (first_catch(bug, bug.dtype, args.seed + seed) for seed in range(args.seeds))
+        caught = list(filter(None, catches))
+        if len(caught) < args.seeds:
+            complain(f"Missed: {bug.adapter}, {bug.description}")
+        yield f"| `{bug.adapter}` | {bug.description} | {_cell(caught, args.seeds)} |"
+    for right in (right for right in UNSEEN_CORRECT if right.adapter in args.adapters):
+        seeds = range(args.seed, args.seed + min(args.seeds, 3))
+        for seed in (seed for seed in seeds if first_catch(right, right.dtype, seed)):
+            complain(f"False alarm on seed {seed}: {right.adapter}, {right.description}")
+
+
+def _cell(caught, seeds):
+    return f"{len(caught)}/{seeds}" + (f" ({max(caught):,})" if caught else "")
 
 
 def alarms(args, complain):
@@ -67,10 +86,10 @@ def store(page, name, table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=("bugs", "alarms"), help="run one of the two sweeps")
+    parser.add_argument("--only", choices=("bugs", "unseen", "alarms"), help="run one sweep")
     parser.add_argument("--into", type=Path, help="a page whose tables are to be replaced")
     parser.add_argument("--adapters", nargs="+", choices=ADAPTERS, default=ADAPTERS, metavar="NAME")
-    parser.add_argument("--seed", type=int, default=1000, help="the first seed")
+    parser.add_argument("--seed", type=int, default=2000, help="the first seed")
     parser.add_argument("--seeds", type=int, default=10, help="for each bug")
     parser.add_argument("--narrow-seeds", type=int, default=1, help="the same, in narrow formats")
     parser.add_argument("--cases", type=int, default=1000, help="each; narrow formats get half")
@@ -80,7 +99,7 @@ def main():
         faults.append(fault)
         print(fault, file=sys.stderr)
 
-    for sweep in (sweep for sweep in (bugs, alarms) if args.only in (None, sweep.__name__)):
+    for sweep in (sweep for sweep in (bugs, unseen, alarms) if args.only in (None, sweep.__name__)):
         lines = []
         for line in sweep(args, complain):
             lines.append(line)

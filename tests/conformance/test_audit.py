@@ -8,7 +8,7 @@ import pytest
 from audit.emulated import BITS
 from audit.ours import OURS
 from audit.planted import BUGS
-from audit.sweeps import false_alarms, first_catch
+from audit.sweeps import UNSEEN_BUGS, false_alarms, first_catch
 
 from kvq_ref.conformance import check
 from kvq_ref.conformance._adapters import ADAPTERS
@@ -28,6 +28,20 @@ QUICK = [bug for bug in BUGS if not (bug.trainer and "step " in bug.description)
 def test_a_planted_bug_is_caught(bug):
     assert first_catch(bug, "float64", seed=0)
     assert bug.quiet or bug.trainer or first_catch(bug, "float32", seed=0)
+
+
+# A bug for each of the rarer kinds of case and run.
+RARE = (
+    "mask of -1e4", "only 256 ranks", "stop at a pivot", "solver holds 8", "small negative",
+    "bandwidth captured", "table kept until", "folding the scale", "the cached Gram row",
+    "512 entries a row",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("start", RARE)
+def test_a_bug_that_needs_a_rare_case_is_caught(start):
+    (bug,) = (bug for bug in UNSEEN_BUGS if bug.description.startswith(start))
+    assert first_catch(bug, bug.dtype, seed=0)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -56,6 +70,7 @@ def test_the_sweep_fills_in_a_page(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(
         "A\n<!-- bugs -->\nold\n<!-- end of bugs -->\n<!-- alarms -->\n<!-- end of alarms -->"
+        "<!-- unseen -->\n<!-- end of unseen -->"
     )
     options = ["--adapters", "truncated_hull", "--seeds", "2", "--cases", "20", "--into", page]
     subprocess.run([sys.executable, Path(__file__).with_name("sweep.py"), *options], check=True)

@@ -1,10 +1,12 @@
 import json
+from functools import partial
 
 import pytest
 from audit import tuned
 from audit.ours import rslvq, take_step
 from audit.planted import BUGS
 from audit.rewritten import variant
+from audit.unseen_trainers import Lazy
 
 from kvq_ref.conformance import check, check_case, stateful
 from kvq_ref.spaces import FeatureSpace
@@ -23,6 +25,15 @@ def test_a_correct_cache_passes(start, dtype):
     )
     report.raise_for_failures()
     assert report["kernel_rslvq_step"].passed > 400
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_repulsion_may_magnify_the_rounding_in_a_cache(dtype):
+    trainer = stateful(partial(Lazy, rule="glvq", mode="convex"))
+    steps = [{"index": 1, "label": 0, "rate": rate} for rate in (1.0, 1.0, 0.2)]
+    start = {"gram": [[5, 1], [1, 2]], "coef": [[2 / 7, 5 / 7], [0, 1]], "prototype_labels": [0, 1]}
+    report = check_case("convex_glvq_step", trainer, start | {"steps": steps}, dtype=dtype)
+    assert report["convex_glvq_step"].verdict == ("passed" if dtype == "float64" else "undecidable")
 
 
 def test_a_stale_cache_is_shown_by_a_short_run():

@@ -103,10 +103,12 @@ def sparse_problem(
 ) -> Arguments:
     """Build a Gram matrix, one prototype or several, and the limits on an approximation.
 
-    A method whose cost explodes with the number of atoms gets `most` at most.
+    A method whose cost grows fast with the number of atoms gets `most`, or a theme's number.
     """
     gram = inputs.gram_matrix(choices, order.precision, (2, 8))
     count, several = len(gram), "coef" in order.names
+    if most is None and not hull:  # away from the origin, all atoms point nearly the same way
+        gram += choices.twist("offset", order.limits.offsets) ** 2 * gram.diagonal().min()
     choices.number("prototypes", 1, 4 if several else 1, LIMIT if several else 1)
     convex = convex or choices.pick("convex", (False, True))
     coef = inputs.coefficients(choices, ("prototypes", "points"), convex)
@@ -124,13 +126,14 @@ def sparse_problem(
         coef[-1] *= 0.1 ** (np.arange(count) % 6)
     gamma, share = coef[-1], choices.pick("share", (0.5, 0.1, 0.8, 1.5))
     length = float(max(gamma @ gram @ gamma, 0.01 * float(gram.max()) * gamma @ gamma))
-    if most is not None and most <= 4 and count > 8:  # a search must stay short
-        most = 2 if count < 100 else 1
+    furthest = count
+    if most is not None and most <= 4:  # a search must stay short
+        most = furthest = most if count <= 8 else 2 if count < 100 else 1
     return {
         "gram": gram,
         "coef": coef.astype(order.dtype),
         "gamma": gamma.astype(order.dtype),
-        "k": choices.number("k", 1, min(count, most or 12), min(count, most or count)),
+        "k": choices.number("k", 1, min(count, most or 12), min(count, furthest)),
         "budget": round_number(share * float(abs(gamma).sum())),
         "max_error": round_number(share * length),
     }
@@ -150,6 +153,8 @@ def similarities(choices: Choices, order: Order) -> Arguments:
     if choices.twist("deficient", (False, True)):
         train[-1] = train[0]
         train[:, -1] = train[:, 0]
+    sizes = choices.twist("steep", (1.0, order.limits.steep)) ** (np.arange(count) % 4)
+    train *= np.outer(sizes, sizes)
     # Along an eigenvector with λ = 0, rounding decides what becomes of a test row.
     if np.linalg.cond(train) > min(1e3 * count, 0.01 / order.precision.operand):
         test = test @ train / 2 ** np.ceil(np.log2(2 * count**0.5))
@@ -200,12 +205,14 @@ def _rule(
     """Choose a rule's parameters for one point's distances, and bound the size of its factors."""
     if "reach" in order.names:
         reach = choices.pick("reach", (1.0, 2.0, 0.7, 1.5)) * choices.twist("sharp", (1, 0.1, 0.01))
+        if len(distances) > 12 and choices.pick("broad", (False, True)):  # as training starts
+            reach *= len(distances) ** (0.5 if "lattice_distances" in order.names else 1) / 4
         rule: Arguments = {"reach": float(f"{reach:.2g}")}
         if "lattice_distances" in order.names:
             rule["lattice_distances"] = inputs.lattice_distances(choices).astype(order.dtype)
         return rule, np.ones(len(distances))
     if "bandwidth" in order.names:
-        sharpness = choices.twist("sharp", (1, 30, 1000 if order.dtype == "float64" else 150))
+        sharpness = choices.twist("sharp", order.limits.sharpness)
         typical = max(np.sort(distances)[min(len(distances) - 1, 2)], unit / 100)
         if choices.recipe["far"]:  # the bandwidth suits the other points
             typical /= order.limits.far[choices.recipe["far"]]

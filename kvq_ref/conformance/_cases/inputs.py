@@ -37,6 +37,10 @@ class Range(NamedTuple):
     boldness: tuple[float, ...] = (0.2, 0.5, 0.05)
     #: The size of a faint prototype.
     faint: float = 1e-13
+    #: How many times RSLVQ's σ² may be smaller than a typical distance.
+    sharpness: tuple[float, ...] = (1, 30, 150, 1e5)
+    #: The length of each point over that of the one before, in a wide spectrum.
+    steep: float = 0.1
 
 
 _COARSE = Range(
@@ -50,14 +54,19 @@ _COARSE = Range(
     width=1.8,
     closeness=(0.25, 0.5, 0.125, 1.0),
     boldness=(0.8, 0.5),
+    sharpness=(1, 30, 150),
+    steep=0.5,
 )
 RANGES = {
-    "float64": Range((1.0, 1e-9, 1e9), (1, 6, 40, 3000), (0, 1000), (0, 3.5, 5, 6.3, 7.6), 1e-4),
+    "float64": Range(
+        (1.0, 1e-9, 1e9), (1, 6, 40, 3000), (0, 1000), (0, 3.5, 5, 6.3, 7.6), 1e-4,
+        sharpness=(1, 30, 1000, 1e10),
+    ),
     "float32": Range((1.0, 1e-6, 1e6), (1, 6, 20, 60), (0, 8), (0, 2.5, 3, 3.7, 4.4), 1 / 8),
     "tf32": _COARSE,
     "float16": _COARSE._replace(scales=(1.0, 0.3, 2.0), longest=2.0, faint=0.03),
     "bfloat16": _COARSE,
-}
+}  # fmt: skip
 
 
 def round_number(value: float) -> float:
@@ -113,8 +122,11 @@ def kernel_and_points(
     if tail:
         X = X.copy()
         X[-1, 0] = max(X[-1, 0], W[:, 0].max() + 6)
-        kinds = [kind for kind in kinds if issubclass(kind_of(kind), RadialKernel)] or kinds
-    chosen = kinds[choices.number("kernel", 0, len(kinds) - 1, LIMIT) % len(kinds)]
+    number = choices.number("kernel", 0, len(kinds) - 1, LIMIT) % len(kinds)
+    radial = [i for i, kind in enumerate(kinds) if issubclass(kind_of(kind), RadialKernel)]
+    if tail and radial and number not in radial:  # recorded, so that it outlasts the twist
+        number = choices.recipe["kernel"] = radial[number % len(radial)]
+    chosen = kinds[number]
     kind, fixed = kind_of(chosen), {} if isinstance(chosen, type) else vars(chosen)
     points = np.vstack([X, W])
     scale = choices.twist("scale", limits.scales)

@@ -1,6 +1,6 @@
 """The kinds of input that every check visits, each with its reason."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from kvq_ref.conformance._cases.choices import Recipe
@@ -52,7 +52,7 @@ OFFSET = Theme("offset", "Data away from the origin, where norms cancel.", ({"of
 TIES = Theme("duplicates", "Equal points or prototypes make exact ties.", ({"duplicate": 1},))
 LAST = Theme("last prototype", "The last prototype is the nearest.", ({"last": 1},))
 TOUCHING = Theme("touching", "A point lies on a prototype, or nearly.", _each("beside", (2, 3, 1)))
-SHARP = Theme("sharp", "A small bandwidth, so that weights underflow.", _each("sharp", (1, 2)))
+SHARP = Theme("sharp", "A small bandwidth, so that weights underflow.", _each("sharp", (1, 2, 3)))
 GAPS = Theme("label gaps", "Labels are not 0, 1, 2 and so on.", ({"gaps": 1},))
 DEFICIENT = Theme("low rank", "A singular matrix.", ({"deficient": 1},))
 UNEQUAL = Theme("unequal diagonal", "Points of very different norms.", ({"unequal": 1},))
@@ -63,6 +63,7 @@ GRADED = Theme(
     ({"graded": 1, "points": 5, "k": 5},),
 )
 DEFINITE = Theme("definite", "A matrix that needs no correction.", ({"definite": 1},))
+STEEP = Theme("wide spectrum", "Small eigenvalues show a cut-off.", ({"steep": 1},))
 ASYMMETRIC = Theme("asymmetric", "The matrix must be symmetrised first.", ({"asymmetric": 1},))
 
 ATOMS = Theme(
@@ -73,6 +74,9 @@ ATOMS = Theme(
         for k in (17, 70, 32, 33, 130, 16, 64, 65)
     ),
     every=2,
+)
+SOME_ATOMS = replace(
+    ATOMS, presets=tuple({"points": 30, "k": k, "fine": 1, "flat": 1} for k in (9, 10, 12)), every=4
 )
 SIGNALS = Theme(
     "many signals",
@@ -103,10 +107,10 @@ PAIR = (*_ALL, FAR, TAIL, OFFSET, TOUCHING)
 DATA = (*PAIR, TIES, LAST)
 GRAM = (*_ALL, TIES, DEFICIENT, UNEQUAL)
 FEATURE = (*GRAM, FAR, LAST, TOUCHING)
-SPECTRUM = (*_ALL, DEFICIENT, DEFINITE, ASYMMETRIC)
+SPECTRUM = (*_ALL, DEFICIENT, DEFINITE, ASYMMETRIC, STEEP)
 RULE = (PLAIN, FRACTIONS)
 
-_TWISTS = (*PAIR[2:], TIES, DEFICIENT, UNEQUAL, SHARP, GAPS, FAINT, GRADED, DEFINITE, ASYMMETRIC)
+_TWISTS = (*PAIR[2:], TIES, DEFICIENT, UNEQUAL, SHARP, GAPS, FAINT, GRADED, *SPECTRUM[-3:])
 WHY = {theme.name: theme.why for theme in _TWISTS}
 
 

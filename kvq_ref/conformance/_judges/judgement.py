@@ -38,8 +38,8 @@ class Case:
     conventions: Conventions
     #: Calls the candidate with other arguments.
     ask: Callable[[Arguments], Answer] = lambda arguments: None
-    #: How many steps of a run came before.
-    age: int = 0
+    #: In a run: how far a cache that each step updates may have strayed, relative to its size.
+    drift: float = 0.0
 
     def __getitem__(self, name: str) -> Any:
         return self.arguments[name]
@@ -55,11 +55,6 @@ class Case:
 
     def floats(self, name: str) -> Array:
         return np.asarray(self.arguments[name], dtype=np.float64)
-
-    @property
-    def drift(self) -> float:
-        """Return how far a cache that each step updates may have strayed, relative to its size."""
-        return (3 * self.age**0.5 + self.age / 8) * self.precision.full.unit
 
 
 @dataclass(frozen=True)
@@ -77,6 +72,8 @@ class Judgement:
     start: Parts | None = None
     #: The entry that `problem` names: which array of the answer, and the index into that.
     entry: tuple[int, ...] = ()
+    #: Of a step on one point: the share of the way to it that each prototype may go.
+    pulls: Array | float = 0.0
 
     def doubted(self, reason: str, doubt: Any = True) -> "Judgement":
         """Take back a pass, if there is a `doubt`."""

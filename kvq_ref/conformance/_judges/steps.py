@@ -1,6 +1,7 @@
 """Judges of what a rule does: a step, a mini-batch, a loss with its gradient, and a batch pass."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,8 +28,11 @@ def data_step(rule: Rule, case: Case, answer: Answer) -> Judgement:
         new = new.widened(additions * abs(W.value) + underflow)
         return [_free_near_edge(case, new, pairs.points)]
 
-    slope = _slope(case, -rate.value)
-    return judge_with_ties(rule(case, d), d, results, slope, answer, start=(W.value,))
+    response, slope = rule(case, d), _slope(case, -rate.value)
+    judgement = judge_with_ties(response, d, results, slope, answer, start=(W.value,))
+    if "X" in case or isinstance(case["kernel"], kernels.JensenShannon):
+        return judgement
+    return replace(judgement, pulls=(2 * rate * _all_legal(response) * pairs.slopes()[1]).value)
 
 
 def loss(rule: Rule, case: Case, answer: Answer) -> Judgement:
@@ -102,9 +106,10 @@ def feature_step(rule: Rule, case: Case, answer: Answer, convex: bool = False) -
         return [_shrunk(new, rate * case.given("l1")) if "l1" in case else new]
 
     response = rule(case, d)
-    clipped = convex and stepped(response.of(response.legal.astype(float), [0])).value.min() < 0
+    clipped = convex and stepped(_all_legal(response)).value.min() < 0
     slope = None if clipped else lambda point, g: 2 * rate.value * way.value
-    return judge_with_ties(response, d, results, slope, answer, start=(coef.value,))
+    judgement = judge_with_ties(response, d, results, slope, answer, start=(coef.value,))
+    return replace(judgement, pulls=2 * rate.value * _all_legal(response).value)
 
 
 def feature_pass(rule: Rule, case: Case, answer: Answer) -> Judgement:
@@ -120,6 +125,11 @@ def feature_pass(rule: Rule, case: Case, answer: Answer) -> Judgement:
         return ((points == point) - answer[0]) / g.sum(axis=0)[:, None]
 
     return judge_with_ties(rule(case, d), d, results, slope, answer, start=(coef.value,))
+
+
+def _all_legal(response: factors.Factors) -> Bounded:
+    """Return a single point's factors if each of its tied options took the whole share."""
+    return response.of(response.legal.astype(float), [0])
 
 
 def _rate(case: Case, name: str = "rate") -> Bounded:

@@ -99,7 +99,10 @@ def _explanation(failures: list[Trial], others: list[Trial]) -> list[str]:
     loose = replace(first.case.conventions, solver_tolerance=1e-3)
     iterative = first.adapter.name.endswith(("_hull", "_budget", "_error"))
     if iterative and _all_pass(_under(t, conventions=loose) for t in trials):
-        return [f"Every case passes with {loose!r}: the solver may just stop early."]
+        return [
+            f"Every case passes with {loose!r}. If your solver stops early on purpose, pass that. "
+            "If not, it would only hide a fault."
+        ]
     return []
 
 

@@ -14,8 +14,9 @@ from kvq_ref.conformance._cases.layouts import LAYOUTS, laid_out
 from kvq_ref.conformance._judges.judgement import PASSED, Arguments
 from kvq_ref.conformance._reporting.progress import with_progress
 from kvq_ref.conformance._reporting.report import Result, described, tally
-from kvq_ref.conformance._runs.replay import Watch, is_usable, judge_step, state_names
+from kvq_ref.conformance._runs.replay import Watch, is_usable, state_names
 from kvq_ref.conformance._runs.steps import as_run, generated_run, read_run
+from kvq_ref.conformance._runs.wear import Wear
 from kvq_ref.conformance._schedule import schedule
 from kvq_ref.conformance._terms import Terms, shapes_for
 from kvq_ref.conformance._trials import Trial, call
@@ -23,16 +24,24 @@ from kvq_ref.conformance._trials import Trial, call
 #: A check has a short run, of this many steps, for every sixth of its cases.
 SHORT_RUN = 12
 #: The long run, and how often it is begun if its prototypes run away.
-LONG_RUN = {"points": 24, "prototypes": 6, "features": 5, "fine": 1}
+LONG_RUN = {"points": 24, "prototypes": 6, "features": 5, "fine": 1, "boldness": 1}
 LONG_TRIES = 5
 #: Its steps, unless the user says otherwise: as many as this much work allows, within limits.
 LONG_WORK, FEWEST_STEPS, MOST_STEPS = 1e9, 1100, 5000
+#: Runs that fill a small cache, queue or row, and their steps. The user's shapes replace them.
+WIDE_RUNS = (
+    ({"points": 300, "prototypes": 9, "features": 9, "fine": 1}, 600),
+    ({"points": 1030, "prototypes": 200, "features": 70, "fine": 1, "boldness": 1}, 20),
+)
 #: A run ends once its prototypes are so many times larger than all that it began with.
 RUNAWAY = 30
 #: How many steps a candidate takes, at most, while a failing run is made short.
 SHRINK_STEPS = 40_000
 
-_STALE = "A fresh start from the same prototypes takes this step right, so what it keeps is stale."
+_STALE = (
+    "A fresh start from the same prototypes takes this step right. So what it keeps is stale, or "
+    "has overflowed or lost its digits."
+)
 
 
 @dataclass(frozen=True)
@@ -80,25 +89,32 @@ def stateful(start: Callable[..., Any], steps: int | None = None) -> Stateful:
 def check_runs(
     adapter: Adapter, candidate: Stateful, terms: Terms, seed: int, cases: int
 ) -> Result:
-    """Drive short runs on all kinds of input, and then a long one. Stop at the first failure."""
-    generator, shapes = np.random.default_rng(seed), shapes_for(adapter, terms)
-    shape = shapes[0] if shapes else {}
-    length = candidate.steps or int(np.clip(LONG_WORK / work(shape), FEWEST_STEPS, MOST_STEPS))
+    """Drive generated runs, and stop at the first failure."""
+    steps = run_trials(adapter, candidate, terms, seed, cases)
+    return _result(adapter, candidate, terms, with_progress(steps, "steps"))
 
-    def runs() -> Iterator[Trial]:
-        short = schedule(adapter, terms, seed, max(cases // 6, len(shapes), 1))
-        for (_, choices), layout in zip(short, cycle(_layouts(terms))):
-            run = generated_run(adapter, terms, choices, SHORT_RUN, generator)
-            yield from _driven(adapter, candidate, terms, run, layout)
+
+def run_trials(
+    adapter: Adapter, candidate: Stateful, terms: Terms, seed: int, cases: int
+) -> Iterator[Trial]:
+    """Take the steps of short runs on all kinds of input, then of a long run and of wide ones."""
+    generator, shapes = np.random.default_rng(seed), shapes_for(adapter, terms)
+    short = schedule(adapter, terms, seed, max(cases // 6, len(shapes), 1))
+    for (_, choices), layout in zip(short, cycle(_layouts(terms))):
+        run = generated_run(adapter, terms, choices, SHORT_RUN, generator)
+        yield from _driven(adapter, candidate, terms, run, layout)
+
+    shape = shapes[0] if shapes else {}
+    longest = candidate.steps or int(np.clip(LONG_WORK / work(shape), FEWEST_STEPS, MOST_STEPS))
+    wide = WIDE_RUNS if {"v", "index"} & set(adapter.names) and not shapes else ()
+    for preset, steps in (LONG_RUN, longest), *wide:
         for kernel in range(LONG_TRIES):
-            choices = Choices(LONG_RUN | {"kernel": kernel}, generator, shape)
-            run = generated_run(adapter, terms, choices, length, generator)
+            choices = Choices(preset | {"kernel": kernel}, generator, shape)
+            run = generated_run(adapter, terms, choices, min(steps, longest), generator)
             for trial in _driven(adapter, candidate, terms, run):
                 yield trial
-            if trial.where == length - 1:
-                return
-
-    return _result(adapter, candidate, terms, with_progress(runs(), "steps"))
+            if trial.where == len(run["steps"]) - 1:
+                break
 
 
 def check_run(adapter: Adapter, candidate: Stateful, terms: Terms, given: Any) -> Result:
@@ -123,7 +139,7 @@ def _driven(
     """Take a run's steps, and judge those from `first` on. It ends if the prototypes run away."""
     state = {name: value for name, value in run.items() if name != "steps"}
     start, moving, trainer = laid_out(state.values(), layout), state_names(adapter), None
-    began = state | run["steps"][0]
+    began, wear = state | run["steps"][0], Wear()
     largest = RUNAWAY * max(abs(began[name]).max() for name in {"W", "coef", "v", "X"} & set(began))
 
     def take_step(*values: Any) -> Any:
@@ -134,7 +150,7 @@ def _driven(
     for age, step in enumerate(run["steps"]):
         reply = call(adapter, take_step, state | step, layout)
         if age >= first:
-            trial = judge_step(adapter, terms.case(state | step), reply, age)
+            trial = wear.judge(adapter, terms.case(state | step), reply, age)
             yield replace(trial, run=run, layout=layout)
         if not is_usable(state, reply.answer) or abs(reply.arrays[0]).max() > largest:
             return
@@ -158,6 +174,7 @@ def _shortened(adapter: Adapter, candidate: Stateful, terms: Terms, failure: Tri
     assert failure.run is not None
     run, clarity = failure.run, failure.clarity / 10
     steps = run["steps"][: int(failure.where or 0) + 1]
+    whole = replace(failure, run=run | {"steps": steps})
     budget, length = SHRINK_STEPS, len(steps) - 1
     while length:
         position = 0
@@ -169,8 +186,10 @@ def _shortened(adapter: Adapter, candidate: Stateful, terms: Terms, failure: Tri
             )
             trial = next(last, None)
             if trial is not None and trial.failed and trial.clarity >= clarity:
-                steps, failure = fewer, trial
+                steps = fewer
             else:
                 position += length
         length //= 2
-    return replace(failure, run=run | {"steps": steps})
+    # Steps that were not judged added no wear, so the short run must also fail in full.
+    *_, end = _driven(adapter, candidate, terms, run | {"steps": steps}, failure.layout)
+    return end if end.failed and end.where == len(steps) - 1 else whole

@@ -8,10 +8,11 @@ from typing import Any
 from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._judges.judgement import Answer, Arguments, Case
+from kvq_ref.conformance._judges.judgement import Answer, Arguments
 from kvq_ref.conformance._reporting.report import Report, decided, described, tally
+from kvq_ref.conformance._runs.wear import Wear
 from kvq_ref.conformance._terms import Terms, read_terms
-from kvq_ref.conformance._trials import Reply, Trial, judge, read_result
+from kvq_ref.conformance._trials import Trial, read_result
 
 #: A hint must also explain this many steps before and after the first wrong one.
 _NEIGHBOURS = 20
@@ -91,14 +92,6 @@ class Watch:
                 return
 
 
-def judge_step(adapter: Adapter, case: Case, reply: Reply, age: int) -> Trial:
-    """Judge a step as a fresh one and, only if that fails, allow for the drift of a cache."""
-    trial = judge(adapter, case, reply)
-    if trial.failed and age:
-        trial = judge(adapter, replace(case, age=age), reply)
-    return replace(trial, where=age)
-
-
 def state_names(adapter: Adapter) -> list[str]:
     return [name for name in adapter.names if name in STATE]
 
@@ -119,7 +112,7 @@ def _trials(
     missing: list[str],
 ) -> Iterator[Trial]:
     """The steps after a state that is not finite, or outside the domain, are `missing`."""
-    moving, broken = state_names(adapter), False
+    moving, broken, wear = state_names(adapter), False, Wear()
     for index, (pair, step) in enumerate(zip_longest(pairwise(states), steps)):
         if pair is None or step is None:
             raise ValueError(
@@ -139,4 +132,4 @@ def _trials(
             raise ValueError(f"Step {index}: {error}") from None
         reply = read_result(adapter, arguments, after)
         broken = not is_usable(arguments, reply.answer)
-        yield judge_step(adapter, terms.case(arguments), replace(reply, excusable=False), index)
+        yield wear.judge(adapter, terms.case(arguments), replace(reply, excusable=False), index)

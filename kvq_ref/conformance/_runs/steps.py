@@ -1,6 +1,6 @@
 """What a driven run consists of: the arguments of its start, and a dict for each of its `steps`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,16 @@ from kvq_ref.conformance._terms import Terms
 #: The arguments that a run gets at its start. The others come with each step.
 AT_START = (*STATE, "kernel", "gram", "prototype_labels", "lattice_distances")
 #: What a step's settings are multiplied by, since those of a single case would wreck a run.
-GENTLER = {"rate": (0.5, 0.2, 0.1), "metric_rate": (0.03, 0.01), "reach": (1, 0.5), "l1": (0.02,)}
+GENTLER = {
+    "rate": (0.5, 0.2, 0.1),
+    "metric_rate": (0.03, 0.01),
+    "bandwidth": (1, 2),
+    "l1": (0.02, 0.01),
+}
+#: Maps and gases only attract, and so bear steps under which a lazy scale factor soon underflows.
+BOLDER = {"rate": (1, 1, 0.2), "reach": (1, 0.5, 5, 20)}
+#: In turn, the settings jump, stay, and shrink by this factor.
+ANNEALING = 0.9995
 
 
 def as_run(calls: Iterable[Arguments]) -> Arguments:
@@ -41,18 +50,37 @@ def read_run(adapter: Adapter, given: Any, terms: Terms) -> Arguments:
 def generated_run(
     adapter: Adapter, terms: Terms, choices: Choices, length: int, generator: np.random.Generator
 ) -> Arguments:
-    """Build a case with several points, and draw steps on those. The rate and the reach vary."""
+    """Build a case with several points, and draw steps on those. All settings vary."""
     case = build(adapter, terms, choices, more=("X",) * ("v" in adapter.names))
     count = len(case["X" if "X" in case else "gram"])
     labels = generator.choice(case.get("prototype_labels", [0]), count)
 
-    def step() -> Arguments:
-        points = generator.integers(count, size=count if "X" in adapter.names else 1)
+    visits = _visits(count, generator)
+
+    factors = {n: f for n, f in (BOLDER if "reach" in case else GENTLER).items() if n in case}
+    settings: dict[str, float] = {}
+
+    def step(number: int) -> Arguments:
+        points = generator.integers(count, size=count) if "X" in adapter.names else [next(visits)]
         drawn = case | {"index": int(points[0]), "label": int(labels[points[0]])}
         if "X" in case:
             drawn |= {"v": case["X"][points[0]], "X": case["X"][points], "labels": labels[points]}
-        for name in (name for name in GENTLER if name in case):
-            drawn[name] = round_number(case[name] * generator.choice(GENTLER[name]))
-        return {name: drawn[name] for name in adapter.names}
+        for name, options in factors.items():
+            if number % 3 == 0:
+                settings[name] = round_number(case[name] * generator.choice(options))
+            elif number % 3 == 2:
+                settings[name] = float(f"{settings[name] * ANNEALING:.5g}")
+        return {name: (drawn | settings)[name] for name in adapter.names}
 
-    return as_run(step() for _ in range(length))
+    return as_run(map(step, range(length)))
+
+
+def _visits(count: int, generator: np.random.Generator) -> Iterator[int]:
+    """Draw points at random. Every other time, take one that a cache could mistake for the last.
+
+    That is the same point, or one whose index differs from it in a single bit.
+    """
+    bits = [0, *(2**place for place in range((count - 1).bit_length()))]
+    while True:
+        yield (point := int(generator.integers(count)))
+        yield int(generator.choice([point ^ bit for bit in bits if point ^ bit < count]))

@@ -1,29 +1,49 @@
 """The two measurements of the oracle itself: does it miss bugs, and does it raise false alarms?"""
 
 from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
+from audit import unseen, unseen_trainers
 from audit.rewritten import implementations
 
-from kvq_ref.conformance import check
+from kvq_ref.conformance import Conventions, stateful
 from kvq_ref.conformance._adapters import ADAPTERS
 from kvq_ref.conformance._check import trials
-from kvq_ref.conformance._runs.driving import Stateful
+from kvq_ref.conformance._runs.driving import Stateful, run_trials
 from kvq_ref.conformance._schedule import DEFAULT_CASES, build, schedule
 from kvq_ref.conformance._terms import Terms, read_terms
 from kvq_ref.conformance._trials import attempt
 
 
+class Unseen(NamedTuple):
+    """A candidate that was written from the manual alone, for one dtype."""
+
+    adapter: str
+    description: str
+    function: Any
+    dtype: str
+    settings: dict
+
+    @classmethod
+    def of(cls, adapter, description, function, settings, keeps_state):
+        settings = settings | {"conventions": Conventions(**settings.get("conventions", {}))}
+        function = stateful(function) if keeps_state else function
+        return cls(adapter, description, function, settings.pop("dtype"), settings)
+
+    def candidate(self):
+        return self.function
+
+
+UNSEEN_BUGS = [Unseen.of(*entry) for entry in unseen.BUGS + unseen_trainers.BUGS]
+UNSEEN_CORRECT = [Unseen.of(*entry) for entry in unseen.CORRECT + unseen_trainers.CORRECT]
+
+
 def first_catch(bug, dtype, seed):
     """Return the number of the first case, or step, of a default check that fails, or None."""
-    candidate = bug.candidate()
-    if isinstance(candidate, Stateful):
-        result = check(**{bug.adapter: candidate}, dtype=dtype, seed=seed, **bug.settings)[
-            bug.adapter
-        ]
-        return result.passed + result.undecidable + 1 if result.failed else None
-    terms = read_terms(dtype, None, **bug.settings)
-    run = trials(ADAPTERS[bug.adapter], candidate, terms, seed, DEFAULT_CASES)
+    candidate, terms = bug.candidate(), read_terms(dtype, **{"conventions": None} | bug.settings)
+    drive = run_trials if isinstance(candidate, Stateful) else trials
+    run = drive(ADAPTERS[bug.adapter], candidate, terms, seed, DEFAULT_CASES)
     return next((number for number, trial in enumerate(run, 1) if trial.failed), None)
 
 
