@@ -72,3 +72,12 @@ def test_a_known_epsilon_does_not_hide_another_fault():
     assert "also failed (many prototypes)" in str(report)
     assert result.kinds["small scale"][0] >= 5
     assert json.loads(report.to_json())["results"]["glvq_step"]["others"]
+
+
+def test_a_gas_may_make_each_ranks_factor_from_the_last():
+    def step(kernel, W, v, rate, reach):
+        ranks = ((v - W) ** 2).sum(axis=1).argsort().argsort()
+        return W + 2 * rate * (np.exp(-1 / reach) ** ranks)[:, None] * (v - W)
+
+    case = {"kernel": kernels.Linear(), "W": np.linspace(0, 1e-3, 2000)[:, None], "v": [1.0]}
+    assert check_case("neural_gas_step", step, case | {"rate": 0.1, "reach": 990.0}).passed

@@ -103,9 +103,7 @@ def som(case: Case, d: Bounded) -> Factors:
 def neural_gas(case: Case, d: Bounded) -> Factors:
     """Each prototype chooses between the least and the greatest rank that it may have."""
     count, ranks = d.value.shape[1], d.value.argsort(kind="stable").argsort()
-    g, most, least = (
-        (-case.admit(rank) / case.given("reach")).exp() for rank in (ranks, *possible_ranks(d))
-    )
+    g, most, least = (_decay(case, rank) for rank in (ranks, *possible_ranks(d)))
     span = most.value - least.value
     matters = span > 1e-4
     share = np.where(matters, (g.value - least.value) / span, 1)
@@ -132,6 +130,12 @@ def possible_ranks(values: Bounded) -> tuple[Indices, Indices]:
     first = [np.sort(high).searchsorted(low) for low, high in rows]
     last = [np.sort(low).searchsorted(high, side="right") - 1 for low, high in rows]
     return np.array(first), np.array(last)
+
+
+def _decay(case: Case, ranks: Indices) -> Bounded:
+    """Return exp(-rank / reach). Each rank's may be made from the last by a product."""
+    g = (-case.admit(ranks) / case.given("reach")).exp()
+    return g.widened(ranks * case.precision.full.unit / 2 * g.value)
 
 
 def _own(case: Case) -> Mask:

@@ -328,9 +328,12 @@ def feature_distances(case: Case, coef: Bounded, points: Any) -> Bounded:
 
 
 def of_factorisation(case: Case) -> float:
-    """Return what it may cost to factorise a case's square matrix, relative to its size."""
+    """Return what it may cost to factorise a case's square matrix, relative to its size.
+
+    For large matrices, LAPACK's fastest eigenvectors lose their orthogonality in proportion to n.
+    """
     count = len(case["gram" if "gram" in case else "train"])
-    return (12 + min(count, 5 * count**0.5)) * case.precision.full.unit
+    return (12 + np.clip(5 * count**0.5, count / 3, count)) * case.precision.full.unit
 
 
 def _at_least(x: Bounded, error: Any) -> Bounded:

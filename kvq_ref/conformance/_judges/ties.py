@@ -78,11 +78,17 @@ def judge_with_ties(
     effects = _effects(factors, tied, lambda point: slope(point, even.value))
     miss = answer[part] - result.value + np.tensordot(shares[tied], effects, 1)
     shares[tied] = _best_shares(effects, miss, bound_of(result), choices[tied])
-    # In a narrow format, ties are so common that a shared rank could pass for a wrong rate.
+    # The bound depends on the shares, and must not fall below the one that they were fitted to.
+    fitted = list(results(under(shares)))
+    fitted[part] = fitted[part].widened(np.fmax(result.error - fitted[part].error, 0))
+    judgement, precision = compare(fitted, answer, start), distances.precision
+    is_narrow = precision != precision.full
+    # In a narrow format, other shares might still have a bound that is wide enough.
+    if is_narrow and judgement.verdict == FAILED and any_shares.verdict != FAILED:
+        return Judgement(UNDECIDABLE, 0.0, judgement.expected, TOO_MANY_TIES, start)
+    # And its ties are so common that a shared rank could pass for a wrong rate.
     pulls = [abs(factors.of(each, _ALL).value).sum() for each in (shares, factors.plain)]
-    precision = distances.precision
-    rescaled = precision != precision.full and np.ptp(pulls) > precision.sharp / 2 * pulls[1]
-    judgement = compare(results(under(shares)), answer, start)
+    rescaled = is_narrow and np.ptp(pulls) > precision.sharp / 2 * pulls[1]
     return judgement.doubted(BLURRED, rescaled or blurred(distances))
 
 

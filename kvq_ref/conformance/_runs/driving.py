@@ -23,15 +23,15 @@ from kvq_ref.conformance._trials import Trial, call
 
 #: A check has a short run, of this many steps, for every sixth of its cases.
 SHORT_RUN = 12
-#: The long run, and how often it is begun if its prototypes run away.
-LONG_RUN = {"points": 24, "prototypes": 6, "features": 5, "fine": 1, "boldness": 1}
-LONG_TRIES = 5
+#: The long run. If its prototypes run away, it is begun again with the next choice of boldness.
+LONG_RUN = {"points": 24, "prototypes": 6, "features": 5, "fine": 1}
+BOLD_TO_TIMID = 1, 0, 0, 2, 2
 #: Its steps, unless the user says otherwise: as many as this much work allows, within limits.
 LONG_WORK, FEWEST_STEPS, MOST_STEPS = 1e9, 1100, 5000
 #: Runs that fill a small cache, queue or row, and their steps. The user's shapes replace them.
 WIDE_RUNS = (
     ({"points": 300, "prototypes": 9, "features": 9, "fine": 1}, 600),
-    ({"points": 1030, "prototypes": 200, "features": 70, "fine": 1, "boldness": 1}, 20),
+    ({"points": 1030, "prototypes": 200, "features": 70, "fine": 1}, 20),
 )
 #: A run ends once its prototypes are so many times larger than all that it began with.
 RUNAWAY = 30
@@ -108,8 +108,8 @@ def run_trials(
     longest = candidate.steps or int(np.clip(LONG_WORK / work(shape), FEWEST_STEPS, MOST_STEPS))
     wide = WIDE_RUNS if {"v", "index"} & set(adapter.names) and not shapes else ()
     for preset, steps in (LONG_RUN, longest), *wide:
-        for kernel in range(LONG_TRIES):
-            choices = Choices(preset | {"kernel": kernel}, generator, shape)
+        for kernel, boldness in enumerate(BOLD_TO_TIMID):
+            choices = Choices(preset | {"kernel": kernel, "boldness": boldness}, generator, shape)
             run = generated_run(adapter, terms, choices, min(steps, longest), generator)
             for trial in _driven(adapter, candidate, terms, run):
                 yield trial

@@ -9,8 +9,8 @@ from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._judges.judgement import Case
 from kvq_ref.conformance._trials import Reply, Trial, judge
 
-#: Errors that have grown so many times have swamped every precision.
-_MOST_GROWTH = 1e20
+#: So many roundings swamp every precision.
+_SWAMPED = 1e20
 
 
 @dataclass
@@ -22,16 +22,16 @@ class Wear:
     repelled, or overshoots the point.
     """
 
-    #: For each prototype, how much such steps have added to its errors, as a multiple of them.
-    growth: Array | float = 0.0
+    #: For each prototype, how many roundings such steps have added to the usual drift.
+    excess: Array | float = 0.0
 
     def judge(self, adapter: Adapter, case: Case, reply: Reply, age: int) -> Trial:
         """Judge the step after `age` others as a fresh one and, if that fails, allow for drift."""
-        trial = judge(adapter, case, reply)
+        trial, usual = judge(adapter, case, reply), 3 * age**0.5 + age / 8
         if trial.failed and age:
-            roundings = (3 * age**0.5 + age / 8) * (1 + float(np.max(self.growth)))
-            trial = judge(adapter, replace(case, drift=roundings * case.precision.full.unit), reply)
-        a = np.nan_to_num(trial.judgement.pulls).clip(-_MOST_GROWTH, _MOST_GROWTH)
-        grown = (1 - a) ** 2 * self.growth + (abs(1 - a) + abs(a)) ** 2 - 1
-        self.growth = grown.clip(0, _MOST_GROWTH)
+            drift = (usual + float(np.max(self.excess))) * case.precision.full.unit
+            trial = judge(adapter, replace(case, drift=drift), reply)
+        a = np.nan_to_num(trial.judgement.pulls).clip(-_SWAMPED, _SWAMPED)
+        total = (1 - a) ** 2 * (usual + self.excess) + 3 * ((abs(1 - a) + abs(a)) ** 2 - 1)
+        self.excess = (total - usual).clip(0, _SWAMPED)
         return replace(trial, where=age)

@@ -154,7 +154,10 @@ def factors(d, rule, *rest):
 
 
 def loss_gradient(kernel, W, X, g):
-    return sum(row[:, None] * distance_gradient(kernel, x, W) for x, row in zip(X, g, strict=True))
+    total = np.zeros(W.shape, W.dtype)  # a plain array, which no emulated format rounds
+    for x, row in zip(X, g, strict=True):
+        total += np.asarray(row[:, None] * distance_gradient(kernel, x, W))
+    return total
 
 
 def glvq_loss(kernel, W, prototype_labels, X, labels):
