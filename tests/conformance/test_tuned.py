@@ -8,8 +8,8 @@ from audit import textbook, tuned
 from audit.planted import BUGS
 from audit.rewritten import variant
 
-from kvq_ref import rules
-from kvq_ref.conformance import Conventions, check
+from kvq_ref import kernels, rules
+from kvq_ref.conformance import Conventions, check, check_case
 from kvq_ref.conformance._reporting import progress
 
 
