@@ -89,7 +89,7 @@ def main():
     parser.add_argument("--only", choices=("bugs", "unseen", "alarms"), help="run one sweep")
     parser.add_argument("--into", type=Path, help="a page whose tables are to be replaced")
     parser.add_argument("--adapters", nargs="+", choices=ADAPTERS, default=ADAPTERS, metavar="NAME")
-    parser.add_argument("--seed", type=int, default=3000, help="the first seed")
+    parser.add_argument("--seed", type=int, default=4000, help="the first seed")
     parser.add_argument("--seeds", type=int, default=10, help="for each bug")
     parser.add_argument("--narrow-seeds", type=int, default=1, help="the same, in narrow formats")
     parser.add_argument("--cases", type=int, default=1000, help="each; narrow formats get half")

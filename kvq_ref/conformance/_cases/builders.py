@@ -77,6 +77,9 @@ def feature_space(choices: Choices, order: Order, convex: bool = False) -> Argum
         coef[-1] = (point + coef[-1]) / 2
     if choices.recipe["duplicate"]:
         coef[-1] = coef[(len(coef) - 1) // 2]
+    if choices.twist("rival", (False, True)):
+        coef[0] = (point + coef[0]) / 2
+        coef[-1] = coef[0] + order.limits.lead * (point - coef[0])
     if (share := choices.twist("beside", (None, 0.75, 1.0, 0.875))) is not None:
         coef[-1] = share * point + (1 - share) * coef[-1]
     if len(names) == 2:  # the distance must also serve sparse approximations, which lose the sum

@@ -41,6 +41,8 @@ class Range(NamedTuple):
     sharpness: tuple[float, ...] = (1, 30, 150, 1e5)
     #: The length of each point over that of the one before, in a wide spectrum.
     steep: float = 0.1
+    #: By what share a close rival is nearer: more than rounding, but less than a coarser format's.
+    lead: float = 1e-4
 
 
 _COARSE = Range(
@@ -56,11 +58,12 @@ _COARSE = Range(
     boldness=(0.8, 0.5),
     sharpness=(1, 30, 150),
     steep=0.5,
+    lead=0.1,
 )
 RANGES = {
     "float64": Range(
         (1.0, 1e-9, 1e9), (1, 6, 40, 3000), (0, 1000), (0, 3.5, 5, 6.3, 7.6), 1e-4,
-        faint=1e-20, sharpness=(1, 30, 1000, 1e10),
+        faint=1e-20, lead=1e-8, sharpness=(1, 30, 1000, 1e10),
     ),
     "float32": Range((1.0, 1e-6, 1e6), (1, 6, 20, 60), (0, 8), (0, 2.5, 3, 3.7, 4.4), 1 / 8),
     "tf32": _COARSE,
@@ -92,11 +95,17 @@ def points_and_prototypes(
     X = grid(choices, "X", ("points", "features"), fine)
     W = grid(choices, "W", ("prototypes", "features"), fine)
     X *= choices.pick("closeness", limits.closeness)
+    if len(X) == 1 and X.size > 12 and choices.pick("uneven", (False, True)):
+        # With many features, all prototypes would otherwise be about equally far.
+        W = X + (W - X) / (1 + choices.table("nearness", ("prototypes",), 0, 3))[:, None]
     if choices.twist("last", (False, True)):
         nearest = np.linalg.norm(W - X[-1], axis=1).argmin()
         W[[nearest, -1]] = W[[-1, nearest]]
     if choices.twist("duplicate", (False, True)):
         W[-1] = W[(len(W) - 1) // 2]
+    if choices.twist("rival", (False, True)) and len(W) > 1:
+        nearest = W[np.linalg.norm(W[:-1] - X[-1], axis=1).argmin()]
+        W[-1] = nearest + limits.lead * (X[-1] - nearest)
     if (nudge := choices.twist("beside", (None, 0.25, 0.0, limits.nudge))) is not None:
         X[-1] = W[-1] + nudge * (np.arange(X.shape[1]) == X.shape[1] - 1)
     if (far := choices.twist("far", limits.far)) > 1:

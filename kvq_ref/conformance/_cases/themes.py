@@ -50,6 +50,7 @@ TAIL = Theme(
 )
 OFFSET = Theme("offset", "Data away from the origin, where norms cancel.", ({"offset": 1},))
 TIES = Theme("duplicates", "Equal points or prototypes make exact ties.", ({"duplicate": 1},))
+RIVAL = Theme("close rival", "A narrow lead shows a coarse comparison.", ({"rival": 1},))
 LAST = Theme("last prototype", "The last prototype is the nearest.", ({"last": 1},))
 TOUCHING = Theme("touching", "A point lies on a prototype, or nearly.", _each("beside", (2, 3, 1)))
 SHARP = Theme("sharp", "A small bandwidth, so that weights underflow.", _each("sharp", (1, 2, 3)))
@@ -104,13 +105,13 @@ ROWS = Theme(
 
 _ALL = (PLAIN, FRACTIONS, SMALL, LARGE)
 PAIR = (*_ALL, FAR, TAIL, OFFSET, TOUCHING)
-DATA = (*PAIR, TIES, LAST)
+DATA = (*PAIR, TIES, RIVAL, LAST)
 GRAM = (*_ALL, TIES, DEFICIENT, UNEQUAL)
-FEATURE = (*GRAM, FAR, LAST, TOUCHING)
+FEATURE = (*GRAM, FAR, RIVAL, LAST, TOUCHING)
 SPECTRUM = (*_ALL, DEFICIENT, DEFINITE, ASYMMETRIC, STEEP)
 RULE = (PLAIN, FRACTIONS)
 
-_TWISTS = (*PAIR[2:], TIES, DEFICIENT, UNEQUAL, SHARP, GAPS, FAINT, GRADED, *SPECTRUM[-3:])
+_TWISTS = (*PAIR[2:], TIES, RIVAL, UNEQUAL, SHARP, GAPS, FAINT, GRADED, *SPECTRUM[4:])
 WHY = {theme.name: theme.why for theme in _TWISTS}
 
 
@@ -141,6 +142,7 @@ def sizes(**most: int) -> tuple[Theme, ...]:
         groups = list(combinations(most, count))
         return [dict(zip(names, row, strict=True)) for row in rows for names in groups]
 
+    largest = [{name: size} for name, size in most.items()]
     found = (
         Theme(
             "remainders",
@@ -157,14 +159,14 @@ def sizes(**most: int) -> tuple[Theme, ...]:
             "Sizes that are large at once, to show a wrong stride or a buffer that they share.",
             presets(
                 together(3, (35, 41, 37), (64, 32, 64), (70, 67, 73))
-                + together(2, (37, 35), (64, 64), (131, 135), (32, 128), (260, 259), (256, 256))
+                + together(2, (37, 35), (260, 259), (64, 64), (131, 135), (32, 128), (256, 256))
             ),
             every=1 + (len(most) < 3),
         ),
         Theme(
             "very large",
             "One size of 512 or more, to show a buffer of fixed size or a narrow index.",
-            presets(alone(600, 1030, 512, 1024, 4100)),
+            presets([*largest, *alone(512), *largest, *alone(1024)]),
             every=6 // len(most),
         ),
     )

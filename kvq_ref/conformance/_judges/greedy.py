@@ -83,9 +83,11 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
         spare = len(used | set(state.atoms)) < k and problem.error(state.alpha) >= reached
         return sorted((j for j in legal if spare or j in used), key=lambda j: j not in used)
 
-    verdicts = []
+    verdicts, stops_short = [], False
     states = _omp_states(problem, k, promising)
     for state in islice(states, (MOST_STATES + k) * (len(used) <= k)):
+        if not state.final and used == set(state.atoms):
+            stops_short = reached > 10 * problem.error_noise(state.alpha)
         if state.final:
             verdicts.append(_judge_omp_end(problem, state, alpha, used))
             if verdicts[-1].verdict == PASSED or (len(used) == k and used == set(state.atoms)):
@@ -95,6 +97,9 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
         return refused(end.alpha, excess)
     plain = _judge_omp_end(problem, end, alpha, used)
     more = alpha is not None and next(states, None) is not None
+    if more and stops_short and plain.verdict == FAILED:  # no need to rule out the other paths
+        text = f"It follows a greedy path, but stops after {len(used)} of {k} atoms."
+        return refused(end.alpha, f"{text} Its residual has not vanished.")
     return plain if plain.verdict == PASSED else _closest([plain, *verdicts], more)
 
 

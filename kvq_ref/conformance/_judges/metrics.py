@@ -322,7 +322,9 @@ def feature_distances(case: Case, coef: Bounded, points: Any) -> Bounded:
     distances = gram[points, points][:, None] - 2 * products.T[points] + norms
     # A candidate may factorise K, which spreads the rounding of its largest entry over all.
     lengths = np.linalg.norm(coef.value, axis=-1)
-    factorised = of_factorisation(case) * largest * (1 + lengths**2)
+    # Where eigenvalues cluster, SciPy's default eigensolver now and then loses two more digits.
+    clustered = (1000 if case.precision.name == "float64" else 160) * case.precision.full.unit
+    factorised = (of_factorisation(case) + clustered) * largest * (1 + lengths**2)
     cached = case.drift * (largest + abs(norms.value)) * (1 + lengths)
     return distances.widened(factorised + cached)
 
