@@ -2,7 +2,7 @@
 
     python tests/conformance/sweep.py [--only bugs|unseen|alarms] [--into docs/oracle-tables.md]
 
-The exit status is 1 if an alarm is false, or a bug is missed that the precision cannot hide.
+The exit status is 1 if an alarm is false, or a bug is missed that the manual says is caught.
 """
 
 import argparse
@@ -18,6 +18,8 @@ from kvq_ref._files import write_whole
 from kvq_ref.conformance._adapters import ADAPTERS
 
 FULL, NARROW = ("float64", "float32"), ("tf32", "float16", "bfloat16")
+#: The bugs that docs/oracle-evidence.md lists as getting through.
+ELUSIVE = "sums kept in float16", "refresh in half precision", "step 2,048 rebuilds"
 
 
 def bugs(args, complain):
@@ -42,7 +44,7 @@ def unseen(args, complain):
     for bug in (bug for bug in UNSEEN_BUGS if bug.adapter in args.adapters):
         catches = (first_catch(bug, bug.dtype, args.seed + seed) for seed in range(args.seeds))
         caught = list(filter(None, catches))
-        if len(caught) < args.seeds:
+        if len(caught) < args.seeds and not bug.description.startswith(ELUSIVE):
             complain(f"Missed: {bug.adapter}, {bug.description}")
         yield f"| `{bug.adapter}` | {bug.description} | {_cell(caught, args.seeds)} |"
     for right in (right for right in UNSEEN_CORRECT if right.adapter in args.adapters):
