@@ -123,7 +123,7 @@ def test_a_student_runs_a_lesson_gets_verdicts_and_follows_a_link(page, lab):
         "g[[p, m]] = (e > 0) * 0.25 / r[[p, m]] * [1, -1]; return e, list(g)"
     )
     for body, expected in [
-        ("pass", r"^Not right yet: hinge must return a pair.* it returned None"),
+        ("pass", r"^Not right yet: hinge must return a pair[\s\S]* it returned None"),
         (right, r"^Right\. "),
     ]:
         cell.locator(".cm-content").fill(f"def hinge(d, own): {body}")
