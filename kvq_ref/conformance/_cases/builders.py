@@ -12,6 +12,7 @@ from kvq_ref._types import Matrix, Vector
 from kvq_ref.conformance._cases import inputs
 from kvq_ref.conformance._cases.choices import LIMIT, Choices
 from kvq_ref.conformance._cases.inputs import RANGES, round_number
+from kvq_ref.conformance._cases.themes import SMALL_SIZE
 from kvq_ref.conformance._judges.judgement import Arguments
 from kvq_ref.conformance._judges.precision import Precision
 from kvq_ref.kernels import RadialKernel
@@ -131,7 +132,9 @@ def sparse_problem(
     length = float(max(gamma @ gram @ gamma, 0.01 * float(gram.max()) * gamma @ gamma))
     furthest = count
     if most is not None and most <= 4:  # a search must stay short
-        most = furthest = most if count <= 8 else 2 if count < 100 else 1
+        if count > 8:
+            most = 2 if count < 100 else 1
+        furthest = most
     return {
         "gram": gram,
         "coef": coef.astype(order.dtype),
@@ -208,7 +211,7 @@ def _rule(
     """Choose a rule's parameters for one point's distances, and bound the size of its factors."""
     if "reach" in order.names:
         reach = choices.pick("reach", (1.0, 2.0, 0.7, 1.5)) * choices.twist("sharp", (1, 0.1, 0.01))
-        if len(distances) > 12 and choices.pick("broad", (False, True)):  # as training starts
+        if len(distances) > SMALL_SIZE and choices.pick("broad", (False, True)):  # as at a start
             reach *= len(distances) ** (0.5 if "lattice_distances" in order.names else 1) / 4
         rule: Arguments = {"reach": float(f"{reach:.2g}")}
         if "lattice_distances" in order.names:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from kvq_ref import kernels
 from kvq_ref._types import Array, Indices, Matrix
 from kvq_ref.conformance._cases.choices import LIMIT, Choices
+from kvq_ref.conformance._cases.themes import SMALL_SIZE
 from kvq_ref.conformance._judges.precision import Precision
 from kvq_ref.kernels import RadialKernel
 
@@ -95,7 +96,7 @@ def points_and_prototypes(
     X = grid(choices, "X", ("points", "features"), fine)
     W = grid(choices, "W", ("prototypes", "features"), fine)
     X *= choices.pick("closeness", limits.closeness)
-    if len(X) == 1 and X.size > 12 and choices.pick("uneven", (False, True)):
+    if len(X) == 1 and X.size > SMALL_SIZE and choices.pick("uneven", (False, True)):
         # With many features, all prototypes would otherwise be about equally far.
         W = X + (W - X) / (1 + choices.table("nearness", ("prototypes",), 0, 3))[:, None]
     if choices.twist("last", (False, True)):

@@ -106,10 +106,11 @@ def feature_step(rule: Rule, case: Case, answer: Answer, convex: bool = False) -
         return [_shrunk(new, rate * case.given("l1")) if "l1" in case else new]
 
     response = rule(case, d)
-    clipped = convex and stepped(_all_legal(response)).value.min() < 0
+    strongest = _all_legal(response)
+    clipped = convex and stepped(strongest).value.min() < 0
     slope = None if clipped else lambda point, g: 2 * rate.value * way.value
     judgement = judge_with_ties(response, d, results, slope, answer, start=(coef.value,))
-    return replace(judgement, pulls=2 * rate.value * _all_legal(response).value)
+    return replace(judgement, pulls=2 * rate.value * strongest.value)
 
 
 def feature_pass(rule: Rule, case: Case, answer: Answer) -> Judgement:
