@@ -80,9 +80,8 @@ def _npy_variable(path: Any) -> Variable:
 
     with path.open("rb") as file:
         is_first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
-            file
-        )
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
     holds = "numbers" if dtype.kind in "biufc" else "text" if dtype.kind in "US" else str(dtype)
     return Variable(shape, "objects" if dtype.hasobject else holds, fetch)
 

@@ -9,14 +9,14 @@ from kvq_ref.data._tables.table import Row
 def without_closing_delimiters(rows: list[Row], request: Request) -> list[Row]:
     """Drop a block's last columns if they are blank, unless it needs them to have a right width."""
     filled = max(row.text.rstrip(JOINT).count(JOINT) + 1 for row in rows)
-    top, *_, last = 2 * [row for row in rows if row.width >= filled]
+    wide = [row for row in rows if row.width >= filled]
+    top, last = wide[0], wide[-1]
     names = bool(request.row_names) or is_word(last.cell(0))
     widths = range(filled, min(top.width, last.width) + 1)
     width = next((width for width in widths if width - names in request.widths), filled)
     # "a,b,c / 7,1,2," is also how R writes a row named 7, whose c is blank.
-    is_needed = (
-        top.cell(width - 1) in request.columns or width - names in sorted(request.widths)[:1]
-    )
+    is_narrowest = width - names == min(request.widths, default=None)
+    is_needed = is_narrowest or top.cell(width - 1) in request.columns
     could_name = top.width < last.width if names else is_whole(last.cell(0))
     has_corner = top.cell(0).lower() in NAME_WORDS | {""}
     if last.width > width and could_name and not (is_needed or has_corner):

@@ -98,8 +98,9 @@ def _is_data(row: Row, numbers: int, words: int, step: int) -> bool:
 
 def _with_header(body: Table, above: list[Row], text: Text, request: Request) -> Table:
     """Look for the header above the body, then in its first row, and then in a comment."""
-    if request.is_square and len(body.rows) == body.width and not body.step:
-        above = [row for row in above if row.width >= body.width or is_text(body.edges[0])]
+    is_square = request.is_square and len(body.rows) == body.width and not body.step
+    if is_square and not is_text(body.edges[0]):
+        above = [row for row in above if row.width >= body.width]
     table, (first, *others) = _under_words(body, above, text), body.rows
     rest = replace(body, rows=others)
     # Split at spaces, what passed as the header may be a title above one that has numbers.

@@ -114,9 +114,10 @@ class Search:
         inverse = np.linalg.inv(self._block(support))
         B = inverse.diagonal()[:, None]
         change = B * np.vecdot(R, R) + 2 * A * (W @ R.T) - d * np.vecdot(W, W)[:, None]
-        change /= np.abs(B) * d + A**2
+        divisor = np.abs(B) * d + A**2
+        change /= divisor
         if self.positive:
-            entering = (B * R.T + A * W) / (np.abs(B) * d + A**2)
+            entering = (B * R.T + A * W) / divisor
             leaving = (W - A * entering) / B
             staying = W[:, None] - A[:, None] * entering - inverse[:, :, None] * leaving
             change[(entering <= 0) | _some_negative(staying, W)] = 0.0
