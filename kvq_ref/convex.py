@@ -25,9 +25,9 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._coordinates import coordinates
-from kvq_ref._types import Array, Indices, Matrix, Vector
-from kvq_ref._validation import check_positive, check_rows
+from kvq_ref._util.coordinates import coordinates
+from kvq_ref._util.types import Array, Indices, Matrix, Vector
+from kvq_ref._util.validation import check_positive, check_rows
 
 if TYPE_CHECKING:
     import cvxpy as cp

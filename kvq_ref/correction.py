@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import Tags
 
-from kvq_ref._types import Matrix, Vector
-from kvq_ref._validation import (
+from kvq_ref._util.types import Matrix, Vector
+from kvq_ref._util.validation import (
     INDEFINITE_TOLERANCE,
     NOT_SIMILARITIES,
     asymmetry,

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
-from kvq_ref._types import Mask, Matrix
-from kvq_ref._validation import check_choice, check_count, check_square
+from kvq_ref._util.types import Mask, Matrix
+from kvq_ref._util.validation import check_choice, check_count, check_square
 
 __all__ = ["Lattice", "chain", "graph", "hexagonal", "neighbourhood", "rectangular"]
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.utils import check_random_state
 
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.rules import Response
 
 __all__ = ["DivergenceError", "Space", "anneal", "train", "train_batch"]

@@ -10,8 +10,7 @@ import kvq_ref
 
 PACKAGE = Path(kvq_ref.__file__).parent
 LAYERS = [
-    {"_types", "_version", "_validation", "_scales", "_files", "_pipelines", "_signals"},
-    {"_gram", "_coordinates"},
+    {"_util", "_version"},
     {"kernels", "rules", "lattices"},
     {"spaces", "training", "_prototypes"},
     {"models", "correction"},

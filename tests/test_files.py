@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from kvq_ref._files import write_whole
+from kvq_ref._util.files import write_whole
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from signal import SIGINT, SIGTERM
 
-from kvq_ref._signals import handling
+from kvq_ref._util.signals import handling
 
 
 def main(argv: Sequence[str] | None = None) -> int:

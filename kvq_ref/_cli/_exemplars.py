@@ -10,9 +10,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
+from kvq_ref._cli._progress import showing_progress
 from kvq_ref._cli._reading import add_block_options, add_reading_options, read_block, read_dataset
-from kvq_ref._cli._terminal import print_table, showing_progress, tell
-from kvq_ref._types import Matrix
+from kvq_ref._cli._terminal import print_table, tell
+from kvq_ref._util.types import Matrix
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
 from kvq_ref.data import Block, Dataset
 from kvq_ref.exemplars import (

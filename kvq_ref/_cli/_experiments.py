@@ -8,9 +8,10 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from kvq_ref._cli._progress import showing_progress
 from kvq_ref._cli._reading import add_reading_options, read_dataset
-from kvq_ref._cli._terminal import print_table, showing_progress, tell
-from kvq_ref._types import Array
+from kvq_ref._cli._terminal import print_table, tell
+from kvq_ref._util.types import Array
 from kvq_ref.experiments import CORRECTIONS, METHODS, RULES, Results, compare, reproduce, tables
 
 

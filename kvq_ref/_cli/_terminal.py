@@ -1,12 +1,10 @@
-"""Tables, messages and progress. A user's text is never read as markup or as a control code."""
+"""Tables and messages. A user's text is never read as markup or as a control code."""
 
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -57,39 +55,6 @@ def print_table(table: Table) -> None:
         _print_paragraph(note)
     if table.notes:
         print()
-
-
-@contextmanager
-def showing_progress() -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of the finished and of all splits: a bar on a terminal, else lines."""
-    console = Console(stderr=True)
-    bar = progress.Progress(
-        progress.TextColumn("splits"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=2,
-    )
-
-    def show(done: int, total: int) -> None:
-        if not bar.tasks:
-            bar.add_task("", total=total)
-            if done:
-                tell(f"going on from {done} of {total} splits that an earlier run finished")
-            if console.is_interactive:
-                bar.start()
-        bar.update(bar.task_ids[0], completed=done)
-        if not console.is_interactive:
-            tell(f"{done}/{total} splits")
-
-    try:
-        yield show
-    finally:
-        if console.is_interactive:
-            bar.stop()
 
 
 def _visible(text: str) -> str:

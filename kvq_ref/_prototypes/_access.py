@@ -12,11 +12,11 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._pipelines import final_step, with_final_step
 from kvq_ref._prototypes._expansion import Expansion
 from kvq_ref._prototypes._vectors import Vectors
-from kvq_ref._types import Indices
-from kvq_ref._validation import check_rows
+from kvq_ref._util.pipelines import final_step, with_final_step
+from kvq_ref._util.types import Indices
+from kvq_ref._util.validation import check_rows
 
 Prototypes = Vectors | Expansion
 

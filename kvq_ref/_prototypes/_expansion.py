@@ -7,8 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Array, Indices, Matrix, Vector
-from kvq_ref._validation import ASYMMETRY_TOLERANCE, check_finite, largest_entry, refuse_diagonal
+from kvq_ref._util.types import Array, Indices, Matrix, Vector
+from kvq_ref._util.validation import (
+    ASYMMETRY_TOLERANCE,
+    check_finite,
+    largest_entry,
+    refuse_diagonal,
+)
 from kvq_ref.spaces import feature_distances
 
 

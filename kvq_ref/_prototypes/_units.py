@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvq_ref._types import Indices, Mask, Matrix
+from kvq_ref._util.types import Indices, Mask, Matrix
 
 
 def by_unit(distances: Matrix, units: Indices) -> Matrix:

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Array, Indices, Matrix
-from kvq_ref._validation import refuse_diagonal
+from kvq_ref._util.types import Array, Indices, Matrix
+from kvq_ref._util.validation import refuse_diagonal
 from kvq_ref.kernels import Kernel
 from kvq_ref.spaces import mapped
 

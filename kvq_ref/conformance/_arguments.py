@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._validation import check_count, check_finite, check_positive
+from kvq_ref._util.validation import check_count, check_finite, check_positive
 from kvq_ref.conformance._adapters import AXES, Adapter
 from kvq_ref.conformance._judges.judgement import Arguments
 from kvq_ref.conformance._terms import Terms

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from kvq_ref._validation import check_count
+from kvq_ref._util.validation import check_count
 from kvq_ref.conformance._adapters import Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
 from kvq_ref.conformance._cases import themes

@@ -7,7 +7,7 @@ from math import lcm
 
 import numpy as np
 
-from kvq_ref._validation import check_count
+from kvq_ref._util.validation import check_count
 from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._cases.builders import Order
 from kvq_ref.conformance._cases.choices import Choices, work

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._validation import check_choice, check_count
+from kvq_ref._util.validation import check_choice, check_count
 from kvq_ref.conformance._adapters import SIZE_OF, Adapter
 from kvq_ref.conformance._cases.choices import LIMIT, Recipe
 from kvq_ref.conformance._cases.inputs import kind_of

@@ -21,8 +21,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from kvq_ref import lattices as _lattices
-from kvq_ref._types import Matrix
-from kvq_ref._validation import check_count
+from kvq_ref._util.types import Matrix
+from kvq_ref._util.validation import check_count
 from kvq_ref.conformance._adapters import adapter_named
 from kvq_ref.conformance._cases import inputs
 from kvq_ref.conformance._cases.choices import Choices, Recipe

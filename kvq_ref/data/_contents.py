@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
 
-from kvq_ref._types import Matrix
+from kvq_ref._util.types import Matrix
 
 #: The most points that a data set may have. Their matrix takes 800 MB.
 MAX_POINTS = 10_000

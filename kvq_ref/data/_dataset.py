@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from kvq_ref._types import Array, Labels, Matrix
-from kvq_ref._validation import check_choice, check_finite
+from kvq_ref._util.types import Array, Labels, Matrix
+from kvq_ref._util.validation import check_choice, check_finite
 from kvq_ref.data._checks.labels import check_classes, check_labels
 from kvq_ref.data._checks.matrices import KINDS, check_matrix
 from kvq_ref.data._checks.names import check_names

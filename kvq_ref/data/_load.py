@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from kvq_ref._types import Labels, Matrix
-from kvq_ref._validation import check_choice
+from kvq_ref._util.types import Labels, Matrix
+from kvq_ref._util.validation import check_choice
 from kvq_ref.data._checks.labels import check_labels, match_labels, refuse_names
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic

@@ -9,9 +9,9 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from kvq_ref._pipelines import final_step
-from kvq_ref._types import Array, Labels, Matrix
-from kvq_ref._validation import check_choice, check_count
+from kvq_ref._util.pipelines import final_step
+from kvq_ref._util.types import Array, Labels, Matrix
+from kvq_ref._util.validation import check_choice, check_count
 from kvq_ref.exemplars._distil import distil, kind_of
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._selection import METHODS

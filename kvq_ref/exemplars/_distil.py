@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from kvq_ref._pipelines import final_step, steps_of, through_front
 from kvq_ref._prototypes import expansion_of
-from kvq_ref._types import Matrix
-from kvq_ref._validation import (
+from kvq_ref._util.pipelines import final_step, steps_of, through_front
+from kvq_ref._util.types import Matrix
+from kvq_ref._util.validation import (
     ASYMMETRY_TOLERANCE,
     asymmetry,
     check_choice,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
-from kvq_ref._types import Indices, Labels, Vector
+from kvq_ref._util.types import Indices, Labels, Vector
 from kvq_ref.exemplars._tables import Names, printable
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kvq_ref import convex
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.types import Indices, Matrix, Vector
 
 #: How many penalties are tried for one size. They reach down to 4⁻¹² of the largest useful one.
 TRIALS = 12

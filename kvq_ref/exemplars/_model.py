@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from kvq_ref._types import Indices, Labels, Matrix, Vector
+from kvq_ref._util.types import Indices, Labels, Matrix, Vector
 from kvq_ref.exemplars import _storage
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._proximities import KINDS, KernelMeasure, linear_form

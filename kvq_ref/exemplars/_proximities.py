@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from kvq_ref._types import Array, Indices, Matrix, Vector
+from kvq_ref._util.types import Array, Indices, Matrix, Vector
 from kvq_ref.exemplars._tables import Names, by_name, numbers
 from kvq_ref.kernels import Kernel
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvq_ref._scales import ROUNDING
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.scales import ROUNDING
+from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.exemplars._group_lasso import group_lasso_support
 from kvq_ref.sparse import Search, SearchTooLarge
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from kvq_ref._types import Indices, Labels, Mask, Vector
+from kvq_ref._util.types import Indices, Labels, Mask, Vector
 from kvq_ref.exemplars._distil import Source, kind_of
 from kvq_ref.exemplars._tables import take
 from kvq_ref.sparse import SearchTooLarge

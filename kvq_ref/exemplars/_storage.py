@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref._files import write_whole
-from kvq_ref._types import Array, Labels
-from kvq_ref._validation import check_choice, check_count, check_finite, check_positive
+from kvq_ref._util.files import parse_json, write_whole
+from kvq_ref._util.types import Array, Labels
+from kvq_ref._util.validation import check_choice, check_count, check_finite, check_positive
 from kvq_ref.exemplars._proximities import KINDS, KernelMeasure, Scaling
 from kvq_ref.exemplars._tables import Names
 
@@ -48,9 +48,9 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return a model's fields, each checked against the others."""
     again = "Copy it again, or make it anew with kvq-ref fit or ExemplarModel.save."
     try:
-        document = json.loads(Path(path).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged, or no model file ({error}). {again}") from None
+        document = parse_json(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged, or no model file. {error} {again}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'{path} is no model file: it lacks "format": "{FORMAT}". {again}')
     try:

@@ -7,8 +7,8 @@ from unicodedata import normalize
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from kvq_ref._types import Matrix
-from kvq_ref._validation import check_finite
+from kvq_ref._util.types import Matrix
+from kvq_ref._util.validation import check_finite
 
 Names = tuple[str, ...]
 

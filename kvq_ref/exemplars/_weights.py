@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from kvq_ref._scales import median_distance
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.scales import median_distance
+from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.exemplars._selection import unit_columns
 
 #: The typical point's margin, in temperatures. RSLVQ's own bandwidth gives about as much.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._validation import check_choice, check_count
+from kvq_ref._util.validation import check_choice, check_count
 from kvq_ref.data import Dataset, digits
 from kvq_ref.experiments._plan import (
     CORRECTIONS,

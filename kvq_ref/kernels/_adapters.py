@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
-from kvq_ref._scales import spread, squared_euclidean
-from kvq_ref._types import Array, Matrix
+from kvq_ref._util.scales import spread, squared_euclidean
+from kvq_ref._util.types import Array, Matrix
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._inner_product import Linear
 from kvq_ref.kernels._radial import Gaussian

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from kvq_ref._scales import sample, spread, squared_euclidean
-from kvq_ref._types import Array, Matrix
-from kvq_ref._validation import check_finite, check_positive
+from kvq_ref._util.scales import sample, spread, squared_euclidean
+from kvq_ref._util.types import Array, Matrix
+from kvq_ref._util.validation import check_finite, check_positive
 from kvq_ref.kernels._check import predates, require_derivative
 from kvq_ref.kernels._domains import Domain, Everywhere
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Matrix, Vector
-from kvq_ref._validation import check_finite
+from kvq_ref._util.types import Matrix, Vector
+from kvq_ref._util.validation import check_finite
 from kvq_ref.kernels._domains import Ball, Positive
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kvq_ref._scales import median_distance, sample, spread
-from kvq_ref._types import Array, Matrix
+from kvq_ref._util.scales import median_distance, sample, spread
+from kvq_ref._util.types import Array, Matrix
 from kvq_ref.kernels._base import BandwidthKernel, all_pairs
 from kvq_ref.kernels._domains import Positive
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kvq_ref._scales import spread, squared_euclidean
-from kvq_ref._types import Array, Matrix
-from kvq_ref._validation import check_positive
+from kvq_ref._util.scales import spread, squared_euclidean
+from kvq_ref._util.types import Array, Matrix
+from kvq_ref._util.validation import check_positive
 from kvq_ref.kernels._base import BandwidthKernel
 
 

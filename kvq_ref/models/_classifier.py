@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from kvq_ref._prototypes import by_unit, prototypes_of
-from kvq_ref._types import Array, Labels, Matrix
-from kvq_ref._validation import read_input
+from kvq_ref._util.types import Array, Labels, Matrix
+from kvq_ref._util.validation import read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import count, parameters, positive, share
 

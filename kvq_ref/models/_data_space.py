@@ -10,9 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state
 
 from kvq_ref._prototypes import Vectors, prototypes_of
-from kvq_ref._scales import ROUNDING, inliers, spread
-from kvq_ref._types import Array, Indices, Matrix
-from kvq_ref._validation import read_input
+from kvq_ref._util.scales import ROUNDING, inliers, spread
+from kvq_ref._util.types import Array, Indices, Matrix
+from kvq_ref._util.validation import read_input
 from kvq_ref.kernels import Kernel, Linear, RadialKernel
 from kvq_ref.models._base import Model
 from kvq_ref.models._learning import RUNAWAY, learn

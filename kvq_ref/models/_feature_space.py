@@ -14,9 +14,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 
 from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
-from kvq_ref._scales import ROUNDING, distances_from, gram_spread, inliers
-from kvq_ref._types import Indices, Matrix
-from kvq_ref._validation import (
+from kvq_ref._util.scales import ROUNDING, distances_from, gram_spread, inliers
+from kvq_ref._util.types import Indices, Matrix
+from kvq_ref._util.validation import (
     check_gram,
     check_positive,
     is_indefinite,

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
 from kvq_ref._prototypes import own_prototypes
-from kvq_ref._types import Array
+from kvq_ref._util.types import Array
 from kvq_ref.models._classifier import Classifier
 from kvq_ref.models._data_space import resume_vectors, trains_online
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion

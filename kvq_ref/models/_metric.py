@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._prototypes import Vectors, prototypes_of
-from kvq_ref._types import Array, Matrix, Vector
-from kvq_ref._validation import check_count, check_rows, read_input
+from kvq_ref._util.types import Array, Matrix, Vector
+from kvq_ref._util.validation import check_count, check_rows, read_input
 from kvq_ref.models._data_space import DataSpaceModel, start_vectors, train_vectors
 from kvq_ref.models._parameters import count, one_of, parameters, positive
 from kvq_ref.models._values import Data, Schedule, State

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
-from kvq_ref._types import Array, Indices
+from kvq_ref._util.types import Array, Indices
 from kvq_ref.models._data_space import (
     DataSpaceModel,
     resume_vectors,

@@ -7,7 +7,7 @@ from functools import partial
 from inspect import cleandoc
 from typing import Any, TypeVar, dataclass_transform
 
-from kvq_ref._validation import check_choice, check_count, check_positive
+from kvq_ref._util.validation import check_choice, check_count, check_positive
 
 T = TypeVar("T", bound=type)
 

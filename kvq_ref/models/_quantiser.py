@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._prototypes import Expansion, prototypes_of
-from kvq_ref._types import Indices, Vector
-from kvq_ref._validation import read_input
+from kvq_ref._util.types import Indices, Vector
+from kvq_ref._util.validation import read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import not_negative, one_of, parameters
 from kvq_ref.models._reading import read_weights

@@ -10,8 +10,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from kvq_ref._types import Indices, Labels, Matrix, Vector
-from kvq_ref._validation import check_count, check_finite, read_input
+from kvq_ref._util.types import Indices, Labels, Matrix, Vector
+from kvq_ref._util.validation import check_count, check_finite, read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._parameters import check_parameters
 from kvq_ref.models._values import Data

@@ -10,8 +10,8 @@ from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
 from kvq_ref._prototypes import by_unit, own_prototypes, prototypes_of
-from kvq_ref._types import Array, Labels, Matrix, Vector
-from kvq_ref._validation import check_choice, read_input
+from kvq_ref._util.types import Array, Labels, Matrix, Vector
+from kvq_ref._util.validation import check_choice, read_input
 from kvq_ref.models._classifier import Classifier, lead_over_the_rest
 from kvq_ref.models._data_space import resume_vectors, trains_online
 from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion

@@ -9,8 +9,8 @@ from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import lattices, rules
 from kvq_ref._prototypes import by_unit, prototypes_of
-from kvq_ref._types import Array, Matrix
-from kvq_ref._validation import read_input
+from kvq_ref._util.types import Array, Matrix
+from kvq_ref._util.validation import read_input
 from kvq_ref.lattices import Lattice, read_lattice
 from kvq_ref.models._data_space import (
     DataSpaceModel,

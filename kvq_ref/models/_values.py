@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from kvq_ref._prototypes import Expansion, Vectors
-from kvq_ref._types import Array, Indices, Matrix, Vector
+from kvq_ref._util.types import Array, Indices, Matrix, Vector
 from kvq_ref.models._base import Model
 from kvq_ref.rules import Response
 from kvq_ref.training import anneal

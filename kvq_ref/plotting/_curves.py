@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._pipelines import final_step, steps_of
-from kvq_ref._validation import check_finite, check_positive
+from kvq_ref._util.pipelines import final_step, steps_of
+from kvq_ref._util.validation import check_finite, check_positive
 from kvq_ref.kernels import Ball, Kernel, Positive
 from kvq_ref.plotting._style import axes, colour, literal
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._pipelines import final_step
-from kvq_ref._validation import check_count
+from kvq_ref._util.pipelines import final_step
+from kvq_ref._util.validation import check_count
 from kvq_ref.exemplars import Explanation
 from kvq_ref.plotting._results import label_of
 from kvq_ref.plotting._style import PALETTE, axes

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._pipelines import final_step, through_front
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import check_rows
+from kvq_ref._util.pipelines import final_step, through_front
+from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._regions import label_features

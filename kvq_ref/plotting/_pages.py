@@ -10,8 +10,8 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kvq_ref._files import write_whole
-from kvq_ref._types import Array
+from kvq_ref._util.files import write_whole
+from kvq_ref._util.types import Array
 from kvq_ref.experiments import (
     FIGURE_FORMATS,
     FIGURES,

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._pipelines import final_step, steps_of, through_front
 from kvq_ref._prototypes import expansion_of, prototypes_of
-from kvq_ref._types import Indices, Mask, Matrix
-from kvq_ref._validation import check_rows
+from kvq_ref._util.pipelines import final_step, steps_of, through_front
+from kvq_ref._util.types import Indices, Mask, Matrix
+from kvq_ref._util.validation import check_rows
 from kvq_ref.plotting._style import axes, colour, dots, literal, marker
 
 _PIXELS = 300

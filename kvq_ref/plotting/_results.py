@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from kvq_ref._types import Array
-from kvq_ref._validation import check_choice
+from kvq_ref._util.types import Array
+from kvq_ref._util.validation import check_choice
 from kvq_ref.experiments import (
     METHODS,
     SINGLE,

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._scales import squared_euclidean_from
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import check_rows
+from kvq_ref._util.scales import squared_euclidean_from
+from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import check_rows
 from kvq_ref.kernels import Kernel, Linear, require_derivative
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Array, Indices, Matrix, Vector
-from kvq_ref._validation import check_gram, check_positive, check_rows
+from kvq_ref._util.types import Array, Indices, Matrix, Vector
+from kvq_ref._util.validation import check_gram, check_positive, check_rows
 from kvq_ref.spaces._data import moving
 
 

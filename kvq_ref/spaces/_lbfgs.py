@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from kvq_ref._types import Matrix, Vector
+from kvq_ref._util.types import Matrix, Vector
 from kvq_ref.rules import Response
 from kvq_ref.spaces._adaptive import AdaptiveSpace, unit_trace
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._gram import check_coefficients, check_prototype
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.gram import check_coefficients, check_prototype
+from kvq_ref._util.types import Indices, Matrix, Vector
 
 EPS = float(np.finfo(np.float64).eps)
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref import convex
-from kvq_ref._types import Indices, Vector
-from kvq_ref._validation import check_count
+from kvq_ref._util.types import Indices, Vector
+from kvq_ref._util.validation import check_count
 from kvq_ref.sparse._approximation import EPS, Approximation
 from kvq_ref.sparse._exchange import (
     best_weights,

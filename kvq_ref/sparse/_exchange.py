@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import check_choice, check_count
+from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import check_choice, check_count
 from kvq_ref.sparse._approximation import Approximation
 from kvq_ref.sparse._greedy import follow, hull_steps, omp_steps
 from kvq_ref.sparse._solving.polish import on_simplex

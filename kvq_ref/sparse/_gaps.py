@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kvq_ref._types import Matrix, Vector
+from kvq_ref._util.types import Matrix, Vector
 from kvq_ref.sparse._approximation import squared_error
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Indices, Vector
-from kvq_ref._validation import check_count, check_positive
+from kvq_ref._util.types import Indices, Vector
+from kvq_ref._util.validation import check_count, check_positive
 from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._heuristics import nearest_first
 from kvq_ref.sparse._solving.polish import on_simplex

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._gram import check_prototype
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import check_count
+from kvq_ref._util.gram import check_prototype
+from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import check_count
 from kvq_ref.sparse._approximation import EPS, Approximation, approximation_error
 
 

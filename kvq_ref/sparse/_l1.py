@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref import convex
-from kvq_ref._types import Indices, Vector
-from kvq_ref._validation import check_choice, check_count, check_positive
+from kvq_ref._util.types import Indices, Vector
+from kvq_ref._util.validation import check_choice, check_count, check_positive
 from kvq_ref.sparse._approximation import Approximation, squared_error
 from kvq_ref.sparse._gaps import budget_gap, least_norm_bound
 from kvq_ref.sparse._greedy import omp_steps

@@ -14,7 +14,7 @@ from audit.planted import BUGS
 from audit.sweeps import UNSEEN_BUGS, UNSEEN_CORRECT, false_alarms, first_catch
 from threadpoolctl import threadpool_limits
 
-from kvq_ref._files import write_whole
+from kvq_ref._util.files import write_whole
 from kvq_ref.conformance._adapters import ADAPTERS
 
 FULL, NARROW = ("float64", "float32"), ("tf32", "float16", "bfloat16")

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kvq_ref import kernels
-from kvq_ref._types import Matrix, Vector
+from kvq_ref._util.types import Matrix, Vector
 from kvq_ref.conformance._cases import inputs
 from kvq_ref.conformance._cases.choices import LIMIT, Choices
 from kvq_ref.conformance._cases.inputs import RANGES, round_number

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from kvq_ref._types import Array
+from kvq_ref._util.types import Array
 
 Recipe: TypeAlias = dict[str, Any]
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kvq_ref import kernels
-from kvq_ref._types import Array, Indices, Matrix
+from kvq_ref._util.types import Array, Indices, Matrix
 from kvq_ref.conformance._cases.choices import LIMIT, Choices
 from kvq_ref.conformance._cases.themes import SMALL_SIZE
 from kvq_ref.conformance._judges.precision import Precision

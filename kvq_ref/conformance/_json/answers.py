@@ -3,11 +3,12 @@
 import json
 import os
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from kvq_ref._util.files import parse_json
 from kvq_ref.conformance._adapters import Adapter, adapter_named
 from kvq_ref.conformance._arguments import read_arguments
 from kvq_ref.conformance._cases import themes
@@ -45,7 +46,7 @@ def verify(path: str | os.PathLike[str]) -> Report:
 
 
 def _read_document(content: bytes) -> dict[str, Any]:
-    document = _parse(content)
+    document = parse_json(content)
     kind = document.get("format") if isinstance(document, dict) else None
     if kind == VECTORS:
         raise ValueError(f"This is a vectors file. Answers go in a file of their own: {_LAYOUT}")
@@ -67,34 +68,6 @@ def _read_document(content: bytes) -> dict[str, Any]:
             f'It needs the vectors file\'s "key" and an object of "answers": {_LAYOUT}'
         )
     return document
-
-
-def _parse(content: bytes) -> Any:
-    """Parse JSON in UTF-8, -16 or -32, with or without a byte order mark."""
-    try:
-        return json.loads(content, object_pairs_hook=_without_repeats)
-    except (UnicodeDecodeError, RecursionError):
-        raise ValueError("This is not JSON text in UTF-8 or UTF-16.") from None
-    except json.JSONDecodeError as error:
-        text, rest = error.doc, error.doc[error.pos :]
-        if not text.strip():
-            raise ValueError("The file is empty.") from None
-        if text.count("{") > text.count("}"):
-            cure = "The file seems cut short. Did the program that wrote it finish?"
-        elif rest.lstrip("+-").lower().startswith(("nan", "inf")):
-            cure = "Write null for a number that is not finite."
-        else:
-            cure = "Write plain JSON: one object, decimal points, no comments, no trailing commas."
-        raise ValueError(
-            f"Invalid JSON at line {error.lineno}, column {error.colno} ({error.msg}). {cure}"
-        ) from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for name, count in Counter(name for name, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f'"{name}" appears {count} times. Keep the one that you mean.')
-    return dict(pairs)
 
 
 def _read_conventions(given: Any) -> Conventions:

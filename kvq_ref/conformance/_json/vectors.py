@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._files import write_whole
-from kvq_ref._validation import check_count
+from kvq_ref._util.files import write_whole
+from kvq_ref._util.validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
 from kvq_ref.conformance._cases.inputs import kind_of

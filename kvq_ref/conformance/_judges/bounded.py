@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Array, Mask
+from kvq_ref._util.types import Array, Mask
 from kvq_ref.conformance._judges.precision import Precision
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from kvq_ref._validation import check_choice, check_positive
+from kvq_ref._util.validation import check_choice, check_positive
 
 #: What divides a squared distance in an exponent, as (factor, power of the bandwidth).
 FORMS = {"s^2": (1, 2), "2s^2": (2, 2), "s": (1, 1), "2s": (2, 1)}

@@ -10,7 +10,7 @@ from math import comb
 import numpy as np
 from scipy.optimize import brentq
 
-from kvq_ref._types import Indices, Vector
+from kvq_ref._util.types import Indices, Vector
 from kvq_ref.conformance._judges.judgement import PASSED, TOO_WIDE, Answer, Case, Judgement
 from kvq_ref.conformance._judges.sparse_problem import SparseProblem, refused, too_many
 

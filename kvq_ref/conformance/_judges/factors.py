@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from kvq_ref._types import Array, Indices, Mask, Matrix
+from kvq_ref._util.types import Array, Indices, Mask, Matrix
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.conventions import divisor
 from kvq_ref.conformance._judges.judgement import Case

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvq_ref._types import Vector
+from kvq_ref._util.types import Vector
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import possible_ranks
 from kvq_ref.conformance._judges.judgement import (

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref._types import Array
+from kvq_ref._util.types import Array
 from kvq_ref.conformance._judges.bounded import Bounded, given, joined
 from kvq_ref.conformance._judges.conventions import FORMS, divisor
 from kvq_ref.conformance._judges.judgement import Case

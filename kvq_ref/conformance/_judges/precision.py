@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._types import Array
+from kvq_ref._util.types import Array
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import nnls
 
-from kvq_ref._types import Matrix, Vector
+from kvq_ref._util.types import Matrix, Vector
 from kvq_ref.conformance._judges.judgement import FAILED, PASSED, TOO_WIDE, Case, Judgement
 from kvq_ref.conformance._judges.metrics import of_factorisation
 from kvq_ref.conformance._judges.precision import alike

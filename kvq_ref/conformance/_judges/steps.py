@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref._types import Matrix
+from kvq_ref._util.types import Matrix
 from kvq_ref.conformance._judges import factors
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import Rule

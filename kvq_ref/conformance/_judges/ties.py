@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from kvq_ref._types import Mask, Matrix, Vector
+from kvq_ref._util.types import Mask, Matrix, Vector
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import Factors
 from kvq_ref.conformance._judges.judgement import (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._validation import check_count
+from kvq_ref._util.validation import check_count
 from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._cases.choices import Choices, work
 from kvq_ref.conformance._cases.layouts import LAYOUTS, laid_out

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kvq_ref._types import Array
+from kvq_ref._util.types import Array
 from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._judges.judgement import Case
 from kvq_ref.conformance._trials import Reply, Trial, judge

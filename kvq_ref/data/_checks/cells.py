@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from kvq_ref._types import Vector
+from kvq_ref._util.types import Vector
 
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*|,[0-9]+)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Labels
+from kvq_ref._util.types import Labels
 from kvq_ref.data._checks.cells import is_zero_padded, to_number
 from kvq_ref.data._checks.columns import all_differ, some
 from kvq_ref.data._checks.names import are_automatic, as_text, check_names, positions

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
-from kvq_ref._types import Labels, Matrix
-from kvq_ref._validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry, rounding
+from kvq_ref._util.types import Labels, Matrix
+from kvq_ref._util.validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry, rounding
 from kvq_ref.data._contents import FEWEST_TO_DOUBT, check_size, doubt
 
 #: What the entries of a matrix can mean.

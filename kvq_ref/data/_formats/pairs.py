@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kvq_ref._types import Matrix
-from kvq_ref._validation import rounding
+from kvq_ref._util.types import Matrix
+from kvq_ref._util.validation import rounding
 from kvq_ref.data._checks.cells import finite_numbers, is_whole, is_word, to_number
 from kvq_ref.data._checks.columns import all_differ, are_codes, find_column, is_text
 from kvq_ref.data._checks.decimals import check_decimals

@@ -4,7 +4,7 @@ from math import isqrt
 
 import numpy as np
 
-from kvq_ref._types import Matrix
+from kvq_ref._util.types import Matrix
 from kvq_ref.data._checks.cells import finite_numbers, is_word
 from kvq_ref.data._checks.columns import is_counting
 from kvq_ref.data._checks.decimals import JOINT, check_decimals

@@ -6,8 +6,8 @@ from statistics import median_high
 
 import numpy as np
 
-from kvq_ref._types import Matrix
-from kvq_ref._validation import rounding
+from kvq_ref._util.types import Matrix
+from kvq_ref._util.validation import rounding
 from kvq_ref.data._checks.cells import bad_cell, is_gap, to_numbers
 from kvq_ref.data._checks.columns import repeats, some
 from kvq_ref.data._checks.decimals import check_decimals

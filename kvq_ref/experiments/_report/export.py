@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kvq_ref._files import write_whole
+from kvq_ref._util.files import write_whole
 from kvq_ref.experiments._report.latex import latex
 from kvq_ref.experiments._report.paper import paper_tables
 from kvq_ref.experiments._report.summary import summary

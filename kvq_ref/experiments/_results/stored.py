@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from kvq_ref._util.files import parse_json
 from kvq_ref.experiments._results.rows import DIFFERENCE, Row
 
 #: Of ``results.json``, and of the files that let a run resume.
@@ -97,11 +98,11 @@ def to_json(content: dict[str, Any]) -> str:
 def read_json(file: Path) -> dict[str, Any]:
     """Return what `to_json` was given, and its version."""
     try:
-        stored = json.loads(file.read_bytes())
+        stored = parse_json(file.read_bytes())
     except OSError as error:
         raise ValueError(f"{file} cannot be read ({error.strerror}). Check the path.") from None
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{file} is not whole, valid JSON ({error}).") from None
+    except ValueError as error:
+        raise ValueError(f"{file} is not whole, valid JSON. {error}") from None
     if not isinstance(stored, dict) or "version" not in stored:
         raise ValueError(f"{file} has no version, so kvq-ref did not write it.")
     if (version := stored["version"]) not in (1, VERSION):

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from kvq_ref._files import write_whole
+from kvq_ref._util.files import write_whole
 from kvq_ref.experiments._results.stored import read_json, to_json
 
 _CLAIM, _SPLITS, _LOCK, _ASIDE = "experiment.json", "splits", ".kvq-ref.lock", "version-1"

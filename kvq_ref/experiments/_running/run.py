@@ -17,7 +17,7 @@ import numpy as np
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from kvq_ref._validation import check_count
+from kvq_ref._util.validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.correction import spectrum
 from kvq_ref.data import Dataset

@@ -13,7 +13,7 @@ import psutil
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from kvq_ref._signals import handling
+from kvq_ref._util.signals import handling
 
 
 @contextmanager

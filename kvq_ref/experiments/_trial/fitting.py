@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import make_pipeline
 
-from kvq_ref._types import Indices
+from kvq_ref._util.types import Indices
 from kvq_ref.correction import SpectrumCorrection
 from kvq_ref.exemplars import distil
 from kvq_ref.experiments._plan import (

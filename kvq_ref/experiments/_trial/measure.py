@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._types import Indices, Matrix
+from kvq_ref._util.types import Indices, Matrix
 from kvq_ref.experiments._plan import SPARSIFIERS, Step
 from kvq_ref.experiments._trial.blocks import Blocks, variance
 from kvq_ref.experiments._trial.fitting import Fits

@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
-from kvq_ref._types import Indices, Matrix
-from kvq_ref._validation import largest_entry
+from kvq_ref._util.types import Indices, Matrix
+from kvq_ref._util.validation import largest_entry
 from kvq_ref.experiments._trial.splits import draw_split
 
 NEIGHBOURS = (1, 3, 5, 7, 9, 11, 15, 31)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvq_ref._types import Indices, Labels
+from kvq_ref._util.types import Indices, Labels
 
 TEST_SHARE = 0.2
 

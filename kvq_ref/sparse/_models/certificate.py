@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from kvq_ref._pipelines import final_step, steps_of
 from kvq_ref._prototypes import Expansion, expansion_of
-from kvq_ref._types import Indices, Mask, Matrix
-from kvq_ref._validation import INDEFINITE_TOLERANCE, largest_entry, read_input, require_kernel
+from kvq_ref._util.pipelines import final_step, steps_of
+from kvq_ref._util.types import Indices, Mask, Matrix
+from kvq_ref._util.validation import INDEFINITE_TOLERANCE, largest_entry, read_input, require_kernel
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
 from kvq_ref.sparse._approximation import EPS
 from kvq_ref.sparse._models.precision import rounding_of

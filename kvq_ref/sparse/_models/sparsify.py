@@ -14,11 +14,11 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._gram import check_coefficients, shared
-from kvq_ref._pipelines import final_step, steps_of
 from kvq_ref._prototypes import expansion_of, one_hot, with_prototypes
-from kvq_ref._types import Matrix, Vector
-from kvq_ref._validation import check_choice
+from kvq_ref._util.gram import check_coefficients, shared
+from kvq_ref._util.pipelines import final_step, steps_of
+from kvq_ref._util.types import Matrix, Vector
+from kvq_ref._util.validation import check_choice
 from kvq_ref.convex import Program
 from kvq_ref.models import KernelRSLVQ
 from kvq_ref.sparse._approximation import Approximation, approximation_error

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from kvq_ref._pipelines import final_step, steps_of, with_final_step
 from kvq_ref._prototypes import require_feature_space
-from kvq_ref._validation import check_count, check_positive
+from kvq_ref._util.pipelines import final_step, steps_of, with_final_step
+from kvq_ref._util.validation import check_count, check_positive
 from kvq_ref.training import anneal
 
 #: A weight below this share of its prototype's largest does not matter.

@@ -16,8 +16,8 @@ from math import comb, prod
 
 import numpy as np
 
-from kvq_ref._types import Array, Indices, Mask, Matrix, Vector
-from kvq_ref._validation import check_count
+from kvq_ref._util.types import Array, Indices, Mask, Matrix, Vector
+from kvq_ref._util.validation import check_count
 
 #: About how many numbers one batch of heads holds. It bounds the memory, and fits a CPU's cache.
 _BATCH_NUMBERS = 400_000

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kvq_ref._types import Vector
+from kvq_ref._util.types import Vector
 from kvq_ref.sparse._solving.problem import Problem
 
 #: Far more pieces than a path has. It only ends a cycle among ties that rounding has upset.

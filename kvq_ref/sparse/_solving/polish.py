@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from kvq_ref._coordinates import embed
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.coordinates import embed
+from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.sparse._approximation import EPS, squared_error
 from kvq_ref.sparse._solving.problem import Problem
 

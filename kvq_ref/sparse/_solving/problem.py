@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from kvq_ref._coordinates import cosines, divisors, factor
-from kvq_ref._gram import check_prototype, once
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import largest_entry, require_kernel
+from kvq_ref._util.coordinates import cosines, divisors, factor
+from kvq_ref._util.gram import check_prototype, once
+from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import largest_entry, require_kernel
 from kvq_ref.sparse._approximation import EPS, Approximation, squared_error
 
 #: Negative eigenvalues of the atoms' cosines up to this size are the rounding of float64.

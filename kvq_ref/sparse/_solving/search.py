@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kvq_ref._types import Indices, Matrix, Vector
+from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.sparse._solving.enumeration import best_support
 
 Atoms: TypeAlias = Sequence[int] | Indices

@@ -9,7 +9,9 @@ from sklearn.linear_model import lars_path
 from sklearn.pipeline import make_pipeline
 
 import kvq_ref as kvq
-from kvq_ref import _coordinates, _gram, convex, sparsify
+from kvq_ref import convex, sparsify
+from kvq_ref._util import coordinates as coordinates_module
+from kvq_ref._util import gram as gram_module
 from kvq_ref.kernels import Linear
 from kvq_ref.sparse import METHODS, omp
 from kvq_ref.sparse._solving import problem
@@ -134,9 +136,9 @@ def test_a_researcher_keeps_each_prototype_to_its_own_class(scale):
 def test_the_matrix_is_checked_and_factorised_once(dense, monkeypatch, method):
     calls = []
     for module, name in (
-        (_gram, "check_gram"),
+        (gram_module, "check_gram"),
         (problem, "_rounding"),
-        (_coordinates, "require_kernel"),
+        (coordinates_module, "require_kernel"),
     ):
         work = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, work=work: calls.append(work) or work(*a))

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from kvq_ref._types import Matrix, Vector
-from kvq_ref._validation import check_finite, check_gram, largest_entry
+from kvq_ref._util.types import Matrix, Vector
+from kvq_ref._util.validation import check_finite, check_gram, largest_entry
 
 Result = TypeVar("Result")
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._gram import check_coefficients, check_prototype, once
-from kvq_ref._types import Indices, Matrix, Vector
-from kvq_ref._validation import INDEFINITE_TOLERANCE, check_gram, check_square, require_kernel
+from kvq_ref._util.gram import check_coefficients, check_prototype, once
+from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import INDEFINITE_TOLERANCE, check_gram, check_square, require_kernel
 
 
 def coordinates(

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import eigsh
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from kvq_ref._types import Array, Matrix
+from kvq_ref._util.types import Array, Matrix
 
 #: An eigenvalue below this share of the largest one, negated, makes a matrix indefinite. A valid
 #: Gram matrix that was stored in float32, or with four decimals, stays above it.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kvq_ref._types import Indices, Mask, Matrix, Vector
+from kvq_ref._util.types import Indices, Mask, Matrix, Vector
 
 #: Medians over pairs are taken on at most this many points.
 SAMPLE_SIZE = 512

@@ -1,0 +1,53 @@
+"""Writing a file whole or not at all, and reading JSON."""
+
+import json
+import os
+import uuid
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+
+def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Write beside `path` and then rename, so that no interruption leaves half a file."""
+    target = Path(path)
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:  # name the user's file, not the temporary one
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def parse_json(content: bytes) -> Any:
+    """Parse JSON in UTF-8, -16 or -32, or raise a ValueError that says what is wrong with it."""
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except (UnicodeDecodeError, RecursionError):
+        raise ValueError("This is not JSON text in UTF-8 or UTF-16.") from None
+    except json.JSONDecodeError as error:
+        text, rest = error.doc, error.doc[error.pos :]
+        if not text.strip():
+            raise ValueError("The file is empty.") from None
+        if text.count("{") > text.count("}"):
+            cure = "The file seems cut short. Did the program that wrote it finish?"
+        elif rest.lstrip("+-").lower().startswith(("nan", "inf")):
+            cure = "Write null for a number that is not finite."
+        else:
+            cure = "Write plain JSON: one object, decimal points, no comments, no trailing commas."
+        raise ValueError(
+            f"Invalid JSON at line {error.lineno}, column {error.colno} ({error.msg}). {cure}"
+        ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f'"{name}" appears {count} times. Keep the one that you mean.')
+    return dict(pairs)
