@@ -15,13 +15,13 @@ from kvq_ref import (
     sparse,
     sparsify,
 )
+from kvq_ref._util.splits import draw_split
 from kvq_ref.data import Dataset
 from kvq_ref.experiments import CORRECTIONS, METHODS, RULES, compare, tables
 from kvq_ref.experiments._plan import Plan, Step, model_settings
 from kvq_ref.experiments._trial.blocks import prepare
 from kvq_ref.experiments._trial.fitting import Fits
 from kvq_ref.experiments._trial.measure import measure
-from kvq_ref.experiments._trial.splits import draw_split
 from kvq_ref.training import DivergenceError
 
 QUICK = [method for method in METHODS if method not in ("sparse_training", "svm")]

@@ -17,6 +17,7 @@ import numpy as np
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
+from kvq_ref._util.splits import draw_split, number_classes
 from kvq_ref._util.validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.correction import spectrum
@@ -30,7 +31,6 @@ from kvq_ref.experiments._running.workers import in_parallel
 from kvq_ref.experiments._trial.blocks import prepare, similarities
 from kvq_ref.experiments._trial.fitting import Fits
 from kvq_ref.experiments._trial.measure import list_exemplars, measure
-from kvq_ref.experiments._trial.splits import draw_split, number_classes
 
 Record = dict[str, Any]
 Progress = Callable[[int, int], object]

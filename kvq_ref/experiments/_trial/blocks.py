@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from kvq_ref._util.splits import Split
 from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref._util.validation import is_indefinite, largest_entry
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
 from kvq_ref.data import Dataset
-from kvq_ref.experiments._trial.splits import Split
 from kvq_ref.kernels import Gaussian
 
 

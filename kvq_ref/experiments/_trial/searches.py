@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
+from kvq_ref._util.splits import draw_split
 from kvq_ref._util.types import Indices, Matrix
 from kvq_ref._util.validation import largest_entry
-from kvq_ref.experiments._trial.splits import draw_split
 
 NEIGHBOURS = (1, 3, 5, 7, 9, 11, 15, 31)
 SVM_COSTS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from kvq_ref._util.splits import draw_split
 from kvq_ref.data import KINDS, Dataset
 from kvq_ref.experiments import CORRECTIONS, compare
 from kvq_ref.experiments._reproduce import _plan
 from kvq_ref.experiments._trial.blocks import prepare
 from kvq_ref.experiments._trial.fitting import Fits
 from kvq_ref.experiments._trial.measure import measure
-from kvq_ref.experiments._trial.splits import draw_split
 
 ON_TEST_POINTS = ("test_error", "certified", "seconds")
 

@@ -6,11 +6,11 @@ from sklearn.base import clone
 from sklearn.svm import SVC
 
 from kvq_ref import KernelRSLVQ
+from kvq_ref._util.splits import draw_split
 from kvq_ref.experiments import tuned_svm
 from kvq_ref.experiments._plan import SINGLE, Plan, Step, model_settings
 from kvq_ref.experiments._trial.blocks import prepare
 from kvq_ref.experiments._trial.fitting import Fits
-from kvq_ref.experiments._trial.splits import draw_split
 
 
 def mistakes(model, gram, classes, seed, splits):
