@@ -13,6 +13,7 @@ from . import sparse as sparse
 from . import training as training
 from ._version import __version__ as __version__
 from .correction import DistanceConversion as DistanceConversion
+from .correction import DistanceKernel as DistanceKernel
 from .correction import SpectrumCorrection as SpectrumCorrection
 from .exemplars import ExemplarClassifier as ExemplarClassifier
 from .exemplars import ExemplarModel as ExemplarModel

@@ -10,21 +10,26 @@ from scipy.special import entr
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length
 
+from kvq_ref._util.pipelines import steps_of
 from kvq_ref._util.types import Matrix, Vector
 from kvq_ref._util.validation import (
     INDEFINITE_TOLERANCE,
     NOT_SIMILARITIES,
     asymmetry,
     check_choice,
+    check_finite,
+    check_positive,
     check_square,
     largest_entry,
     looks_like_distances,
     read_input,
     rounding,
 )
+from kvq_ref._util.width import choose_width, distance_kernel
 
-__all__ = ["DistanceConversion", "Spectrum", "SpectrumCorrection", "spectrum"]
+__all__ = ["DistanceConversion", "DistanceKernel", "Spectrum", "SpectrumCorrection", "spectrum"]
 
 
 class _BlockTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -93,15 +98,21 @@ class SpectrumCorrection(_BlockTransformer):
         """Correct test rows, which hold similarities to **all** the training points."""
         return self._corrected(self._read_rows(X))
 
-    def diagonal(self, X: ArrayLike) -> Vector:
+    def diagonal(self, X: ArrayLike, diagonal: ArrayLike | None = None) -> Vector:
         r"""Return the k(x, x) that fits the corrected kernel, for **uncorrected** test rows.
+
+        It is what models take as ``diagonal=``. Given the uncorrected `diagonal`, this adds the
+        mean amount by which the correction raised that of the training block. Otherwise it is
 
         .. math:: k(x, x) = t K^+ t^T
 
         where :math:`t` is the corrected row and :math:`K^+` the pseudo-inverse of the corrected
-        training matrix. It places the point in the span of the training points, and is what
-        models take as ``diagonal=``. The raw k(x, x) would give negative distances.
+        training matrix. That places the point in the span of the training points.
         """
+        if diagonal is not None and self.method != "square":
+            own = check_finite("diagonal", diagonal)
+            check_consistent_length(self._read_rows(X), own)
+            return own + np.mean(self._values * (self._factors - 1)) + self._shift
         coordinates = self._read_rows(X) @ self._vectors * self._factors
         corrected = self._values * self._factors + self._shift
         if self.method in ("raw", "shift") and _is_indefinite(self.eigenvalues_):
@@ -129,7 +140,49 @@ class SpectrumCorrection(_BlockTransformer):
         return (rows @ self._vectors * self._factors) @ self._vectors.T
 
 
-class DistanceConversion(_BlockTransformer):
+class _DistanceTransformer(_BlockTransformer):
+    """A `_BlockTransformer` whose input is distances, which may be `squared` already."""
+
+    metric = "precomputed"  # how scikit-learn tells distances from similarities
+    squared: bool
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    def _read_block(self, X: ArrayLike) -> Matrix:
+        if len(shape := np.asarray(X).shape) == 1:
+            raise ValueError(
+                f"Expected a square matrix of distances, but got a vector of {shape[0]}. If it "
+                "comes from pdist, pass scipy.spatial.distance.squareform(D)."
+            )
+        block = super()._read_block(X)
+        self._rounding = rounding(block)
+        self._refuse_negative(block)
+        # A square root turns a rounded 1e-6 into 1e-3.
+        tolerance = max(self._rounding, (1e-6 if self.squared else 1e-3) * block.max())
+        if block.diagonal().max() > tolerance:
+            raise ValueError(
+                "A point's distance to itself must be 0, but the diagonal is not. If these are "
+                f"similarities, leave {type(self).__name__} out."
+            )
+        return block
+
+    def _read_rows(self, X: ArrayLike) -> Matrix:
+        rows = super()._read_rows(X)
+        self._refuse_negative(rows)
+        return rows
+
+    def _refuse_negative(self, distances: Matrix) -> None:
+        if distances.min() < -max(self._rounding, rounding(distances)):
+            raise ValueError(
+                "Negative values in data: distances are never below 0. If these are similarities, "
+                f"leave {type(self).__name__} out."
+            )
+
+
+class DistanceConversion(_DistanceTransformer):
     r"""Turn distances into similarities by double centring on the training block.
 
     .. math:: S = -\tfrac12 J D J, \qquad J = I - \tfrac1n \mathbf{1}\mathbf{1}^T
@@ -149,15 +202,8 @@ class DistanceConversion(_BlockTransformer):
            [-1.,  1.]])
     """
 
-    metric = "precomputed"  # how scikit-learn tells distances from similarities
-
     def __init__(self, squared: bool = False) -> None:
         self.squared = squared
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn the centre from the square block of training distances."""
@@ -177,20 +223,12 @@ class DistanceConversion(_BlockTransformer):
         r"""Return :math:`k(x, x) = \bar\delta - \bar D / 2` for rows of distances.
 
         :math:`\bar\delta` is the mean of a row's squares, :math:`\bar D` that of the training
-        block's. After a spectrum correction, take that one's ``diagonal`` instead.
+        block's. Pass the result on to the ``diagonal`` of a spectrum correction that follows.
         """
         return self._squares(self._read_rows(X)).mean(axis=1) + self.centerer_.K_fit_all_
 
     def _fit(self, X: ArrayLike) -> Matrix:
-        block = self._read_block(X)
-        self._rounding = rounding(block)
-        squares = self._squares(block)
-        own = block.diagonal().argmax()  # a square root turns a rounded 1e-6 into 1e-3
-        if block[own, own] > self._rounding and squares[own, own] > 1e-6 * squares.max():
-            raise ValueError(
-                "A point's distance to itself must be 0, but the diagonal is not. If these are "
-                "similarities, leave DistanceConversion out."
-            )
+        squares = self._squares(self._read_block(X))
         self.centerer_ = KernelCenterer().set_output(transform="default").fit(-squares / 2)
         return squares
 
@@ -198,12 +236,85 @@ class DistanceConversion(_BlockTransformer):
         return self.centerer_.transform(-squares / 2, copy=False)
 
     def _squares(self, distances: Matrix) -> Matrix:
-        if distances.min() < -max(self._rounding, rounding(distances)):
-            raise ValueError(
-                "Negative values in data: distances are never below 0. If these are similarities, "
-                "leave DistanceConversion out."
-            )
         return distances if self.squared else distances**2
+
+
+class DistanceKernel(_DistanceTransformer):
+    r"""Turn distances into similarities that fall off over the width :math:`t`.
+
+    .. math:: S = e^{-D/t}
+
+    Warping and edit distances say most about near objects, and this kernel listens to those.
+    :math:`S` is a kernel if :math:`D` is Euclidean; otherwise follow this step with
+    :class:`~kvq_ref.SpectrumCorrection`.
+
+    Parameters
+    ----------
+    width : float or "auto"
+        :math:`t`. Of 2, 1, ½, ¼ and ⅛ times the median distance, ``"auto"`` takes the one with
+        which kernel ridge regression best predicts the labels. Without labels it takes the median.
+    squared : bool
+        Whether the input is :math:`D^2`.
+
+    Attributes
+    ----------
+    width_ : float
+        The :math:`t` that is used.
+
+    Examples
+    --------
+    >>> DistanceKernel(width=2.0).fit_transform([[0.0, 2.0], [2.0, 0.0]]).round(2)
+    array([[1.  , 0.37],
+           [0.37, 1.  ]])
+    """
+
+    def __init__(self, width: float | str = "auto", squared: bool = False) -> None:
+        self.width = width
+        self.squared = squared
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Choose the width from the square block of training distances, and their labels."""
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> Matrix:
+        """Choose the width, and return the similarities of the training block."""
+        return distance_kernel(self._fit(X, y), self.width_)
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        """Return the similarities for rows of distances to the training points."""
+        return distance_kernel(self._distances(self._read_rows(X)), self.width_)
+
+    def diagonal(self, X: ArrayLike) -> Vector:
+        """Return k(x, x) = 1 for rows of distances."""
+        return np.ones(len(self._read_rows(X)))
+
+    def _fit(self, X: ArrayLike, y: Any) -> Matrix:
+        distances = self._distances(self._read_block(X))
+        np.fill_diagonal(distances, 0)
+        if isinstance(self.width, str) and self.width == "auto":
+            self.width_ = choose_width(distances, y)
+        else:
+            self.width_ = check_positive('width, unless it is "auto",', self.width)
+        return distances
+
+    def _distances(self, proximities: Matrix) -> Matrix:
+        return np.sqrt(proximities.clip(min=0)) if self.squared else proximities
+
+
+def self_similarities(model: Any, X: ArrayLike, diagonal: ArrayLike | None = None) -> Any:
+    """Return the ``diagonal=`` that a pipeline's last step needs for the raw rows `X`.
+
+    Distances tell it themselves. For similarities, `diagonal` is the raw k(x, x), if it is known.
+    The result is None if neither a step nor `diagonal` tells it.
+    """
+    for step in steps_of(model)[:-1]:
+        if isinstance(step, SpectrumCorrection):
+            diagonal = step.diagonal(X, diagonal)
+        else:
+            diagonal = step.diagonal(X) if isinstance(step, _DistanceTransformer) else None
+        X = step.transform(X)
+    return diagonal
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,64 @@
+"""The flags that describe a model, and the steps that they put in front of it."""
+
+import argparse
+from math import inf
+from typing import Any
+
+from sklearn.preprocessing import StandardScaler
+
+from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
+
+
+def add_kernel_options(parser: Any, width: str = "auto") -> None:
+    """Add ``--width`` and ``--no-standardise``. `width` is the default that the help names."""
+    parser.add_argument(
+        "--width",
+        type=_width,
+        metavar="auto|linear|T",
+        help=f"of the kernel exp(-D/T) on distances; linear is double centring (default: {width})",
+    )
+    parser.add_argument(
+        "--no-standardise",
+        dest="standardise",
+        action="store_false",
+        help="leave the features of vectors as they are",
+    )
+
+
+def add_classifier_options(parser: Any) -> None:
+    """Add ``--rule``, ``--prototypes`` and ``--balanced``. The first two default to None."""
+    add = parser.add_argument
+    add("--rule", choices=("rslvq", "glvq"), help="of the dense model (default: rslvq)")
+    add("--prototypes", type=int, metavar="N", help="prototypes a class (default: 1)")
+    add("--balanced", action="store_true", help="weigh all classes equally, also in the error")
+
+
+def front(
+    kind: str, width: float | str | None = None, correction: str = "clip", standardise: bool = True
+) -> list[Any]:
+    """Return the steps from raw input to a model: to its vectors, or to its precomputed kernel.
+
+    >>> front("distances", "linear", "flip")
+    [DistanceConversion(), SpectrumCorrection(method='flip')]
+    """
+    if width is not None and not kind.endswith("distances"):
+        raise ValueError(f"--width is for distances, not {kind}. Leave it out, or give --kind.")
+    if kind == "vectors":
+        return [StandardScaler()] if standardise else []
+    steps, squared = [SpectrumCorrection(correction)], kind == "squared-distances"
+    if kind == "similarities":
+        return steps
+    if width == "linear":
+        return [DistanceConversion(squared), *steps]
+    return [DistanceKernel(width or "auto", squared), *steps]
+
+
+def _width(text: str) -> float | str:
+    if text in ("auto", "linear"):
+        return text
+    try:
+        if 0 < float(text) < inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"give auto, linear or a number above 0, not {text!r}")
