@@ -6,6 +6,7 @@ from . import exemplars as exemplars
 from . import experiments as experiments
 from . import kernels as kernels
 from . import lattices as lattices
+from . import literal as literal
 from . import plotting as plotting
 from . import rules as rules
 from . import spaces as spaces

@@ -10,7 +10,7 @@ import kvq_ref
 
 PACKAGE = Path(kvq_ref.__file__).parent
 LAYERS = [
-    {"_util", "_version"},
+    {"_util", "_version", "literal"},
     {"kernels", "rules", "lattices"},
     {"spaces", "training", "_prototypes"},
     {"models", "correction"},
@@ -105,10 +105,17 @@ def test_a_large_package_has_sub_packages():
 
 
 def test_heavy_libraries_stay_in_their_layer():
-    assert {(name[0], part) for _, part, name in imports() if name[0] in OWNERS} == {
-        *OWNERS.items()
-    }
-    assert len({path for path, _, name in imports() if name[0] == "cvxpy"}) == 1
+    heavy = {(name[0], part) for _, part, name in imports() if name[0] in OWNERS}
+    assert heavy == {*OWNERS.items(), ("cvxpy", "literal")}
+
+
+def test_the_literal_models_stand_alone():
+    """So a student can copy a file, and a test against them compares two separate programs."""
+    for path, part, name in imports():
+        if part != "literal":
+            assert name[:2] != ["kvq_ref", "literal"], path
+        elif path.stem != "__init__":
+            assert name[0] in {"numpy", "cvxpy", *sys.stdlib_module_names}, path
 
 
 def test_heavy_libraries_load_on_first_use():

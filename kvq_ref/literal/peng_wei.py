@@ -1,0 +1,31 @@
+r"""Peng and Wei (2007), "Approximating K-means-type clustering via semidefinite programming".
+
+It gives a number below which the quantisation error of no m prototypes can fall. This file is slow
+on purpose: it is there to be read and copied, and checks nothing. `K` is the Gram matrix of n
+points. Two prototypes cannot serve these four better than from 1 and 11:
+
+>>> x = np.array([0.0, 2.0, 10.0, 12.0])
+>>> print(round(quantisation_bound(np.outer(x, x), m=2), 3))
+1.0
+"""
+
+import cvxpy as cp
+import numpy as np
+
+Array = np.ndarray
+
+
+def quantisation_bound(K: Array, m: int) -> float:
+    r"""Return a lower bound on the mean squared distance to the nearest of m prototypes.
+
+    A partition is a matrix Z that holds 1 / size wherever two points share a cluster. With a
+    prototype at each cluster's mean, its error is :math:`(\operatorname{tr} K - \langle K, Z
+    \rangle) / n`. Every such Z meets the constraints below, so none beats their optimum:
+
+    .. math:: Z \succeq 0, \qquad Z \ge 0, \qquad Z 1 = 1, \qquad \operatorname{tr} Z = m
+    """
+    n = len(K)
+    Z = cp.Variable((n, n), PSD=True)
+    error = (np.trace(K) - cp.sum(cp.multiply(K, Z))) / n
+    constraints = [Z >= 0, cp.sum(Z, axis=1) == 1, cp.trace(Z) == m]
+    return cp.Problem(cp.Minimize(error), constraints).solve(cp.SCS, eps=1e-7)
