@@ -13,6 +13,7 @@ from . import spaces as spaces
 from . import sparse as sparse
 from . import training as training
 from ._version import __version__ as __version__
+from .bound import quantisation_bound as quantisation_bound
 from .correction import DistanceConversion as DistanceConversion
 from .correction import DistanceKernel as DistanceKernel
 from .correction import SpectrumCorrection as SpectrumCorrection

@@ -27,7 +27,7 @@ from numpy.typing import ArrayLike
 
 from kvq_ref._util.coordinates import coordinates
 from kvq_ref._util.types import Array, Indices, Matrix, Vector
-from kvq_ref._util.validation import check_positive, check_rows
+from kvq_ref._util.validation import check_count, check_gram, check_positive, check_rows
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -40,6 +40,7 @@ __all__ = [
     "least_error",
     "least_norm",
     "nearest_in_hull",
+    "relaxed_partition",
     "working_set",
 ]
 
@@ -125,6 +126,29 @@ def group_lasso(columns: ArrayLike, targets: ArrayLike, penalty: float) -> Progr
     return Program(cp.Problem(cp.Minimize(cost)), W, unit=float(np.sum(T**2)) or 1.0)
 
 
+def relaxed_partition(gram: ArrayLike, n_clusters: int) -> Program:
+    r"""State Peng and Wei's (2007) relaxation of the best partition into :math:`m` clusters.
+
+    .. math:: \min_Z\ \tfrac1n (\operatorname{tr} K - \langle K, Z\rangle) \quad\text{subject to}
+              \quad Z \ge 0,\quad Z \succeq 0,\quad Z1 = 1,\quad \operatorname{tr} Z = m
+
+    A partition has :math:`Z_{ij} = 1/|C|` where two points share the cluster :math:`C`, and 0
+    elsewhere. That meets the constraints, and its objective is its quantisation error. So no
+    partition lies below this optimum, which :func:`~kvq_ref.quantisation_bound` proves.
+
+    >>> x = np.array([0.0, 1.0, 10.0])
+    >>> relaxed_partition(np.outer(x, x), n_clusters=2).solve().round(4).tolist()
+    [[0.5, 0.5, 0.0], [0.5, 0.5, 0.0], [0.0, 0.0, 1.0]]
+    """
+    import cvxpy as cp
+
+    K, m = check_gram("gram", gram), check_count("n_clusters", n_clusters)
+    Z = cp.Variable(K.shape, symmetric=True)
+    error = (np.trace(K) - cp.sum(cp.multiply(K, Z))) / len(K)
+    like_a_partition = [Z >= 0, Z >> 0, cp.sum(Z, axis=1) == 1, cp.trace(Z) == m]
+    return Program(cp.Problem(cp.Minimize(error), like_a_partition), Z, np.abs(K).mean() or 1.0)
+
+
 def _error(A: Matrix, w: Vector, alpha: cp.Expression) -> cp.Expression:
     """Return ‖Aα − w‖², multiplied out: the solver then needs no variable for each coordinate."""
     import cvxpy as cp
@@ -182,6 +206,19 @@ class Program:
             f"cvxpy found no optimum: its status is {problem.status or cp.SOLVER_ERROR!r}. Check "
             "that some weights meet all the constraints at once."
         )
+
+    def rough_dual(self, constraint: cp.Constraint) -> Array:
+        """Estimate a constraint's multipliers to a few digits, unchecked: NaN if that fails.
+
+        It takes at most 800 cheap steps of SCS, and so reaches sizes that `solve` cannot.
+        """
+        import cvxpy as cp
+
+        with suppress(cp.SolverError), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Solution may be inaccurate")
+            self.problem.solve(cp.SCS, eps=1e-4, max_iters=800)
+        found = constraint.dual_value
+        return np.full(constraint.shape, np.nan) if found is None else np.asarray(found)
 
 
 def working_set(

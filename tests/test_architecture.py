@@ -15,7 +15,7 @@ LAYERS = [
     {"spaces", "training", "_prototypes"},
     {"models", "correction"},
     {"convex"},
-    {"sparse"},
+    {"sparse", "bound"},
     {"exemplars"},
     {"conformance"},
     {"data"},
