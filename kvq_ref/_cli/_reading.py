@@ -8,15 +8,23 @@ from kvq_ref import data
 from kvq_ref._cli._terminal import tell
 
 _BLOCK_OPTIONS = ("variable", "header", "row_names", "drop_columns", "decimal")
-_OPTIONS = ("labels", "kind", "label_column", "diagonal", *_BLOCK_OPTIONS)
+_OPTIONS: tuple[str, ...] = ("labels", "kind", "label_column", "diagonal", *_BLOCK_OPTIONS)
+_OPTIONS += ("group_column", "split_column")
 
 
-def add_reading_options(parser: Any) -> None:
-    """Add the flags to a parser or a group. The command adds its own argument ``matrix``."""
+def add_reading_options(parser: Any, *, groups: bool = False, split: bool = False) -> None:
+    """Add the flags to a parser or a group. The command adds its own argument ``matrix``.
+
+    A command that uses `Dataset.groups` or `Dataset.is_test` asks for `groups` or `split`.
+    """
     add, kinds = parser.add_argument, f"{', '.join(data.KINDS)} (default: similarities)"
     add("--labels", metavar="FILE", help="the labels, unless MATRIX holds them")
     add("--kind", choices=data.KINDS, metavar="KIND", help=kinds)
     add("--label-column", metavar="COLUMN", help="the labels' header, number from 1, or variable")
+    if groups:
+        add("--group-column", metavar="COLUMN", help="groups that stay together, such as patients")
+    if split:
+        add("--split-column", metavar="COLUMN", help="the published split: train or test")
     add("--diagonal", type=float, metavar="X", help="the self-similarity, if the file has none")
     add_block_options(parser)
 
@@ -31,7 +39,7 @@ def add_block_options(parser: Any) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where 1.200 leaves a doubt")
 
 
-def read_dataset(arguments: argparse.Namespace) -> data.Dataset:
+def read_dataset(arguments: argparse.Namespace, *, require_labels: bool = True) -> data.Dataset:
     """Read MATRIX, and say on standard error how. Without one, return the embedded digits."""
     given = _given(arguments, _OPTIONS)
     if arguments.matrix is None:
@@ -41,7 +49,7 @@ def read_dataset(arguments: argparse.Namespace) -> data.Dataset:
                 f"--{flag} describes a MATRIX, but none was given. Name its file first."
             )
         return data.digits()
-    dataset = data.load(arguments.matrix, **given)
+    dataset = data.load(arguments.matrix, require_labels=require_labels, **given)
     tell(dataset.reading)
     return dataset
 
@@ -59,4 +67,4 @@ def read_block(
 
 
 def _given(arguments: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    return {name: value for name in names if (value := vars(arguments).get(name)) is not None}

@@ -1,14 +1,17 @@
 """Read a data set from one or two files, or a block of new objects."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from kvq_ref._util.types import Labels, Matrix
+import numpy as np
+
+from kvq_ref._util.types import Labels, Mask, Matrix
 from kvq_ref._util.validation import check_choice
 from kvq_ref.data._checks.labels import check_labels, match_labels, refuse_names
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import Request
+from kvq_ref.data._contents import Contents, Request
 from kvq_ref.data._dataset import Dataset
 from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
 
@@ -25,6 +28,9 @@ def load(
     drop_columns: Sequence[str | int] = (),
     diagonal: float | None = None,
     decimal: str | None = None,
+    group_column: str | int | None = None,
+    split_column: str | int | None = None,
+    require_labels: bool = True,
 ) -> Dataset:
     r"""Read a matrix and its labels, or raise a ValueError that names the cause and the cure.
 
@@ -39,6 +45,10 @@ def load(
         What the entries mean.
     variable, label_column, header, row_names, drop_columns, diagonal, decimal : optional
         What settles a doubt about the file. :doc:`/matrices` explains each, and the formats.
+    group_column, split_column : str or int, optional
+        The columns, beside the labels, that give `Dataset.groups` and `Dataset.is_test`.
+    require_labels : bool
+        If False, a file without labels gives a data set whose labels are None.
 
     Examples
     --------
@@ -51,30 +61,48 @@ def load(
     (('Rex', 'Tom'), ['dog', 'cat'], [[1.0, 0.25], [0.25, 1.0]])
     """
     check_choice("kind", kind, KINDS)
-    column = label_column if labels is None else None
-    request = Request(kind, variable, column, header, row_names, drop_columns, diagonal, decimal)
+    request = Request(kind, variable, None, header, row_names, drop_columns, diagonal, decimal)
     with opened(path if labels is None else labels):  # A mistyped name should not have to wait.
         pass
+
+    def read(column: str | int | None) -> Contents:
+        asked = request
+        if labels is None:
+            others = {label_column, group_column, split_column} - {column, None}
+            dropped = [*np.ravel(drop_columns), *others]
+            asked = request._replace(label_column=column, drop_columns=dropped, needs_labels=True)
+        with opened(path) as file:
+            contents = read_contents(file, asked)
+        if labels is not None:
+            with opened(labels) as label_file:
+                labelling = read_labelling(label_file, column, len(contents.matrix))
+                match_labels(contents, labelling, label_file.name)
+        return contents
+
+    contents, checked = read(label_column), None
+    groups: Any = None if group_column is None else read(group_column).labels
+    is_test = None if split_column is None else _in_test_part(read(split_column).labels or [])
     with opened(path) as file:
-        contents = read_contents(file, request._replace(needs_labels=labels is None))
-    if labels is not None:
-        with opened(labels) as label_file:
-            labelling = read_labelling(label_file, label_column, len(contents.matrix))
-            match_labels(contents, labelling, label_file.name)
-    with opened(path) as file:
-        if contents.labels is None:
+        if contents.labels is not None:
+            refuse_names((checked := check_labels(contents.labels)).tolist())
+        elif require_labels:
             check_matrix(contents.matrix, kind)  # If it is wrong, that may be why.
             raise ValueError(
                 "No labels were found. Give them in a second file with --labels FILE (labels=), "
                 "or say where they are in this one with --label-column (label_column=)."
             )
-        refuse_names((checked := check_labels(contents.labels)).tolist())
         features = _real(contents.columns) if kind == "vectors" else None
-        names, reading = _real(contents.names), account(file, contents, kind)
-        data = Dataset(file.stem, contents.matrix, checked, kind, names, None, features, reading)
-    if kind == "vectors":
+        rest = _real(contents.names), None, features, account(file, contents, kind), groups, is_test
+        data = Dataset(file.stem, contents.matrix, checked, kind, *rest)
+    if kind == "vectors" and checked is not None:
         doubt_features(data.matrix, features, data.labels)
     return data
+
+
+def _in_test_part(cells: Sequence[Any]) -> Mask:
+    if not all(re.fullmatch("train(ing)?|test(ing)?", str(cell).lower()) for cell in cells):
+        raise ValueError("The split column must say train or test for each point.")
+    return np.array([str(cell).lower().startswith("test") for cell in cells])
 
 
 def read_matrix(

@@ -23,20 +23,18 @@ class Labelling(NamedTuple):
     keys: dict[str, list[str]]
 
 
-def check_labels(values: ArrayLike | None) -> Labels:
+def check_labels(values: ArrayLike, what: str = "label") -> Labels:
     """Return labels as integers if all are whole numbers, else as floats, else as text."""
-    if values is None:
-        raise ValueError("There are no labels. Give one class label for each point.")
     array: Any = np.ma.asarray(values, dtype=object)
     if array.ndim == 0 or array.size != max(array.shape):
-        raise ValueError(f"The labels must form one row or one column, not {array.shape}.")
+        raise ValueError(f"The {what}s must form one row or one column, not {array.shape}.")
     labels = array.ravel().tolist()
     texts = [as_text(x) if isinstance(x, str | bytes | Real | np.bool_) else "" for x in labels]
     for point, text in enumerate(texts):
         if text in ("", "nan", "inf", "-inf"):
             raise ValueError(
-                f"The label of point {point + 1} (counted from 1) is missing: it is "
-                f"{labels[point]!r}. Give it a number or a text as its class, or drop that point."
+                f"The {what} of point {point + 1} (counted from 1) is missing: it is "
+                f"{labels[point]!r}. Give it a number or a text, or drop that point."
             )
     numbers = _as_numbers(texts)
     return np.array(texts, dtype=str) if numbers is None else numbers
