@@ -142,19 +142,21 @@ def _plain(text: str, solutions: bool) -> str:
 
 
 def _listing(argument: str, wanted: str) -> tuple[str, str]:
-    """Return the path and the source of a function, method or class, without its docstrings.
+    """Return the path and the source of functions or methods, without their docstrings.
 
     Those are written for the reference, in its markup, and the lesson has just said the same.
+    Commas separate the names that are `wanted`.
     """
     path = argument.removeprefix("/../")  # Sphinx counts from docs/
-    source = (ROOT / path).read_text(encoding="utf-8")
-    node: Any = ast.parse(source)
-    for name in wanted.split("."):
-        node = next((child for child in node.body if getattr(child, "name", "") == name), None)
-        if node is None:
-            raise ValueError(f"{path} does not define {wanted}.")
-    code = dedent("\n".join(source.splitlines()[node.lineno - 1 : node.end_lineno]))
-    return path, _DOCSTRING.sub("", code)
+    source, parts = (ROOT / path).read_text(encoding="utf-8"), []
+    for dotted in re.split(r", *", wanted):
+        node: Any = ast.parse(source)
+        for name in dotted.split("."):
+            node = next((child for child in node.body if getattr(child, "name", "") == name), None)
+            if node is None:
+                raise ValueError(f"{path} does not define {dotted}.")
+        parts.append(dedent("\n".join(source.splitlines()[node.lineno - 1 : node.end_lineno])))
+    return path, _DOCSTRING.sub("", "\n\n\n".join(parts))
 
 
 class Listing(LiteralInclude):

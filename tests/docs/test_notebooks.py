@@ -136,11 +136,12 @@ def test_roles_become_code_and_links_lead_to_notebooks_or_name_their_page(conver
 
 
 def test_included_source_is_the_package_s_own(convert):
-    include = "```{literalinclude} /../kvq_ref/spaces/_data.py\n:pyobject: DataSpace.%s\n```\n"
-    assert "```python\ndef __len__(self) -> int:\n    return" in source(
-        convert(include % "__len__")
+    include = "```{literalinclude} /../kvq_ref/literal/villmann.py\n:pyobject: %s\n```\n"
+    shown = source(convert(include % "distance, gradient"))
+    assert re.search(
+        r"python\ndef distance.*\n    return .*\n\n\ndef gradient.*\n    return", shown
     )
-    with pytest.raises(ValueError, match=r"does not define DataSpace\.gone"):
+    with pytest.raises(ValueError, match="does not define gone"):
         convert(include % "gone")
 
 
@@ -155,7 +156,7 @@ def test_a_lesson_has_its_parts(lesson):
     text = lesson.read_text(encoding="utf-8")
     assert text.count("{exercise-start}") == text.count("{solution-start}") >= 3
     assert text.count("[starter]") == text.count("[check, hide-input]") == text.count("@judge(") > 0
-    assert "{literalinclude}" in text
+    assert "/kvq_ref/models/" not in text  # the lessons show the literal models
 
 
 def test_the_archive_holds_valid_notebooks_whose_links_stay_within_it(tmp_path):
