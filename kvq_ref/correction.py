@@ -12,7 +12,7 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length
 
-from kvq_ref._util.pipelines import steps_of
+from kvq_ref._util.pipelines import attached_diagonal, steps_of, with_diagonal
 from kvq_ref._util.types import Matrix, Vector
 from kvq_ref._util.validation import (
     INDEFINITE_TOLERANCE,
@@ -96,7 +96,9 @@ class SpectrumCorrection(_BlockTransformer):
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Correct test rows, which hold similarities to **all** the training points."""
-        return self._corrected(self._read_rows(X))
+        rows, own = self._corrected(self._read_rows(X)), attached_diagonal(X)
+        is_known = own is not None and self.method != "square"
+        return with_diagonal(rows, self.diagonal(X, own) if is_known else None)
 
     def diagonal(self, X: ArrayLike, diagonal: ArrayLike | None = None) -> Vector:
         r"""Return the k(x, x) that fits the corrected kernel, for **uncorrected** test rows.
@@ -107,7 +109,9 @@ class SpectrumCorrection(_BlockTransformer):
         .. math:: k(x, x) = t K^+ t^T
 
         where :math:`t` is the corrected row and :math:`K^+` the pseudo-inverse of the corrected
-        training matrix. That places the point in the span of the training points.
+        training matrix. That places the point in the span of the training points, as
+        :func:`~kvq_ref.sparse.certify` needs. But it magnifies the noise along the smallest
+        eigenvalues, so for a quantisation error, give `diagonal` whenever you know it.
         """
         if diagonal is not None and self.method != "square":
             own = check_finite("diagonal", diagonal)
@@ -217,7 +221,7 @@ class DistanceConversion(_DistanceTransformer):
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Return the similarities for rows of distances to the training points."""
-        return self._centred(self._squares(self._read_rows(X)))
+        return with_diagonal(self._centred(self._squares(self._read_rows(X))), self.diagonal(X))
 
     def diagonal(self, X: ArrayLike) -> Vector:
         r"""Return :math:`k(x, x) = \bar\delta - \bar D / 2` for rows of distances.
@@ -283,7 +287,8 @@ class DistanceKernel(_DistanceTransformer):
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Return the similarities for rows of distances to the training points."""
-        return distance_kernel(self._distances(self._read_rows(X)), self.width_)
+        rows = distance_kernel(self._distances(self._read_rows(X)), self.width_)
+        return with_diagonal(rows, np.ones(len(rows)))
 
     def diagonal(self, X: ArrayLike) -> Vector:
         """Return k(x, x) = 1 for rows of distances."""

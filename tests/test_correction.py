@@ -5,13 +5,22 @@ from kernel_cases import grid, grid_points
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
-from kvq_ref import DistanceConversion, KernelGLVQ, SpectrumCorrection, data
-from kvq_ref.correction import spectrum
+from kvq_ref import (
+    DistanceConversion,
+    DistanceKernel,
+    KernelGLVQ,
+    KernelNeuralGas,
+    SpectrumCorrection,
+    data,
+)
+from kvq_ref._util.pipelines import attached_diagonal
+from kvq_ref.correction import self_similarities, spectrum
 
 SIGNS = np.array([1, 1, 1, -1, -1])
 
@@ -122,3 +131,29 @@ def test_cosine_distances_in_float32_are_rounded_not_negative(squared, flowers):
     assert_allclose(conversion.fit_transform(rounded), conversion.fit_transform(exact), atol=1e-6)
     own = rounded.diagonal().argmin()
     assert np.isfinite(conversion.fit(rounded).transform(rounded[[own]])).all()
+
+
+def test_new_points_lie_about_as_near_to_a_code_book_as_the_training_points():
+    D = data.digits().matrix
+    train, new = D[::2, ::2], D[1::2, ::2]
+    gas = KernelNeuralGas(kernel="precomputed", n_prototypes=16, solver="batch", random_state=0)
+    pipeline = make_pipeline(DistanceConversion(), SpectrumCorrection(), gas).fit(train)
+    error, new_error = (
+        gas.quantisation_error(pipeline[:-1].transform(X), self_similarities(pipeline, X))
+        for X in (train, new)
+    )
+    assert error == pytest.approx(gas.quantisation_error(clone(pipeline[:-1]).fit_transform(train)))
+    assert error < new_error < 1.3 * error
+
+
+@pytest.mark.parametrize("first", [DistanceConversion(), DistanceKernel()])
+def test_rows_of_distances_carry_their_diagonal_through_a_pipeline(first):
+    D = data.digits().matrix
+    front = make_pipeline(first, SpectrumCorrection("flip")).fit(D[:20, :20])
+    rows = front.transform(D[20:25, :20])
+    expected = self_similarities(make_pipeline(front, KernelGLVQ()), D[20:25, :20])
+    assert_allclose(attached_diagonal(rows), expected)
+    assert (type(rows + 1), type(rows.max())) == (np.ndarray, np.float64)
+    assert attached_diagonal(rows[::-1]) is None
+    rows *= 2
+    assert attached_diagonal(rows) is None
