@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.validation import check_count
 from kvq_ref.rules import Response
 
 __all__ = ["DivergenceError", "Space", "anneal", "train", "train_batch"]
@@ -22,10 +23,13 @@ class Space(Protocol):
     def __len__(self) -> int:
         """Count the data points."""
 
-    def distances(self, point: int) -> Vector:
-        """Return the squared distance of a data point to each prototype."""
+    def distances(self, point: Any) -> Vector:
+        """Return the squared distance of a data point to each prototype.
 
-    def move(self, point: int, gradient: Vector, rate: float) -> None:
+        With a `batch_size`, `point` is an array of indices, and each gets a row.
+        """
+
+    def move(self, point: Any, gradient: Vector, rate: float) -> None:
         """Take a step of size `rate` down a cost with this `gradient` in those distances."""
 
     def refresh(self) -> None:
@@ -34,11 +38,12 @@ class Space(Protocol):
 
 def train(
     space: Space,
-    rule: Callable[[Vector, int, int], Response],
+    rule: Callable[[Vector, Any, int], Response],
     rates: Iterable[float],
     random_state: Any = None,
     after_epoch: Callable[[float], None] | None = None,
     weights: Vector | None = None,
+    batch_size: int = 1,
 ) -> Vector:
     r"""Run stochastic gradient descent: each epoch shows every point once, in a random order.
 
@@ -58,6 +63,8 @@ def train(
     weights : ndarray, optional
         An epoch then repeats each point in proportion to its weight, since longer steps would
         overshoot. A point at the lower quartile comes once, unless that takes over 10 n steps.
+    batch_size : int
+        Above 1, the rule gets this many points at once, and the space adds up their steps.
 
     Returns
     -------
@@ -74,15 +81,16 @@ def train(
     >>> space.prototypes.round().ravel()
     array([ 1., 11.])
     """
-    generator = check_random_state(random_state)
+    generator, batch_size = check_random_state(random_state), check_count("batch_size", batch_size)
     costs = []
     for epoch, rate in enumerate(rates):
         total, points = 0.0, _order(len(space), weights, generator)
+        cuts = range(batch_size, len(points), batch_size)
         with np.errstate(all="ignore"):  # an overflow is reported below, with its cure
-            for point in points.tolist():
+            for point in points.tolist() if batch_size == 1 else np.split(points, cuts):
                 response = rule(space.distances(point), point, epoch)
                 space.move(point, response.gradient, rate)
-                total += response.cost
+                total += response.cost if batch_size == 1 else response.cost.sum()
             space.refresh()
             finite = np.isfinite(total) and np.isfinite(space.distances(0)).all()
         if not finite:

@@ -105,6 +105,11 @@ class Expansion:
         noise = max(len(values) * np.finfo(float).eps * values[-1], -2 * values[0])
         return ((X @ vectors[:, values > noise]) ** 2 / values[values > noise]).sum(axis=1)
 
+    def distances_to(self, points: Indices) -> Matrix:
+        """Return the squared distance of each training point to each of these few."""
+        diagonal = self.gram.diagonal()
+        return feature_distances(diagonal, self.gram[points].T, diagonal[points])
+
     def between_units(self) -> Matrix:
         """Return the squared distance of each pair of units. One of several rows is their mean."""
         share = self.units == np.unique(self.units)[:, None]

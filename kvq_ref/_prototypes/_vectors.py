@@ -57,6 +57,10 @@ class Vectors:
         """Return the `ranking` of the training points."""
         return self.ranking(self.points)
 
+    def distances_to(self, points: Indices) -> Matrix:
+        """Return the squared distance of each training point to each of these few."""
+        return replace(self, W=self.points[points]).training_distances()
+
     def between_units(self) -> Matrix:
         """Return the squared distance of each pair of prototypes."""
         return self.distances(self.W)

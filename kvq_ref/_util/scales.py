@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kvq_ref._util.types import Indices, Mask, Matrix, Vector
+from kvq_ref._util.types import Indices, Matrix, Vector
 
 #: Medians over pairs are taken on at most this many points.
 SAMPLE_SIZE = 512
@@ -65,11 +65,6 @@ def gram_spread(gram: Matrix, points: Indices) -> float:
     distances = norms - 2 * gram[np.ix_(chosen, chosen)]
     distances[np.abs(distances) <= ROUNDING * np.abs(norms)] = 0  # duplicates, but for rounding
     return median_distance(distances) / 2
-
-
-def inliers(radii: Vector) -> Mask:
-    """Mark the points that are at most 20 times farther out than the median one."""
-    return radii <= (20 * np.median(radii) or np.inf)
 
 
 def distances_from(point: int, gram: Matrix) -> Vector:

@@ -1,5 +1,7 @@
 """Checks for the edge of the package. Each error names the cause and the cure."""
 
+import inspect
+import warnings
 from collections.abc import Collection
 from math import inf, isfinite
 from numbers import Integral, Real
@@ -28,6 +30,13 @@ NOT_SIMILARITIES = (
 )
 
 _BLOCK_ROWS = 64
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn in the name of the nearest line outside this package: the user's own call."""
+    modules = [caller.frame.f_globals.get("__name__", "") for caller in inspect.stack(context=0)]
+    ours = [module.startswith("kvq_ref.") for module in modules]
+    warnings.warn(message, category, stacklevel=[*ours, False].index(False) + 1)
 
 
 def check_count(name: str, value: Any, minimum: int = 1) -> int:

@@ -1,7 +1,7 @@
 """The estimators: a file for each rule, with its model in either space.
 
-Every `fit` reads its input, starts the prototypes, builds the rule's schedule, trains, and stores
-the result. Only that last step changes the estimator.
+All eight share one `fit`, in `_base.py`. An estimator inherits its steps from two classes: that
+of its rule, such as `GLVQModel`, and that of its space, such as `FeatureSpaceModel`.
 """
 
 from kvq_ref.models._classifier import lead_over_the_rest as lead_over_the_rest

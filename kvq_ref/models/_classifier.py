@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from kvq_ref._prototypes import by_unit, prototypes_of
-from kvq_ref._util.types import Array, Labels, Matrix
+from kvq_ref._util.types import Array, Indices, Labels, Matrix
 from kvq_ref._util.validation import read_input
 from kvq_ref.models._base import Model
-from kvq_ref.models._parameters import count, parameters, positive, share
+from kvq_ref.models._fitting.parameters import count, parameters, positive, share
+from kvq_ref.models._fitting.reading import read_counts
+from kvq_ref.models._fitting.values import Data
 
 
 @parameters
@@ -24,6 +26,9 @@ class Classifier(ClassifierMixin, Model):
     class_weight : "balanced" or dict, optional
         A weight for each label, which multiplies `sample_weight`. ``"balanced"`` makes all
         classes count alike, however many points they have.
+    batch_size : int
+        The points in one online step, whose single steps are added up. The papers take 1. With 16,
+        training is about ten times faster; much more may overshoot.
 
     Attributes
     ----------
@@ -33,6 +38,7 @@ class Classifier(ClassifierMixin, Model):
 
     prototypes_per_class: Any = 1
     class_weight: Any = None
+    batch_size: int = count(1)
     epochs: int = count(20)
     learning_rate: float = positive(0.05)
     rate_decay: float = share(0.01)
@@ -53,13 +59,18 @@ class Classifier(ClassifierMixin, Model):
         nearness = -by_unit(prototypes.ranking(read_input(self, X)), prototypes.units)
         return lead_over_the_rest(nearness, np.maximum)
 
+    def _owners(self, data: Data) -> Indices:
+        return read_counts(self.prototypes_per_class, data.classes.tolist())
+
     @property
     def _n_features_out(self) -> int:
         return len(self.prototype_labels_)
 
 
 def lead_over_the_rest(scores: Matrix, join: np.ufunc) -> Array:
-    """Take from each class's score the joined scores of the others; of two, return the second.
+    """Return by how much each class's score exceeds those of the others, reduced by `join`.
+
+    For two classes it returns only the second's lead, as scikit-learn expects.
 
     >>> lead_over_the_rest(np.array([[5.0, 1.0, 3.0]]), np.maximum)
     array([[ 2., -4., -2.]])

@@ -1,29 +1,31 @@
 """How a model starts and trains prototypes that are vectors."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 
 from kvq_ref._prototypes import Vectors, prototypes_of
-from kvq_ref._util.scales import ROUNDING, inliers, spread
-from kvq_ref._util.types import Array, Indices, Matrix
+from kvq_ref._util.scales import ROUNDING, spread
+from kvq_ref._util.types import Array, Matrix
 from kvq_ref._util.validation import read_input
-from kvq_ref.kernels import Kernel, Linear, RadialKernel
-from kvq_ref.models._base import Model
-from kvq_ref.models._learning import RUNAWAY, learn
-from kvq_ref.models._parameters import checked, parameters
-from kvq_ref.models._reading import read_start, read_units
-from kvq_ref.models._values import Data, Scales, Schedule, State
+from kvq_ref.kernels import Everywhere, Kernel, Linear, RadialKernel
+from kvq_ref.models._base import Model, restored_on_error
+from kvq_ref.models._fitting.diagnosis import RUNAWAY
+from kvq_ref.models._fitting.parameters import checked, parameters
+from kvq_ref.models._fitting.reading import read_data, read_start
+from kvq_ref.models._fitting.safeguards import without_outliers
+from kvq_ref.models._fitting.values import Data, Scales, Schedule, Start
 from kvq_ref.spaces import DataSpace, mapped
 from kvq_ref.training import DivergenceError
 
-#: One vector must feel the pull of its whole class. So a classifier widens an inferred bandwidth
-#: by this factor, unless it learns an Ω, which draws each class together.
+#: A classifier multiplies an inferred bandwidth by this, so that even the far points of a class
+#: pull its prototype. With a learned Ω it does not, since Ω brings those points nearer.
 _WIDER = 3
 
 
@@ -59,87 +61,89 @@ class DataSpaceModel(Model):
         """Return the squared distance of each point to each prototype."""
         return prototypes_of(self).distances(read_input(self, X))
 
+    @available_if(lambda model: model.solver == "sgd")
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Train the next epoch on a batch. If the first lacks some `classes`, name them all."""
+        resume = hasattr(self, "prototypes_")
+        with restored_on_error(self):
+            data = read_data(self, X, y, sample_weight, classes, resume)
+            self._train(self._resume(data) if resume else self._start(data), partial=True)
+        return self
 
-def trains_online(model: Model) -> bool:
-    """Say whether a model offers `partial_fit`."""
-    return model.solver == "sgd"
+    def _start(self, data: Data) -> Start:
+        X, owners, omega = data.X, self._owners(data), self._first_omega(data.X)
+        random, unseen = check_random_state(self.random_state), cast(Any, ())
+        self.kernel.check_domain(X)
+        if self.start is not None:
+            W = read_start(self.start, (len(owners), X.shape[1]))
+        elif data.classes is None:
+            W = X[data.draw(len(owners), random, distinct=self.solver == "batch")]
+        else:  # until a class has shown a point, its prototypes wait on the first row of X
+            W, unseen = self._start_classes(X[np.zeros_like(owners)], owners, owners, data, random)
 
+        seen = mapped(X[data.kept], omega)
+        kernel = self.kernel.for_data(seen)
+        inferred = isinstance(self.kernel, RadialKernel) and self.kernel.bandwidth is None
+        if inferred and data.classes is not None and omega is None:
+            kernel.bandwidth *= _WIDER
+        typical = spread(seen, kernel.squared_distance)
+        euclidean = type(kernel) is Linear and omega is None
+        extent = typical if euclidean else kernel.extent(X[data.kept])
+        scales = Scales(typical, ROUNDING * typical, extent, kernel.stiffness(seen))
+        prototypes, box = Vectors(kernel, W, omega, owners, X.copy()), _box(X, W)
+        self._for_next_batch = scales, random, box, unseen
+        return Start(data, prototypes, scales, random, box)
 
-def start_vectors(
-    model: DataSpaceModel, data: Data, counts: Any, omega: Array | None = None
-) -> State[Vectors]:
-    """Place the first prototypes, and take the kernel's bandwidth and the scales from the data."""
-    X, units, random = data.X, read_units(data, counts), check_random_state(model.random_state)
-    model.kernel.check_domain(X)
-    waiting: Any = ()
-    if model.start is not None:
-        W = read_start(model.start, (len(units), X.shape[1]))
-    elif data.classes is None:
-        W = X[data.draw(len(units), random, distinct=model.solver == "batch")]
-    else:  # a class that the first batch of partial_fit lacks waits on the batch's first point
-        W, waiting = _place_classes(X[np.zeros_like(units)], units, units, data, random)
+    def _resume(self, data: Data) -> Start:
+        """Take training up where it stopped, on a new batch."""
+        old, (scales, random, box, unseen) = (
+            cast(Vectors, prototypes_of(self)),
+            self._for_next_batch,
+        )
+        W, unseen = self._start_classes(old.W, old.units, unseen, data, random)
+        prototypes, box = replace(old, W=W, points=data.X.copy()), _box(data.X, box)
+        self._for_next_batch = scales, random, box, unseen
+        return Start(data, prototypes, scales, random, box)
 
-    seen = mapped(X[data.kept], omega)
-    kernel = model.kernel.for_data(seen)
-    inferred = isinstance(model.kernel, RadialKernel) and model.kernel.bandwidth is None
-    if inferred and data.classes is not None and omega is None:
-        kernel.bandwidth *= _WIDER
-    typical = spread(seen, kernel.squared_distance)
-    extent = typical if type(kernel) is Linear and omega is None else kernel.extent(X[data.kept])
-    scales = Scales(typical, ROUNDING * typical, extent, kernel.stiffness(seen))
-    prototypes = Vectors(kernel, W, omega, units, X.copy())
-    return State(prototypes, scales, random, waiting=waiting, box=_box(X, W))
+    def _first_omega(self, X: Matrix) -> Array | None:
+        return None
 
+    def _start_classes(
+        self, W: Matrix, owners: Any, unseen: Any, data: Data, random: np.random.RandomState
+    ) -> tuple[Matrix, Any]:
+        """Place the prototypes of the unseen classes that `data` has. Return W and the others."""
+        W = W.copy()
+        arriving = [label for label in np.unique(unseen) if data.members(label).size]
+        for label in arriving:
+            members = data.members(label)
+            radii = np.linalg.norm(data.X[members] - np.median(data.X[members], axis=0), axis=1)
+            members = without_outliers(self, members, radii)
+            weights = None if data.weights is None else data.weights[members]
+            W[owners == label] = _centres(data.X[members], weights, sum(owners == label), random)
+        return W, np.setdiff1d(unseen, arriving)
 
-def resume_vectors(model: DataSpaceModel, data: Data) -> State[Vectors]:
-    """Take training up where it stopped, on a new batch."""
-    old, state = cast(Vectors, prototypes_of(model)), model._state
-    W, waiting = _place_classes(old.W, old.units, state.waiting, data, state.random)
-    prototypes = replace(old, W=W, points=data.X.copy())
-    costs, box = tuple(model.cost_history_), _box(data.X, state.box)
-    return replace(state, prototypes=prototypes, costs=costs, waiting=waiting, box=box)
+    def _space(self, start: Start, schedule: Schedule) -> DataSpace:
+        return DataSpace(start.data.X, start.prototypes.W, start.prototypes.kernel)
 
-
-def train_vectors(
-    model: DataSpaceModel,
-    data: Data,
-    start: State[Vectors],
-    schedule: Schedule,
-    epochs: int | None = None,
-    space: DataSpace | None = None,
-) -> State[Vectors]:
-    """Train in a `DataSpace`, or in the one that is given."""
-    first = start.prototypes
-    space = space or DataSpace(data.X, first.W, first.kernel)
-    centre = start.box.mean(axis=0)
-    radius = np.ptp(start.box, axis=0).max() + ROUNDING * np.abs(centre).max()
-
-    def prototypes_in_space() -> Vectors:
-        if not np.abs(space.prototypes - centre).max() <= RUNAWAY * radius:
+    def _prototypes_in(self, space: DataSpace, start: Start) -> Vectors:
+        W, centre = space.prototypes.copy(), start.limits.mean(axis=0)
+        radius = np.ptp(start.limits, axis=0).max() + ROUNDING * np.abs(centre).max()
+        near = np.abs(W - centre).max() <= RUNAWAY * radius
+        if not (near and self.kernel.domain.contains(W).all()):
             raise DivergenceError
         omega = getattr(space, "omega", None)
-        return replace(first, kernel=clone(space.kernel), W=space.prototypes.copy(), omega=omega)
+        return replace(start.prototypes, kernel=clone(space.kernel), W=W, omega=omega)
 
-    return learn(model, data, start, schedule, space, prototypes_in_space, epochs)
-
-
-def _place_classes(
-    W: Matrix, units: Indices, waiting: Any, data: Data, random: np.random.RandomState
-) -> tuple[Matrix, Any]:
-    """Start the prototypes of each waiting class that has points. Return those that wait on."""
-    W = W.copy()
-    arriving = [label for label in np.unique(waiting) if data.members(label).size]
-    for label in arriving:
-        W[units == label] = _centres(data, label, sum(units == label), random)
-    return W, np.setdiff1d(waiting, arriving)
+    def _other_cures(self, start: Start) -> str:
+        if self.safeguards or isinstance(self.kernel.domain, Everywhere):
+            return ""
+        return " Or set safeguards=True, which keeps them within the kernel's domain."
 
 
-def _centres(data: Data, label: int, count: int, random: np.random.RandomState) -> Matrix:
-    """Return the k-means centres of a class, without the outliers that would strand them."""
-    members = data.members(label)
-    middle = np.median(data.X[members], axis=0)
-    members = members[inliers(np.linalg.norm(data.X[members] - middle, axis=1))]
-    points, weights = data.X[members], None if data.weights is None else data.weights[members]
+def _centres(points: Matrix, weights: Any, count: int, random: np.random.RandomState) -> Matrix:
+    """Return the k-means centres of the points of one class."""
     if count == 1:
         centres = np.average(points, axis=0, weights=weights, keepdims=True)
     elif len(different := np.unique(points, axis=0)) <= count:

@@ -1,22 +1,16 @@
 """Generalised learning vector quantisation, in both spaces."""
 
 from functools import partial
-from typing import Any, Self
-
-from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
+from typing import Any
 
 from kvq_ref import rules
 from kvq_ref._prototypes import own_prototypes
 from kvq_ref._util.types import Array
 from kvq_ref.models._classifier import Classifier
-from kvq_ref.models._data_space import resume_vectors, trains_online
-from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
-from kvq_ref.models._learning import store
-from kvq_ref.models._metric import MetricModel, start_with_metric, train_with_metric
-from kvq_ref.models._parameters import documented, one_of, parameters, positive
-from kvq_ref.models._reading import read_labelled
-from kvq_ref.models._values import Data, Schedule, State
+from kvq_ref.models._feature_space import FeatureSpaceModel
+from kvq_ref.models._fitting.parameters import documented, one_of, parameters, positive
+from kvq_ref.models._fitting.values import Schedule, Start
+from kvq_ref.models._metric import MetricModel
 
 
 @parameters
@@ -35,18 +29,18 @@ class GLVQModel(Classifier):
     transfer: str = one_of("sigmoid", "identity")
     steepness: float = positive(10.0)
 
+    def _schedule(self, start: Start) -> Schedule:
+        own, labels = own_prototypes(start.prototypes.units), start.data.targets
+        sigmoid = partial(rules.sigmoid, steepness=self.steepness)
+        transfer = sigmoid if self.transfer == "sigmoid" else rules.identity
+        noise = start.scales.noise
 
-def glvq_schedule(model: GLVQModel, data: Data, start: State) -> Schedule:
-    """Bind the rule to the labels. μ has no unit, so ε has that of a squared length."""
-    own, noise = own_prototypes(start.prototypes.units), start.scales.noise
-    sigmoid = partial(rules.sigmoid, steepness=model.steepness)
-    transfer = sigmoid if model.transfer == "sigmoid" else rules.identity
+        def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
+            # μ is a ratio, so it would magnify the rounding noise of distances that are really 0.
+            return rules.glvq(distances * (distances > noise), own[labels[point]], transfer)
 
-    def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
-        # μ is a ratio, so it would magnify the rounding noise of distances that are really 0.
-        return rules.glvq(distances * (distances > noise), own[data.targets[point]], transfer)
-
-    return Schedule(rule, rate_unit=start.scales.extent)
+        # The gradient of μ in w shrinks as the data's scale grows, so ε must grow as its square.
+        return Schedule(rule, full_step=start.scales.extent)
 
 
 @documented
@@ -63,25 +57,6 @@ class GLVQ(GLVQModel, MetricModel):
     ((3, 4), True)
     """
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on the vectors `X` and their labels `y`."""
-        data = read_labelled(self, X, y, sample_weight)
-        start = start_with_metric(self, data)
-        schedule = glvq_schedule(self, data, start)
-        result = train_with_metric(self, data, start, schedule)
-        return store(self, data, schedule, result)
-
-    @available_if(trains_online)
-    def partial_fit(
-        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Train the next epoch on a batch. If the first lacks some `classes`, name them all."""
-        resume = hasattr(self, "prototypes_")
-        data = read_labelled(self, X, y, sample_weight, classes, resume=resume)
-        start = resume_vectors(self, data) if resume else start_with_metric(self, data)
-        schedule = glvq_schedule(self, data, start)
-        return store(self, data, schedule, train_with_metric(self, data, start, schedule, epochs=1))
-
 
 @documented
 @parameters
@@ -95,11 +70,3 @@ class KernelGLVQ(GLVQModel, FeatureSpaceModel):
     >>> KernelGLVQ(random_state=0).fit(X, y).score(X, y)
     1.0
     """
-
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on vectors, or their precomputed similarities, and their labels `y`."""
-        data = read_labelled(self, X, y, sample_weight)
-        start = start_expansion(self, data, self.prototypes_per_class)
-        schedule = glvq_schedule(self, data, start)
-        result = train_expansion(self, data, start, schedule)
-        return store(self, data, schedule, result)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from kvq_ref._prototypes import Vectors, prototypes_of
 from kvq_ref._util.types import Array, Matrix, Vector
 from kvq_ref._util.validation import check_count, check_rows, read_input
-from kvq_ref.models._data_space import DataSpaceModel, start_vectors, train_vectors
-from kvq_ref.models._parameters import count, one_of, parameters, positive
-from kvq_ref.models._values import Data, Schedule, State
-from kvq_ref.spaces import AdaptiveSpace, check_learnable, unit_trace
+from kvq_ref.models._data_space import DataSpaceModel
+from kvq_ref.models._fitting.parameters import count, one_of, parameters, positive
+from kvq_ref.models._fitting.values import Schedule, Start
+from kvq_ref.spaces import AdaptiveSpace, DataSpace, check_learnable, with_trace_1
 
 
 @parameters
@@ -78,47 +78,35 @@ class MetricModel(DataSpaceModel):
             raise ValueError(f"dimensions must be at most {len(lengths)}, the metric's rank.")
         return points @ (directions[:dimensions].T * lengths[:dimensions])
 
+    def _first_omega(self, X: Matrix) -> Array | None:
+        """Return the identity or, for a limited rank, the leading principal directions."""
+        features = X.shape[1]
+        if self.rank is not None and self.metric != "matrix":
+            raise ValueError('rank limits a learned matrix: set metric="matrix", or leave it out.')
+        check_learnable(self.kernel, self.metric is not None, self.learn_bandwidth)
+        if self.metric is None:
+            return None
+        if self.rank is None:
+            return with_trace_1(
+                np.ones(features) if self.metric == "relevance" else np.eye(features)
+            )
+        if self.rank > features:
+            raise ValueError(f"rank must be at most the number of features, n_features={features}.")
+        centred = X - X.mean(axis=0)
+        return with_trace_1(np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1][: self.rank])
 
-def start_with_metric(model: MetricModel, data: Data) -> State[Vectors]:
-    """Start the prototypes of each class, and Ω if it is to be learned."""
-    if model.rank is not None and model.metric != "matrix":
-        raise ValueError('rank limits a learned matrix: set metric="matrix", or leave it out.')
-    check_learnable(model.kernel, model.metric is not None, model.learn_bandwidth)
-    omega = None if model.metric is None else unit_trace(_first_omega(model, data.X))
-    return start_vectors(model, data, model.prototypes_per_class, omega)
-
-
-def train_with_metric(
-    model: MetricModel,
-    data: Data,
-    start: State[Vectors],
-    schedule: Schedule,
-    epochs: int | None = None,
-) -> State[Vectors]:
-    """Train in an `AdaptiveSpace`, unless a plain one will do."""
-    first = start.prototypes
-    if first.omega is None and not model.learn_bandwidth and model.solver == "sgd":
-        return train_vectors(model, data, start, schedule, epochs)
-    # Ω and log s have no unit, so their rates must not carry the unit of the prototypes' ε.
-    # Ω starts at I / √features, which lengthens its gradient by √features: we undo that.
-    relative = model.metric_rate / schedule.rate_unit
-    space = AdaptiveSpace(
-        data.X,
-        first.W,
-        first.kernel,
-        omega=first.omega,
-        metric_rate=relative / np.sqrt(data.X.shape[1]),
-        bandwidth_rate=relative * model.learn_bandwidth,
-    )
-    return train_vectors(model, data, start, schedule, epochs, space)
-
-
-def _first_omega(model: MetricModel, X: Matrix) -> Array:
-    """Return the identity or, for a limited rank, the leading principal directions."""
-    features = X.shape[1]
-    if model.rank is None:
-        return np.ones(features) if model.metric == "relevance" else np.eye(features)
-    if model.rank > features:
-        raise ValueError(f"rank must be at most the number of features, n_features={features}.")
-    centred = X - X.mean(axis=0)
-    return np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1][: model.rank]
+    def _space(self, start: Start, schedule: Schedule) -> DataSpace:
+        X, first = start.data.X, start.prototypes
+        if first.omega is None and not self.learn_bandwidth and self.solver == "sgd":
+            return super()._space(start, schedule)
+        # ε grows with the scale of the data, but Ω and log s do not, so their rates undo that.
+        # Ω starts at I / √features, which lengthens its gradient by √features: we undo that too.
+        relative = self.metric_rate / schedule.full_step
+        return AdaptiveSpace(
+            X,
+            first.W,
+            first.kernel,
+            omega=first.omega,
+            metric_rate=relative / np.sqrt(X.shape[1]),
+            bandwidth_rate=relative * self.learn_bandwidth,
+        )

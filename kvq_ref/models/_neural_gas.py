@@ -1,31 +1,24 @@
 """Neural gas, in both spaces."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
 from kvq_ref._util.types import Array, Indices
-from kvq_ref.models._data_space import (
-    DataSpaceModel,
-    resume_vectors,
-    start_vectors,
-    train_vectors,
-    trains_online,
-)
-from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
-from kvq_ref.models._learning import store
-from kvq_ref.models._parameters import count, documented, parameters, positive, share
-from kvq_ref.models._quantiser import Quantiser, anneal_reach
-from kvq_ref.models._reading import read_unlabelled
-from kvq_ref.models._values import Data, Schedule, State
+from kvq_ref._util.validation import warn
+from kvq_ref.models._data_space import DataSpaceModel
+from kvq_ref.models._feature_space import FeatureSpaceModel
+from kvq_ref.models._fitting.parameters import count, documented, parameters, positive, share
+from kvq_ref.models._fitting.safeguards import applies
+from kvq_ref.models._fitting.swaps import improved_by_swaps
+from kvq_ref.models._fitting.values import Data, Schedule, Start
+from kvq_ref.models._quantiser import Quantiser
+
+#: A final reach up to this aims at k-means. A wider one keeps prototypes together on purpose.
+_NARROW = 0.2
 
 
 @parameters
@@ -43,17 +36,34 @@ class NeuralGasModel(ClusterMixin, Quantiser):
     learning_rate: float = positive(0.5)
     rate_decay: float = share(0.02)
 
+    def _owners(self, data: Data) -> Indices:
+        return np.arange(self.n_prototypes)
 
-def gas_schedule(model: NeuralGasModel, start: State, *, settled: bool = False) -> Schedule:
-    """Shrink the reach from a quarter of the prototypes to the winner, whose factor is 1."""
-    reaches = anneal_reach(model, first=len(start.prototypes.units) / 4, last=0.01)
-    if settled:
-        reaches[:] = reaches[-1]
+    def _schedule(self, start: Start) -> Schedule:
+        m = len(start.prototypes.units)
+        self.reaches_ = reaches = self._anneal_reach(first=m / 4, last=0.01)
 
-    def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
-        return rules.neural_gas(distances, reaches[epoch] or 1e-100)  # the limit at 0
+        def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
+            return rules.neural_gas(distances, reaches[epoch] or 1e-100)  # the limit at 0
 
-    return Schedule(rule, 1 / (2 * start.scales.stiffness), {"reaches_": reaches})
+        # A rate of 1 takes the winner, whose factor is 1, all the way to the point.
+        return Schedule(rule, full_step=1 / (2 * start.scales.stiffness))
+
+    def _finish(self, space: Any, start: Start, prototypes: Any) -> Any:
+        """Search for a lower quantisation error, unless the user gave the start."""
+        if self.reaches_[-1] > _NARROW:
+            return prototypes
+        if self.safeguards and self.start is None:
+            better = improved_by_swaps(self, space, start, prototypes)
+            if better and applies(self, "A search after training lowered the quantisation error"):
+                prototypes = better
+        if (idle := _needlessly_idle(start, prototypes)).size:
+            warn(
+                f"The prototypes {idle.tolist()} are nearest to no training point. Take fewer "
+                "prototypes, more epochs or another start.",
+                ConvergenceWarning,
+            )
+        return prototypes
 
 
 @documented
@@ -69,28 +79,6 @@ class NeuralGas(NeuralGasModel, DataSpaceModel):
     array([ 1., 11.])
     """
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on the vectors `X`."""
-        data = read_unlabelled(self, X, sample_weight)
-        start = start_vectors(self, data, self.n_prototypes)
-        schedule = gas_schedule(self, start)
-        result = train_vectors(self, data, start, schedule)
-        schedule, result = _employ_all(self, data, schedule, result, train_vectors)
-        return store(self, data, schedule, result)
-
-    @available_if(trains_online)
-    def partial_fit(
-        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Train the next epoch on a batch."""
-        resume = hasattr(self, "prototypes_")
-        data = read_unlabelled(self, X, sample_weight, resume=resume)
-        start = (
-            resume_vectors(self, data) if resume else start_vectors(self, data, self.n_prototypes)
-        )
-        schedule = gas_schedule(self, start)
-        return store(self, data, schedule, train_vectors(self, data, start, schedule, epochs=1))
-
 
 @documented
 @parameters
@@ -105,49 +93,12 @@ class KernelNeuralGas(NeuralGasModel, FeatureSpaceModel):
     array([10, 10])
     """
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on vectors, or their precomputed similarities."""
-        data = read_unlabelled(self, X, sample_weight)
-        start = start_expansion(self, data, self.n_prototypes)
-        schedule = gas_schedule(self, start)
-        result = train_expansion(self, data, start, schedule)
-        schedule, result = _employ_all(self, data, schedule, result, train_expansion)
-        return store(self, data, schedule, result)
 
-
-def _employ_all(
-    model: NeuralGasModel, data: Data, schedule: Schedule, state: State, train: Callable[..., State]
-) -> tuple[Schedule, State]:
-    """Move the prototypes that win no point onto the points served worst, and train again.
-
-    A heavy cluster holds on to more prototypes than it needs. But a wide final reach is meant to
-    keep prototypes together, and a user's start is meant to be followed.
-    """
-    if schedule.attributes["reaches_"][-1] > 0.2:
-        return schedule, state
-    for _ in range(3 if model.start is None else 0):
-        if not (idle := _idle(data, state)).size:
-            return schedule, state
-        prototypes = state.prototypes
-        for unit in idle:
-            worst = prototypes.training_distances()[data.kept].min(axis=1).argmax()
-            prototypes = prototypes.moved(np.array([unit]), data.kept[[worst]])
-        schedule = gas_schedule(model, state, settled=True)
-        state = train(model, data, replace(state, prototypes=prototypes, costs=()), schedule)
-    if (idle := _idle(data, state)).size:
-        warnings.warn(
-            f"The prototypes {idle.tolist()} are nearest to no training point. Take fewer "
-            "prototypes, more epochs or another start.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-    return schedule, state
-
-
-def _idle(data: Data, state: State) -> Indices:
-    """Return prototypes that win no point, as many as there are distinct points left for."""
-    winners = state.prototypes.training_ranking()[data.kept].argmin(axis=1)
-    idle = np.setdiff1d(state.prototypes.units, winners)
-    if idle.size and state.prototypes.training_distances().min(axis=1).max() > state.scales.noise:
+def _needlessly_idle(start: Start, prototypes: Any) -> Indices:
+    """Return the prototypes that win no point although there are enough distinct points."""
+    data = start.data
+    winners = prototypes.training_ranking()[data.kept].argmin(axis=1)
+    idle = np.setdiff1d(prototypes.units, winners)
+    if idle.size and prototypes.training_distances().min(axis=1).max() > start.scales.noise:
         return idle[: max(len(data.distinct(data.kept)) - len(set(winners)), 0)]
     return idle[:0]

@@ -9,8 +9,8 @@ from kvq_ref._prototypes import Expansion, prototypes_of
 from kvq_ref._util.types import Indices, Vector
 from kvq_ref._util.validation import read_input
 from kvq_ref.models._base import Model
-from kvq_ref.models._parameters import not_negative, one_of, parameters
-from kvq_ref.models._reading import read_weights
+from kvq_ref.models._fitting.parameters import not_negative, one_of, parameters
+from kvq_ref.models._fitting.reading import read_weights
 from kvq_ref.training import anneal
 
 
@@ -86,15 +86,14 @@ class Quantiser(Model):
     def _n_features_out(self) -> int:
         return int(prototypes_of(self).units.max()) + 1
 
-
-def anneal_reach(model: Quantiser, first: float, last: float) -> Vector:
-    """Return each epoch's reach. The defaults `first` and `last` never make a given one grow."""
-    if 0 in (model.reach, model.final_reach) and model.solver != "batch":
-        raise ValueError('A reach of 0 is for solver="batch". Online, take a tiny one.')
-    final = model.final_reach or min(last, model.reach or last)
-    reaches = anneal(model.reach or max(first, final), final, model.epochs)
-    if model.reach == 0:
-        reaches[:] = 0
-    elif model.final_reach == 0:  # no constant factor leads there, so the last epoch jumps
-        reaches[-1] = 0
-    return reaches
+    def _anneal_reach(self, first: float, last: float) -> Vector:
+        """Return each epoch's reach. The defaults `first` and `last` never make it grow."""
+        if 0 in (self.reach, self.final_reach) and self.solver != "batch":
+            raise ValueError('A reach of 0 is for solver="batch". Online, take a tiny one.')
+        final = self.final_reach or min(last, self.reach or last)
+        reaches = anneal(self.reach or max(first, final), final, self.epochs)
+        if self.reach == 0:
+            reaches[:] = 0
+        elif self.final_reach == 0:  # no constant factor leads there, so the last epoch jumps
+            reaches[-1] = 0
+        return reaches

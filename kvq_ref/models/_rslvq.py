@@ -1,25 +1,21 @@
 """Robust soft learning vector quantisation, in both spaces."""
 
-import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import rules
 from kvq_ref._prototypes import by_unit, own_prototypes, prototypes_of
 from kvq_ref._util.types import Array, Labels, Matrix, Vector
-from kvq_ref._util.validation import check_choice, read_input
+from kvq_ref._util.validation import check_choice, read_input, warn
 from kvq_ref.models._classifier import Classifier, lead_over_the_rest
-from kvq_ref.models._data_space import resume_vectors, trains_online
-from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
-from kvq_ref.models._learning import store
-from kvq_ref.models._metric import MetricModel, start_with_metric, train_with_metric
-from kvq_ref.models._parameters import documented, one_of, parameters, positive
-from kvq_ref.models._reading import read_labelled
-from kvq_ref.models._values import Data, P, Schedule, State
+from kvq_ref.models._feature_space import FeatureSpaceModel
+from kvq_ref.models._fitting.parameters import documented, one_of, parameters, positive
+from kvq_ref.models._fitting.safeguards import applies
+from kvq_ref.models._fitting.values import Data, Schedule, Start
+from kvq_ref.models._metric import MetricModel
 
 _DECISIONS = "posterior", "nearest"
 
@@ -81,17 +77,25 @@ class RSLVQModel(Classifier):
         odds = lead_over_the_rest(logs, np.logaddexp)
         return np.nextafter(odds, odds + np.sign(margins))  # nearness breaks ties, as in predict
 
+    def _start(self, data: Data) -> Start:
+        start = super()._start(data)
+        self.bandwidth_ = float(self.bandwidth or np.sqrt(start.scales.spread / 5))
+        return start if self.start is None else _part_equal_prototypes(self, start)
 
-def rslvq_schedule(data: Data, start: State, bandwidth: float | None) -> Schedule:
-    """Bind the rule to the labels and σ. Its factors are shares over σ², so ε has the unit σ²."""
-    own, trust = own_prototypes(start.prototypes.units), _trust(data, start)
-    sigma = float(bandwidth or np.sqrt(start.scales.spread / 5))
+    def _schedule(self, start: Start) -> Schedule:
+        own, labels = own_prototypes(start.prototypes.units), start.data.targets
+        sigma, trust = self.bandwidth_, _trust(start)
+        far = np.flatnonzero(trust < 1)
+        weigh = far.size and applies(self, "Points far from their class were weighed down", far)
 
-    def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
-        cost, gradient = rules.rslvq(distances, own[data.targets[point]], sigma)
-        return rules.Response(trust[point] * cost, trust[point, None] * gradient)
+        def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
+            cost, gradient = response = rules.rslvq(distances, own[labels[point]], sigma)
+            if weigh:
+                return rules.Response(trust[point] * cost, trust[point, None] * gradient)
+            return response
 
-    return Schedule(rule, sigma**2 / (2 * start.scales.stiffness), {"bandwidth_": sigma})
+        # The factors are differences of probabilities, divided by σ². So ε must grow as σ².
+        return Schedule(rule, full_step=sigma**2 / (2 * start.scales.stiffness))
 
 
 @documented
@@ -106,36 +110,15 @@ class RSLVQ(RSLVQModel, MetricModel):
     ['low', 'high']
     """
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on the vectors `X` and their labels `y`."""
-        data = read_labelled(self, X, y, sample_weight)
-        start = _part_twins(self, start_with_metric(self, data), data)
-        schedule = rslvq_schedule(data, start, self.bandwidth)
-        result = train_with_metric(self, data, start, schedule)
-        return store(self, data, schedule, result)
-
-    @available_if(trains_online)
-    def partial_fit(
-        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Train the next epoch on a batch. If the first lacks some `classes`, name them all."""
-        resume = hasattr(self, "prototypes_")
-        data = read_labelled(self, X, y, sample_weight, classes, resume=resume)
-        if resume:
-            start = resume_vectors(self, data)
-        else:
-            start = _part_twins(self, start_with_metric(self, data), data)
-        schedule = rslvq_schedule(data, start, self.bandwidth_ if resume else self.bandwidth)
-        return store(self, data, schedule, train_with_metric(self, data, start, schedule, epochs=1))
-
 
 @documented
 @parameters
 class KernelRSLVQ(RSLVQModel, FeatureSpaceModel):
     """Kernel RSLVQ: :func:`~kvq_ref.rules.rslvq` in a :class:`~kvq_ref.spaces.FeatureSpace`.
 
-    This is the model of Hofmann and Hammer (2013). It alone accepts an indefinite matrix, since
-    a softmax bears negative distances; without ``convex=True`` it may then diverge.
+    With ``safeguards=False``, this is the model of Hofmann and Hammer (2013). By default it also
+    weighs far outliers down, and `departures_` then says so. It alone accepts an indefinite matrix,
+    since a softmax bears negative distances; without ``convex=True`` it may then diverge.
 
     Examples
     --------
@@ -145,21 +128,15 @@ class KernelRSLVQ(RSLVQModel, FeatureSpaceModel):
     array([1])
     """
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on vectors, or their precomputed similarities, and their labels `y`."""
-        data = read_labelled(self, X, y, sample_weight)
-        start = start_expansion(self, data, self.prototypes_per_class, may_be_indefinite=True)
-        start = _part_twins(self, start, data)
-        schedule = rslvq_schedule(data, start, self.bandwidth)
-        result = train_expansion(self, data, start, schedule)
-        return store(self, data, schedule, result)
+    _takes_indefinite = True
 
 
-def _trust(data: Data, start: State) -> Vector:
-    """Return a weight for each point: 1, but less for an outlier, the farther out it lies.
+def _trust(start: Start) -> Vector:
+    """Return each point's weight min(1, limit / d)², with d measured to the start of its class.
 
     This rule pulls in proportion to the distance, so one stray point could outweigh all others.
     """
+    data = start.data
     to_classes = by_unit(start.prototypes.training_distances(), start.prototypes.units)
     trust = np.ones(len(data.X))
     for label in np.unique(data.targets[data.kept]):
@@ -170,20 +147,17 @@ def _trust(data: Data, start: State) -> Vector:
     return trust
 
 
-def _part_twins(model: RSLVQModel, start: State[P], data: Data) -> State[P]:
-    """Part the equal prototypes of a class in a user's start. This rule would move them as one."""
-    if model.start is None:
-        return start
+def _part_equal_prototypes(model: RSLVQModel, start: Start) -> Start:
+    """Move apart those of one class that start together. This rule would move them as one."""
     labelled = np.column_stack([start.prototypes.units, start.prototypes.rows])
     firsts = np.unique(labelled, axis=0, return_index=True)[1]
-    twins = np.setdiff1d(np.arange(len(labelled)), firsts)
-    if not twins.size:
+    copies = np.setdiff1d(np.arange(len(labelled)), firsts)
+    if not (copies.size and applies(model, "Prototypes that started together were moved apart")):
         return start
-    warnings.warn(
-        f"The prototypes {twins.tolist()} start on another one of their class, and RSLVQ would "
-        "never part them. Each was moved up to 10% of the way to a random point.",
-        stacklevel=3,
+    warn(
+        f"The prototypes {copies.tolist()} start on another one of their class, and RSLVQ would "
+        "never part them. Each was moved up to 10% of the way to a random point."
     )
-    points = start.random.randint(len(data.X), size=len(twins))
-    shares = start.random.uniform(0.05, 0.1, size=(len(twins), 1))
-    return replace(start, prototypes=start.prototypes.moved(twins, points, shares))
+    points = start.random.randint(len(start.data.X), size=len(copies))
+    shares = start.random.uniform(0.05, 0.1, size=(len(copies), 1))
+    return replace(start, prototypes=start.prototypes.moved(copies, points, shares))

@@ -1,30 +1,28 @@
 """The self-organising map, in both spaces."""
 
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
 
 from kvq_ref import lattices, rules
 from kvq_ref._prototypes import by_unit, prototypes_of
-from kvq_ref._util.types import Array, Matrix
+from kvq_ref._util.types import Array, Indices, Matrix
 from kvq_ref._util.validation import read_input
-from kvq_ref.lattices import Lattice, read_lattice
-from kvq_ref.models._data_space import (
-    DataSpaceModel,
-    resume_vectors,
-    start_vectors,
-    train_vectors,
-    trains_online,
+from kvq_ref.lattices import read_lattice
+from kvq_ref.models._data_space import DataSpaceModel
+from kvq_ref.models._feature_space import FeatureSpaceModel
+from kvq_ref.models._fitting.parameters import (
+    count,
+    documented,
+    one_of,
+    parameters,
+    positive,
+    share,
 )
-from kvq_ref.models._feature_space import FeatureSpaceModel, start_expansion, train_expansion
-from kvq_ref.models._learning import store
-from kvq_ref.models._parameters import count, documented, one_of, parameters, positive, share
-from kvq_ref.models._quantiser import Quantiser, anneal_reach
-from kvq_ref.models._reading import read_unlabelled
-from kvq_ref.models._values import Schedule, State
+from kvq_ref.models._fitting.values import Data, Schedule, Start
+from kvq_ref.models._quantiser import Quantiser
 
 
 @parameters
@@ -84,26 +82,32 @@ class SOMModel(Quantiser):
         total = (lengths * neighbours).sum(axis=1)
         return (total / neighbours.sum(axis=1).clip(min=1)).reshape(self.lattice_.shape)
 
+    def _owners(self, data: Data) -> Indices:
+        return np.arange(len(self.lattice_))
 
-def som_schedule(model: SOMModel, lattice: Lattice, start: State) -> Schedule:
-    """Shrink the neighbourhood h. Each epoch's ε is sized for the strongest pull in its h."""
-    apart = lattice.distances[np.isfinite(lattice.distances) & (lattice.distances > 0)]
-    width, edge = (apart.max(), apart.min()) if apart.size else (1, 1)
-    if model.neighbourhood == "gaussian":  # σ is a length on the lattice
-        distances, first, last = lattice.distances**2, width / 4, 0.75 * edge
-    else:  # 2σ² is one: at first a quarter of the map's width, at last a third of an edge
-        distances, first, last = lattice.distances, np.sqrt(width / 8), np.sqrt(edge / 6)
-    reaches = anneal_reach(model, first, last)
-    som = rules.heskes_som if model.winner == "heskes" else rules.kohonen_som
+    def _start(self, data: Data) -> Start:
+        self.lattice_ = read_lattice(self.lattice, self.shape)
+        return super()._start(data)
 
-    @lru_cache(maxsize=1)
-    def h(epoch: int) -> Matrix:
-        return lattices.neighbourhood(distances, reaches[epoch], model.scale_rows)
+    def _schedule(self, start: Start) -> Schedule:
+        distances = self.lattice_.distances
+        apart = distances[np.isfinite(distances) & (distances > 0)]
+        width, edge = (apart.max(), apart.min()) if apart.size else (1, 1)
+        if self.neighbourhood == "gaussian":  # σ is a length on the lattice
+            distances, first, last = distances**2, width / 4, 0.75 * edge
+        else:  # 2σ² is a length: at first a quarter of the map's width, at last a third of an edge
+            first, last = np.sqrt(width / 8), np.sqrt(edge / 6)
+        self.reaches_ = reaches = self._anneal_reach(first, last)
+        som = rules.heskes_som if self.winner == "heskes" else rules.kohonen_som
 
-    strongest = np.array([h(epoch).max() for epoch in range(model.epochs)])
-    rate_unit = 1 / (2 * start.scales.stiffness * strongest)
-    attributes = {"lattice_": lattice, "reaches_": reaches}
-    return Schedule(lambda d, _, epoch: som(d, h(epoch)), rate_unit, attributes)
+        @lru_cache(maxsize=1)
+        def h(epoch: int) -> Matrix:
+            return lattices.neighbourhood(distances, reaches[epoch], self.scale_rows)
+
+        # A rate of 1 takes the unit with the largest h all the way to the point.
+        strongest = np.array([h(epoch).max() for epoch in range(self.epochs)])
+        full_step = 1 / (2 * start.scales.stiffness * strongest)
+        return Schedule(lambda d, _, epoch: som(d, h(epoch)), full_step)
 
 
 @documented
@@ -119,27 +123,6 @@ class SOM(SOMModel, DataSpaceModel):
     0.0
     """
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on the vectors `X`."""
-        data = read_unlabelled(self, X, sample_weight)
-        lattice = read_lattice(self.lattice, self.shape)
-        start = start_vectors(self, data, len(lattice))
-        schedule = som_schedule(self, lattice, start)
-        result = train_vectors(self, data, start, schedule)
-        return store(self, data, schedule, result)
-
-    @available_if(trains_online)
-    def partial_fit(
-        self, X: ArrayLike, y: Any = None, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Train the next epoch on a batch."""
-        resume = hasattr(self, "prototypes_")
-        data = read_unlabelled(self, X, sample_weight, resume=resume)
-        lattice = self.lattice_ if resume else read_lattice(self.lattice, self.shape)
-        start = resume_vectors(self, data) if resume else start_vectors(self, data, len(lattice))
-        schedule = som_schedule(self, lattice, start)
-        return store(self, data, schedule, train_vectors(self, data, start, schedule, epochs=1))
-
 
 @documented
 @parameters
@@ -154,12 +137,3 @@ class KernelSOM(SOMModel, FeatureSpaceModel):
     >>> model.coef_.shape, model.u_matrix().shape
     ((12, 60), (3, 4))
     """
-
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on vectors, or their precomputed similarities."""
-        data = read_unlabelled(self, X, sample_weight)
-        lattice = read_lattice(self.lattice, self.shape)
-        start = start_expansion(self, data, len(lattice))
-        schedule = som_schedule(self, lattice, start)
-        result = train_expansion(self, data, start, schedule)
-        return store(self, data, schedule, result)

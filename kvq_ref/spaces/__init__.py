@@ -6,7 +6,7 @@ They know nothing of classes or lattices. :func:`kvq_ref.training.train` joins o
 from kvq_ref.spaces._adaptive import AdaptiveSpace
 from kvq_ref.spaces._adaptive import check_learnable as check_learnable
 from kvq_ref.spaces._adaptive import mapped as mapped
-from kvq_ref.spaces._adaptive import unit_trace as unit_trace
+from kvq_ref.spaces._adaptive import with_trace_1 as with_trace_1
 from kvq_ref.spaces._data import DataSpace
 from kvq_ref.spaces._feature import FeatureSpace, feature_distances
 from kvq_ref.spaces._lbfgs import minimise as minimise

@@ -1,5 +1,7 @@
 """The data space with a metric that learns."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -62,10 +64,10 @@ class AdaptiveSpace(DataSpace):
             self.omega = check_finite("omega", omega).copy()
             self.kernel = kernel.for_data(mapped(self.X, self.omega))
 
-    def distances(self, point: int) -> Vector:
+    def distances(self, point: Any) -> Vector:
         """Return the squared distance of a data point to each prototype."""
         v, W = mapped(self.X[point], self.omega), mapped(self.prototypes, self.omega)
-        return self.kernel.pair_distance(v, W)
+        return self.kernel.pair_distance(v, W) if v.ndim == 1 else self.kernel.distance_table(v, W)
 
     def all_distances(self) -> Matrix:
         """Return the squared distance of each data point to each prototype."""
@@ -76,14 +78,20 @@ class AdaptiveSpace(DataSpace):
         """Refuse the batch step, which cannot learn a metric."""
         raise ValueError("A metric that learns has no batch step. Use train, or a DataSpace.")
 
-    def move(self, point: int, gradient: Vector, rate: float) -> None:
+    def move(self, point: Any, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
-        j = moving(gradient, self.prototypes)
-        w = self.prototypes[j]
-        in_w, in_omega, in_log_s = self._gradients(self.X[point, None], w, gradient[j])
-        self.prototypes[j] = self._region.project(w - rate * in_w)
+        if gradient.ndim == 2:
+            i, rows = gradient.nonzero()
+            pairs = self.X[point[i]], self.prototypes[rows]
+            in_w, in_omega, in_log_s = self._gradients(*pairs, gradient[i, rows])
+            self._add_steps(rows, -rate * in_w)
+        else:
+            j = moving(gradient, self.prototypes)
+            w = self.prototypes[j]
+            in_w, in_omega, in_log_s = self._gradients(self.X[point, None], w, gradient[j])
+            self.prototypes[j] = self._kept_inside(w - rate * in_w)
         if self.omega is not None:
-            self.omega = unit_trace(self.omega - rate * self.metric_rate * in_omega)
+            self.omega = with_trace_1(self.omega - rate * self.metric_rate * in_omega)
         if self.bandwidth_rate:
             self.kernel.bandwidth *= float(np.exp(-rate * self.bandwidth_rate * in_log_s))
 
@@ -110,7 +118,7 @@ def mapped(X: Array, omega: Array | None) -> Array:
     return X * omega if omega.ndim == 1 else X @ omega.T
 
 
-def unit_trace(omega: Array) -> Array:
+def with_trace_1(omega: Array) -> Array:
     """Scale Ω so that the trace of ΩᵀΩ, the sum of its squared entries, is 1."""
     return omega / np.linalg.norm(omega)
 
@@ -123,7 +131,7 @@ def _outer(A: Matrix, B: Matrix, omega: Array) -> Array:
 def check_learnable(kernel: Kernel, metric: bool, bandwidth: bool) -> None:
     """Refuse to learn what this kernel does not have."""
     name = type(kernel).__name__
-    # The exponential kernel's ball is float64's, not its own, and Ω lengthens no vector.
+    # The exponential kernel's domain only prevents an overflow, and Ω makes no vector longer.
     if metric and not (isinstance(kernel.domain, Everywhere) or isinstance(kernel, Exponential)):
         raise ValueError(
             f"{name} takes no learned metric, because its domain is only {kernel.domain}. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ class DataSpace:
 
     .. math:: w_j \leftarrow w_j - \varepsilon\, g_j \frac{\partial d(v, w_j)}{\partial w_j}
 
+    For an array of points, `distances` gives a row for each, and `move` adds up their steps.
     If the kernel's domain has an edge, a step ends no farther out than halfway from the data to it.
 
     Parameters
@@ -36,6 +38,9 @@ class DataSpace:
     array([[1., 0.]])
     """
 
+    # An estimator may turn the safeguard at the domain's edge off, and asks whether it has acted.
+    safeguards, departure = True, ""
+
     def __init__(self, X: ArrayLike, prototypes: ArrayLike, kernel: Kernel | None = None) -> None:
         kernel = Linear() if kernel is None else kernel
         self.X = check_rows("X", X)
@@ -49,8 +54,10 @@ class DataSpace:
     def __len__(self) -> int:
         return len(self.X)
 
-    def distances(self, point: int) -> Vector:
+    def distances(self, point: Any) -> Vector:
         """Return the squared distance of a data point to each prototype."""
+        if isinstance(point, np.ndarray) and point.ndim:
+            return self.kernel.distance_table(self.X[point], self.prototypes)
         return self.kernel.pair_distance(self.X[point], self.prototypes)
 
     def all_distances(self) -> Matrix:
@@ -63,12 +70,29 @@ class DataSpace:
     def _euclidean(self) -> Callable[[Matrix], Matrix]:
         return squared_euclidean_from(self.X)
 
-    def move(self, point: int, gradient: Vector, rate: float) -> None:
+    def move(self, point: Any, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
+        if gradient.ndim == 2:
+            i, j = gradient.nonzero()
+            in_w = self.kernel.pair_gradient(self.X[point[i]], self.prototypes[j])
+            self._add_steps(j, -rate * gradient[i, j, None] * in_w)
+            return
         j = moving(gradient, self.prototypes)
         w = self.prototypes[j]
         w -= (rate * gradient[j, None]) * self.kernel.pair_gradient(self.X[point], w)
-        self.prototypes[j] = self._region.project(w)
+        self.prototypes[j] = self._kept_inside(w)
+
+    def _add_steps(self, j: Indices, steps: Matrix) -> None:
+        """Add each row of `steps` to the prototype that `j` names for it."""
+        is_own = np.arange(len(self.prototypes))[:, None] == j
+        self.prototypes = self._kept_inside(self.prototypes + is_own @ steps)
+
+    def _kept_inside(self, W: Matrix) -> Matrix:
+        """Move prototypes that came too near the edge of the kernel's domain back."""
+        inside = self._region.project(W) if self.safeguards else W
+        if inside is not W and (inside != W).any():
+            self.departure = "Prototypes were kept away from the edge of the kernel's domain"
+        return inside
 
     def settle(self, factors: Matrix) -> None:
         r"""Take the batch step, for `factors` :math:`g_{ij} \ge 0` with a row for each point.
@@ -82,6 +106,10 @@ class DataSpace:
         pulls = factors * slopes if np.ndim(slopes) else factors
         totals = pulls.sum(axis=0)[:, None]  # a prototype that nothing pulls stays where it is
         np.divide(pulls.T @ self.X, totals, out=self.prototypes, where=totals > 0)
+
+    def place(self, prototypes: Matrix) -> None:
+        """Replace the prototypes."""
+        self.prototypes = prototypes.copy()
 
     def refresh(self) -> None:
         """Do nothing, since nothing is cached."""

@@ -1,5 +1,7 @@
 """The feature space: a prototype is a combination of mapped points."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,7 +34,8 @@ class FeatureSpace:
     .. math:: \gamma_j \leftarrow (1 - a_j)\, \gamma_j + a_j e_i, \qquad a_j = 2 \varepsilon g_j.
 
     It costs :math:`O(n)` a prototype, since :math:`H_j = K\gamma_j` and
-    :math:`q_j = \gamma_j^T K \gamma_j` are kept up to date beside :math:`\gamma_j`.
+    :math:`q_j = \gamma_j^T K \gamma_j` are kept up to date beside :math:`\gamma_j`. For an array
+    of points, `distances` gives a row for each, and `move` adds up their steps.
 
     Parameters
     ----------
@@ -54,6 +57,9 @@ class FeatureSpace:
     [[0.75 0.25]] [1.125]
     """
 
+    # An estimator may turn the safeguard of `_shrink` off, and asks whether it has acted.
+    safeguards, departure = True, ""
+
     def __init__(
         self, gram: ArrayLike, coef: ArrayLike, *, convex: bool = False, l1: float = 0.0
     ) -> None:
@@ -68,19 +74,26 @@ class FeatureSpace:
     def __len__(self) -> int:
         return len(self.gram)
 
-    def distances(self, point: int) -> Vector:
+    def distances(self, point: Any) -> Vector:
         """Return the squared distance of a data point to each prototype."""
-        return feature_distances(self.gram[point, point], self._H[:, point], self._q)
+        return feature_distances(self.gram[point, point], self._H[:, point].T, self._q)
 
     def all_distances(self) -> Matrix:
         """Return the squared distance of each data point to each prototype."""
         return feature_distances(self.gram.diagonal(), self._H.T, self._q)
 
-    def move(self, point: int, gradient: Vector, rate: float) -> None:
+    def move(self, point: Any, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
-        i, j = point, moving(gradient, self.coef)
-        K, gamma, H, q = self.gram, self.coef, self._H, self._q
-        a = 2 * rate * gradient[j]
+        if gradient.ndim == 2:
+            self._step_for_batch(point, 2 * rate * gradient)
+        else:
+            self._step(point, 2 * rate * gradient)
+        if self.l1:
+            self._shrink(rate * self.l1 * np.size(point))
+
+    def _step(self, i: int, shares: Vector) -> None:
+        j = moving(shares, self.coef)
+        K, gamma, H, q, a = self.gram, self.coef, self._H, self._q, shares[j]
         entry = (1 - a) * gamma[j, i] + a  # set on its own, so that a clipped one is exactly 0
         if self.convex:
             a, entry = _within_hull(a, gamma[j, i], entry)
@@ -88,9 +101,33 @@ class FeatureSpace:
         H[j] += a[:, None] * (K[i] - H[j])
         gamma[j] *= (1 - a)[:, None]
         gamma[j, i] = entry
-        if self.l1:
-            self.coef = _shrink(gamma, rate * self.l1)
-            self.refresh()
+
+    def _step_for_batch(self, points: Indices, a: Matrix) -> None:
+        """Set γⱼ to (1 - Σᵢ aᵢⱼ) γⱼ + Σᵢ aᵢⱼ eᵢ, where `a` has a row for each of the points."""
+        K, gamma, H, rest = self.gram, self.coef, self._H, 1 - a.sum(axis=0)[:, None]
+        gamma *= rest
+        np.add.at(gamma.T, points, a)  # a point with a large weight may come twice
+        H *= rest
+        H += a.T @ K[points]
+        if self.convex:
+            (clipped,) = (gamma < 0).any(axis=0).nonzero()
+            H -= gamma[:, clipped].clip(max=0) @ K[clipped]
+            gamma[:, clipped] = gamma[:, clipped].clip(min=0)
+            totals = gamma.sum(axis=1, keepdims=True)
+            gamma /= totals
+            H /= totals
+        self._q = np.vecdot(H, gamma)
+
+    def _shrink(self, threshold: float) -> None:
+        """Move every coefficient towards 0. A prototype that would lose all keeps its largest."""
+        old, self.coef = self.coef, self.coef - self.coef.clip(-threshold, threshold)
+        if self.convex or self.safeguards:  # the convex hull has no prototype without a point
+            for j in np.flatnonzero(~self.coef.any(axis=1)):
+                largest = np.abs(old[j]).argmax()
+                self.coef[j, largest] = old[j, largest]
+                if not self.convex:
+                    self.departure = "A prototype kept its last coefficient against the L1 penalty"
+        self.refresh()
 
     def settle(self, factors: Matrix) -> None:
         r"""Take the batch step, for `factors` :math:`g_{ij} \ge 0` with a row for each point.
@@ -101,6 +138,11 @@ class FeatureSpace:
         """
         totals = factors.sum(axis=0)[:, None]  # a prototype that nothing pulls stays where it is
         np.divide(factors.T, totals, out=self.coef, where=totals > 0)
+        self.refresh()
+
+    def place(self, coef: Matrix) -> None:
+        """Replace the coefficients."""
+        self.coef = coef.copy()
         self.refresh()
 
     def refresh(self) -> None:
@@ -132,12 +174,3 @@ def _in_use(coef: Matrix) -> Indices | slice:
     """Return the points with a weight or, if they are many, all: picking them would cost more."""
     used = np.flatnonzero(coef.any(axis=0))
     return used if 3 * len(used) < coef.shape[1] else slice(None)
-
-
-def _shrink(coef: Matrix, threshold: float) -> Matrix:
-    """Move every coefficient towards 0. A row that this would empty keeps its largest one."""
-    shrunk = coef - coef.clip(-threshold, threshold)
-    for j in np.flatnonzero(~shrunk.any(axis=1)):
-        largest = np.abs(coef[j]).argmax()
-        shrunk[j, largest] = coef[j, largest]
-    return shrunk

@@ -7,13 +7,13 @@ from scipy.optimize import OptimizeResult, minimize
 
 from kvq_ref._util.types import Matrix, Vector
 from kvq_ref.rules import Response
-from kvq_ref.spaces._adaptive import AdaptiveSpace, unit_trace
+from kvq_ref.spaces._adaptive import AdaptiveSpace, with_trace_1
 
 
 class Objective:
-    """The mean cost as a function of one vector without units: W, then Ω, then log s.
+    """The mean cost as a function of one vector: W over a typical length, then Ω, then log s.
 
-    W is projected into the kernel's domain and Ω scaled to a unit trace inside the function, so
+    W is projected into the kernel's domain and Ω scaled to a trace of 1 inside the function, so
     that the optimiser needs no constraints.
     """
 
@@ -36,9 +36,9 @@ class Objective:
         space = self.space
         W, omega = np.split(x[:-1], [space.prototypes.size])
         W, omega = W.reshape(self.shapes[0]) * self.length, omega.reshape(self.shapes[1])
-        space.prototypes = space._region.project(W)
+        space.prototypes = space._kept_inside(W)
         if space.omega is not None:
-            space.omega = unit_trace(omega)
+            space.omega = with_trace_1(omega)
         if self.bandwidth is not None:
             space.kernel.bandwidth = float(self.bandwidth * np.exp(x[-1].clip(-100, 100)))
         return W, omega
@@ -54,7 +54,7 @@ class Objective:
             V = space.X[rows]
             each_w, d_omega, d_log_s = space._gradients(V, np.broadcast_to(w, V.shape), g[rows, j])
             in_w[j], in_omega, in_log_s = each_w.sum(axis=0), in_omega + d_omega, in_log_s + d_log_s
-        in_w = space._region.pull_back(W, in_w) * self.length
+        in_w = (space._region.pull_back(W, in_w) if space.safeguards else in_w) * self.length
         if space.omega is not None:  # the cost ignores the length of Ω
             radial = np.vdot(in_omega, space.omega) * space.omega
             in_omega = (in_omega - radial) / np.linalg.norm(omega)

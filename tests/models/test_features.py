@@ -21,7 +21,7 @@ X, y = make_blobs(60, centers=[[0, 0], [6, 0], [0, 6]], random_state=0)
         kvq.GLVQ(kernel=kernels.Gaussian(), metric="matrix", learn_bandwidth=True),
         kvq.RSLVQ(),
         kvq.SOM(shape=(2, 3)),
-        kvq.NeuralGas(),
+        kvq.NeuralGas(safeguards=False),  # only fit searches afterwards
     ],
 )
 def test_partial_fits_walk_the_schedule_of_fit(model):

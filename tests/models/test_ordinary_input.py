@@ -94,7 +94,10 @@ def test_forms_of_data(model, change):
 @pytest.mark.parametrize("value", [0.0, 0.1])
 def test_points_that_all_coincide(model, value):
     points = np.full((6, 2), value)
-    fitted = small(model).fit(points, [0, 1] * 3)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fitted = small(model).fit(points, [0, 1, 1] * 2)
+    said = [(warning.filename, str(warning.message)[:25]) for warning in caught]
+    assert said == [(__file__, "Every feature is constant")] * (model in CLASSIFIERS)
     assert_allclose(fitted.transform(points), 0, atol=1e-12)
 
 

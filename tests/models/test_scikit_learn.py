@@ -129,7 +129,7 @@ def test_whole_weights_repeat_points_for_the_solvers_that_see_all_at_once(model)
 @pytest.mark.parametrize("model", [kvq.NeuralGas, kvq.KernelNeuralGas])
 def test_online_training_finds_the_weighted_mean(model):
     points, weights = np.linspace(0, 1, 100)[:, None], np.linspace(0, 1, 100) ** 4
-    gas = model(kernel=kvq.kernels.Linear(), n_prototypes=1, random_state=0)
+    gas = model(kernel=kvq.kernels.Linear(), n_prototypes=1, safeguards=False, random_state=0)
     to_0 = gas.fit(points, sample_weight=weights).transform([[0]]).item()
     assert np.sqrt(to_0) == pytest.approx(np.average(points[:, 0], weights=weights), abs=0.02)
 

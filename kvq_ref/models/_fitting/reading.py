@@ -1,51 +1,51 @@
-"""The first step of a fit: check the parameters and read the input, leaving the model as it is."""
+"""The first step of a fit: check the parameters, and read the input."""
 
 from collections.abc import Mapping
-from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from kvq_ref._util.types import Indices, Labels, Matrix, Vector
-from kvq_ref._util.validation import check_count, check_finite, read_input
-from kvq_ref.models._base import Model
-from kvq_ref.models._parameters import check_parameters
-from kvq_ref.models._values import Data
+from kvq_ref._util.validation import check_count, check_finite, read_input, warn
+from kvq_ref.models._fitting.parameters import check_parameters
+from kvq_ref.models._fitting.values import Data
 
 
-def read_unlabelled(
-    model: Model, X: ArrayLike, sample_weight: Any, *, resume: bool = False
+def read_data(
+    model: Any, X: ArrayLike, y: Any, sample_weight: Any, classes: Any = None, resume: bool = False
 ) -> Data:
-    """Read the points. To `resume`, they must have the features that the model knows."""
+    """Return the checked input. Unless it is to `resume`, the model forgets its earlier fit."""
     check_parameters(model)
-    probe = copy(model)  # scikit-learn notes the features on the estimator that it is given
-    points = read_input(probe, X, first=not resume)
-    features = {"n_features_in_", "feature_names_in_"} & set(vars(probe))
-    attributes = {name: getattr(probe, name) for name in features}
-    return Data(points, attributes, read_weights(sample_weight, len(points)))
+    if not resume:
+        for name in [name for name in vars(model) if name.endswith("_")]:
+            delattr(model, name)
+        model.cost_history_, model.departures_ = np.empty(0), []
+    points = read_input(model, X, first=not resume)
+    data = Data(points, read_weights(sample_weight, len(points)))
+    if is_classifier(model):
+        data = _with_labels(model, data, y, classes)
+        model.classes_ = data.classes
+        if not resume and len(data.distinct(data.kept)) == 1 < len(data.kept):
+            warn(
+                "Every feature is constant, so nothing tells the classes apart and the predictions "
+                "mean nothing. Check that X holds the right columns."
+            )
+    return data
 
 
-def read_labelled(
-    model: Model,
-    X: ArrayLike,
-    y: Any,
-    sample_weight: Any,
-    classes: Any = None,
-    *,
-    resume: bool = False,
-) -> Data:
-    """Read the points and their labels. `classes` may name some that are yet to come."""
-    data = read_unlabelled(model, X, sample_weight, resume=resume)
+def _with_labels(model: Any, data: Data, y: Any, classes: Any) -> Data:
+    """Add the labels and the weights of their classes. `classes` may name some yet to come."""
     labels = _read_labels(y, len(data.X), type(model).__name__)
     weights = _with_class_weights(data.weights, labels, model.class_weight)
     seen = labels if weights is None else labels[weights > 0]
-    known = model.classes_ if resume else np.unique(seen if classes is None else classes)
+    known = getattr(model, "classes_", np.unique(seen if classes is None else classes))
     if len(known) < 2:
-        which = "" if sample_weight is None else " with a sample_weight above 0"
+        which = "" if data.weights is None else " with a sample_weight above 0"
         raise ValueError(
             f"The labels{which} hold one class only, {known.tolist()[0]!r}; a classifier needs two "
             "or more. For data without classes, use neural gas or a SOM."
@@ -58,7 +58,7 @@ def read_labelled(
             "Name every class in classes= on the first call of partial_fit."
         )
     targets = np.where(np.isin(labels, known), np.searchsorted(known, labels), -1)
-    return Data(data.X, data.attributes | {"classes_": known}, weights, known, targets)
+    return Data(data.X, weights, known, targets)
 
 
 def read_weights(sample_weight: Any, n: int) -> Vector | None:
@@ -74,11 +74,9 @@ def read_weights(sample_weight: Any, n: int) -> Vector | None:
     return np.broadcast_to(weights / weights.max(), n)
 
 
-def read_units(data: Data, counts: Any) -> Indices:
-    """Return each prototype's class, from the counts for each; without classes, its index."""
-    if data.classes is None:
-        return np.arange(counts)
-    classes, each = data.classes.tolist(), counts
+def read_counts(counts: Any, classes: list[Any]) -> Indices:
+    """Read `prototypes_per_class`, and return the index of each prototype's class."""
+    each = counts
     if isinstance(counts, Mapping):
         each = [counts[label] for label in classes] if set(counts) == set(classes) else []
     elif np.ndim(counts) == 0:

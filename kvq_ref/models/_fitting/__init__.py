@@ -1,0 +1,1 @@
+"""The parts of a `fit` that belong to no one rule or space."""
