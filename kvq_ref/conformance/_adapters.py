@@ -42,7 +42,7 @@ class Adapter:
     #: The axes of each array that it returns.
     returns: tuple[str, ...]
     equation: str
-    build: Callable[[Choices, builders.Order], Arguments]
+    build: Callable[[Choices, builders.Request], Arguments]
     themes: tuple[themes.Theme, ...]
     judge: Callable[[Case, Answer], Judgement]
     kernels: tuple[type, ...] = tuple(METRICS)

@@ -8,14 +8,14 @@ import numpy as np
 from kvq_ref._util.validation import check_count, check_finite, check_positive
 from kvq_ref.conformance._adapters import AXES, Adapter
 from kvq_ref.conformance._judges.judgement import Arguments
-from kvq_ref.conformance._terms import Terms
+from kvq_ref.conformance._settings import Settings
 
 _LABELS = ("prototype_labels", "labels", "own")
 
 
-def read_arguments(adapter: Adapter, given: Mapping[str, Any], terms: Terms) -> Arguments:
-    """Return an adapter's arguments in order, as copies in the type that the terms ask for."""
-    dtype = terms.precision.dtype
+def read_arguments(adapter: Adapter, given: Mapping[str, Any], settings: Settings) -> Arguments:
+    """Return an adapter's arguments in order, as copies in the type that the settings ask for."""
+    dtype = settings.precision.dtype
     if not isinstance(given, Mapping) or set(given) != set(adapter.names):
         got = ", ".join(map(str, given)) if isinstance(given, Mapping) else repr(given)
         raise ValueError(f"{adapter.name} takes, by name, {adapter.signature}; but it got {got}.")

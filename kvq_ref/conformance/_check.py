@@ -12,10 +12,16 @@ from kvq_ref.conformance._cases.choices import Choices, complexity, shrink
 from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._reporting.groups import counterexamples
 from kvq_ref.conformance._reporting.progress import with_progress
-from kvq_ref.conformance._reporting.report import Report, Result, decided, described, tally
+from kvq_ref.conformance._reporting.report import (
+    Report,
+    Result,
+    require_verdict,
+    tally,
+    with_counterexamples,
+)
 from kvq_ref.conformance._runs.driving import Stateful, check_run, check_runs
 from kvq_ref.conformance._schedule import build, case_count, schedule
-from kvq_ref.conformance._terms import Terms, kernels_for, read_terms, shapes_for
+from kvq_ref.conformance._settings import Settings, kernels_for, read_settings, shapes_for
 from kvq_ref.conformance._trials import Candidate, Trial, attempt, decidable
 
 
@@ -75,14 +81,16 @@ def check(
     >>> check(squared_distance=distances, cases=20)["squared_distance"].verdict
     'failed'
     """
-    terms = read_terms(dtype, conventions, kernels, shapes, layouts)
+    settings = read_settings(dtype, conventions, kernels, shapes, layouts)
     seed = check_count("seed", seed, minimum=0)
     results = {
-        adapter.name: _check_one(adapter, candidate, terms, seed, case_count(adapter, terms, cases))
-        for adapter, candidate in _provided(adapters, terms)
+        adapter.name: _check_one(
+            adapter, candidate, settings, seed, case_count(adapter, settings, cases)
+        )
+        for adapter, candidate in _provided(adapters, settings)
     }
-    report = Report(results, terms.dtype, terms.conventions, seed)
-    return decided(report, "Raise cases.")
+    report = Report(results, settings.dtype, settings.conventions, seed)
+    return require_verdict(report, "Raise cases.")
 
 
 def check_case(
@@ -104,14 +112,16 @@ def check_case(
     >>> check_case("omp", lambda gram, gamma, k: [0.25, 0.0], case).failures[0].problem
     'It uses atoms [0], but the greedy path is [1].'
     """
-    terms = read_terms(dtype, conventions, layouts=layouts)
-    ((known, candidate),) = _provided({adapter: candidate}, terms)
+    settings = read_settings(dtype, conventions, layouts=layouts)
+    ((known, candidate),) = _provided({adapter: candidate}, settings)
     if isinstance(candidate, Stateful):
-        result = check_run(known, candidate, terms, arguments)
+        result = check_run(known, candidate, settings, arguments)
     else:
-        trial = attempt(known, candidate, terms, read_arguments(known, arguments, terms))
-        result = described(tally(adapter, [trial]), [trial], [trial] * trial.failed, candidate)
-    return Report({adapter: result}, terms.dtype, terms.conventions)
+        trial = attempt(known, candidate, settings, read_arguments(known, arguments, settings))
+        result = with_counterexamples(
+            tally(adapter, [trial]), [trial], [trial] * trial.failed, candidate
+        )
+    return Report({adapter: result}, settings.dtype, settings.conventions)
 
 
 def as_tests(
@@ -134,21 +144,21 @@ def as_tests(
     """
     import pytest
 
-    provided = _provided(adapters, read_terms(dtype, conventions, kernels, shapes, layouts))
-    settings: dict[str, Any] = {"dtype": dtype, "conventions": conventions, "kernels": kernels}
-    settings |= {"shapes": shapes, "layouts": layouts, "seed": seed, "cases": cases}
+    provided = _provided(adapters, read_settings(dtype, conventions, kernels, shapes, layouts))
+    options: dict[str, Any] = {"dtype": dtype, "conventions": conventions, "kernels": kernels}
+    options |= {"shapes": shapes, "layouts": layouts, "seed": seed, "cases": cases}
 
     @pytest.mark.parametrize("adapter", [adapter.name for adapter, _ in provided])
     def test(adapter: str) -> None:
         __tracebackhide__ = True
         one: dict[str, Any] = {adapter: adapters[adapter]}
-        check(**settings, **one).raise_for_failures()
+        check(**options, **one).raise_for_failures()
 
     # A class would bind a bare function, and pytest may skip one that another module defined.
     return staticmethod(test)
 
 
-def _provided(adapters: Mapping[str, Any], terms: Terms) -> list[tuple[Adapter, Any]]:
+def _provided(adapters: Mapping[str, Any], settings: Settings) -> list[tuple[Adapter, Any]]:
     provided = []
     for name, candidate in adapters.items():
         adapter = adapter_named(name)
@@ -161,8 +171,8 @@ def _provided(adapters: Mapping[str, Any], terms: Terms) -> list[tuple[Adapter, 
             raise ValueError(
                 f"{name} must be a function of ({adapter.signature}), not {candidate!r}."
             )
-        kernels_for(adapter, terms)
-        shapes_for(adapter, terms)
+        kernels_for(adapter, settings)
+        shapes_for(adapter, settings)
         provided.append((adapter, candidate))
     if not provided:
         raise ValueError("There is nothing to check. Pass a function, as in glvq_step=my_step.")
@@ -170,32 +180,36 @@ def _provided(adapters: Mapping[str, Any], terms: Terms) -> list[tuple[Adapter, 
 
 
 def trials(
-    adapter: Adapter, candidate: Candidate, terms: Terms, seed: int, cases: int
+    adapter: Adapter, candidate: Candidate, settings: Settings, seed: int, cases: int
 ) -> Iterator[Trial]:
     """Try a candidate on each case of a check."""
-    for theme, choices in schedule(adapter, terms, seed, cases):
-        yield replace(_built(adapter, candidate, terms, choices), theme=theme.name)
+    for theme, choices in schedule(adapter, settings, seed, cases):
+        yield replace(_built(adapter, candidate, settings, choices), theme=theme.name)
 
 
-def _built(adapter: Adapter, candidate: Candidate, terms: Terms, choices: Choices) -> Trial:
-    trial = attempt(adapter, candidate, terms, build(adapter, terms, choices))
+def _built(adapter: Adapter, candidate: Candidate, settings: Settings, choices: Choices) -> Trial:
+    trial = attempt(adapter, candidate, settings, build(adapter, settings, choices))
     return replace(trial, choices=choices, kinds=trial.kinds | themes.kinds(choices.recipe))
 
 
 def _check_one(
-    adapter: Adapter, candidate: Candidate | Stateful, terms: Terms, seed: int, cases: int
+    adapter: Adapter, candidate: Candidate | Stateful, settings: Settings, seed: int, cases: int
 ) -> Result:
     if isinstance(candidate, Stateful):
-        return check_runs(adapter, candidate, terms, seed, cases)
+        return check_runs(adapter, candidate, settings, seed, cases)
 
-    def shrunk(failure: Trial, clarity: float) -> Trial:
+    def shrunk(failure: Trial, relative_error: float) -> Trial:
         """Return the simplest clear failure that edits of this one lead to."""
         simplest, must_decide = failure, decidable(adapter, failure.case)
 
         def accept(edited: Choices) -> bool:
             nonlocal simplest
-            trial = _built(adapter, candidate, terms, edited)
-            alike = trial.failed and trial.clarity >= clarity and trial.kinds <= failure.kinds
+            trial = _built(adapter, candidate, settings, edited)
+            alike = (
+                trial.failed
+                and trial.relative_error >= relative_error
+                and trial.kinds <= failure.kinds
+            )
             simpler = alike and complexity(edited) < complexity(simplest.choices)
             if simpler and (not must_decide or decidable(adapter, trial.case)):
                 simplest = trial
@@ -205,9 +219,13 @@ def _check_one(
         return simplest
 
     def passes_as(dtype: str) -> bool:
-        again = trials(adapter, candidate, replace(terms, dtype=dtype), seed, cases)
+        again = trials(adapter, candidate, replace(settings, dtype=dtype), seed, cases)
         return not any(trial.failed for trial in again)
 
-    run = list(with_progress(trials(adapter, candidate, terms, seed, cases), f"of {cases} cases"))
+    run = list(
+        with_progress(trials(adapter, candidate, settings, seed, cases), f"of {cases} cases")
+    )
     examples = counterexamples(run, shrunk)
-    return described(tally(adapter.name, run), run, examples, candidate, passes_as=passes_as)
+    return with_counterexamples(
+        tally(adapter.name, run), run, examples, candidate, passes_as=passes_as
+    )

@@ -9,13 +9,13 @@ import numpy as np
 
 from kvq_ref._util.validation import check_count
 from kvq_ref.conformance._adapters import Adapter
-from kvq_ref.conformance._cases.builders import Order
+from kvq_ref.conformance._cases.builders import Request
 from kvq_ref.conformance._cases.choices import Choices, work
 from kvq_ref.conformance._cases.inputs import round_number
 from kvq_ref.conformance._cases.themes import PLAIN, Theme
 from kvq_ref.conformance._judges.conventions import FORMS, Conventions
 from kvq_ref.conformance._judges.judgement import Arguments
-from kvq_ref.conformance._terms import Terms, kernels_for, shapes_for
+from kvq_ref.conformance._settings import Settings, kernels_for, shapes_for
 
 #: Enough for each kernel to meet each kind of input about five times.
 DEFAULT_CASES = 500
@@ -23,23 +23,25 @@ DEFAULT_CASES = 500
 _WORK, _FEWEST = 2e7, 30
 
 
-def case_count(adapter: Adapter, terms: Terms, cases: int | None) -> int:
+def case_count(adapter: Adapter, settings: Settings, cases: int | None) -> int:
     """Return the number of cases that the user asks for, or else that the shapes can afford."""
     if cases is not None:
         return check_count("cases", cases)
-    each = np.mean([work(shape) for shape in shapes_for(adapter, terms)] or 1)
+    each = np.mean([work(shape) for shape in shapes_for(adapter, settings)] or 1)
     return int(
         np.clip(
-            _WORK / each, max(_FEWEST, len(terms.shapes)), max(DEFAULT_CASES, len(terms.shapes))
+            _WORK / each,
+            max(_FEWEST, len(settings.shapes)),
+            max(DEFAULT_CASES, len(settings.shapes)),
         )
     )
 
 
 def schedule(
-    adapter: Adapter, terms: Terms, seed: int, cases: int
+    adapter: Adapter, settings: Settings, seed: int, cases: int
 ) -> Iterator[tuple[Theme, Choices]]:
-    """Deal out the themes, their presets, the kernels and the shapes in turn. Chance adds more."""
-    kinds, shapes = len(kernels_for(adapter, terms)), shapes_for(adapter, terms)
+    """Yield each case's theme and choices. Themes, presets, kernels and shapes take turns."""
+    kinds, shapes = len(kernels_for(adapter, settings)), shapes_for(adapter, settings)
     themes = [theme for theme in adapter.themes if not (shapes and theme.sized)]
     generator = np.random.default_rng([seed, zlib.crc32(adapter.name.encode())])
     turns = (
@@ -60,18 +62,20 @@ def schedule(
 
 
 def build(
-    adapter: Adapter, terms: Terms, choices: Choices, more: tuple[str, ...] = ()
+    adapter: Adapter, settings: Settings, choices: Choices, more: tuple[str, ...] = ()
 ) -> Arguments:
     """Return the arguments that some choices stand for, and `more` that its builder knows."""
     names = (*adapter.names, *more)
     with np.errstate(all="ignore"):
-        pool = adapter.build(choices, Order(names, terms.precision, kernels_for(adapter, terms)))
+        pool = adapter.build(
+            choices, Request(names, settings.precision, kernels_for(adapter, settings))
+        )
     plain = {name: np.ascontiguousarray(x) if np.ndim(x) else x for name, x in pool.items()}
-    return _translated(adapter, {name: plain[name] for name in names}, terms.conventions)
+    return _translated(adapter, {name: plain[name] for name in names}, settings.conventions)
 
 
 def _translated(adapter: Adapter, arguments: Arguments, conventions: Conventions) -> Arguments:
-    """Restate a case in the candidate's conventions, so that its step keeps a telling size."""
+    """Restate a case in the candidate's conventions, so that its step keeps the intended length."""
     speed = 1.0
     if "bandwidth" in arguments:
         width = arguments["bandwidth"] ** 2

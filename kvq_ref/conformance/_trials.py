@@ -20,7 +20,7 @@ from kvq_ref.conformance._judges.judgement import (
     Judgement,
     Parts,
 )
-from kvq_ref.conformance._terms import Terms
+from kvq_ref.conformance._settings import Settings
 
 Candidate: TypeAlias = Callable[..., Any]
 
@@ -32,7 +32,7 @@ class Reply:
     answer: Answer
     #: What is wrong with it, whatever the right answer is.
     fault: str = ""
-    #: Whether a case that the formulas leave undefined excuses the fault.
+    #: Whether the fault is accepted where the formulas are undefined, as NaN is for 0/0.
     excusable: bool = True
     #: The arrays, even if they are unusable.
     arrays: tuple[np.ndarray, ...] = ()
@@ -64,7 +64,7 @@ class Trial:
         return self.judgement.verdict == FAILED
 
     @property
-    def clarity(self) -> float:
+    def relative_error(self) -> float:
         """Return a failure's error as a share of the result, or of the step: at most 1."""
         actual, expected = self.reply.answer, self.judgement.expected
         if self.reply.fault or actual is None or not expected:
@@ -79,9 +79,11 @@ class Trial:
         return float(np.fmin(shares, 1).max(initial=0))
 
 
-def clear_enough(trials: Iterable[Trial]) -> float:
-    """Return the `clarity` that a counterexample needs, or it would read like a false alarm."""
-    return min(max((trial.clarity for trial in trials if trial.failed), default=0) / 10, 1e-3)
+def least_clear_error(trials: Iterable[Trial]) -> float:
+    """Return the least `relative_error` of a counterexample that does not look like rounding."""
+    return min(
+        max((trial.relative_error for trial in trials if trial.failed), default=0) / 10, 1e-3
+    )
 
 
 def call(adapter: Adapter, candidate: Candidate, arguments: Arguments, layout: str = "") -> Reply:
@@ -151,11 +153,13 @@ def decidable(adapter: Adapter, case: Case) -> bool:
     return not right or judge(adapter, case, Reply(right)).judgement.verdict == PASSED
 
 
-def attempt(adapter: Adapter, candidate: Candidate, terms: Terms, arguments: Arguments) -> Trial:
+def attempt(
+    adapter: Adapter, candidate: Candidate, settings: Settings, arguments: Arguments
+) -> Trial:
     """Try a candidate on one case and, if it does not fail, on each layout that is asked for."""
-    case = terms.case(arguments, ask=lambda other: call(adapter, candidate, other).answer)
+    case = settings.case(arguments, ask=lambda other: call(adapter, candidate, other).answer)
     trial = judge(adapter, case, call(adapter, candidate, arguments))
-    for layout in LAYOUTS if terms.layouts and not trial.failed else ():
+    for layout in LAYOUTS if settings.layouts and not trial.failed else ():
         reply = call(adapter, candidate, arguments, layout)
         same = reply.fault == trial.reply.fault and all(
             map(np.array_equal, reply.arrays, trial.reply.arrays)

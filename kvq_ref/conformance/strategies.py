@@ -29,7 +29,7 @@ from kvq_ref.conformance._cases.choices import Choices, Recipe
 from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._judges.precision import PRECISIONS
 from kvq_ref.conformance._schedule import build
-from kvq_ref.conformance._terms import kernels_for, read_terms, shapes_for
+from kvq_ref.conformance._settings import kernels_for, read_settings, shapes_for
 from kvq_ref.conformance._trials import decidable
 from kvq_ref.kernels import Ball, Exponential, Kernel, Positive
 
@@ -43,8 +43,8 @@ _MOST_ENTRIES = 1000
 class _Drawn(Choices):
     """Choices that Hypothesis makes, so that the oracle's own builders serve here too."""
 
-    def __init__(self, draw: st.DrawFn, fixed: Recipe | None = None) -> None:
-        super().__init__({}, fixed=fixed)
+    def __init__(self, draw: st.DrawFn, sizes: Recipe | None = None) -> None:
+        super().__init__({}, sizes=sizes)
         self.draw = draw
 
     def _draw(self, low: int, high: int, shape: tuple[int, ...]) -> Any:
@@ -55,7 +55,7 @@ class _Drawn(Choices):
             )
         return self.draw(arrays(int, shape, elements=whole, fill=st.nothing()) if shape else whole)
 
-    def _twists(self) -> bool:
+    def _by_chance(self) -> bool:
         return self.draw(st.integers(0, 2)) == 2
 
 
@@ -86,15 +86,15 @@ def arguments(
     ...     check_case("omp", sparse.omp, case).raise_for_failures()
     >>> test_omp()
     """
-    known, terms = adapter_named(adapter), read_terms(dtype, conventions, kernels, shapes)
-    kernels_for(known, terms)
-    sizes = st.sampled_from(shapes_for(known, terms) or [{}])
+    known, settings = adapter_named(adapter), read_settings(dtype, conventions, kernels, shapes)
+    kernels_for(known, settings)
+    sizes = st.sampled_from(shapes_for(known, settings) or [{}])
 
     @st.composite
     def drawn(draw: st.DrawFn) -> dict[str, Any]:
-        return build(known, terms, _Drawn(draw, draw(sizes)))
+        return build(known, settings, _Drawn(draw, draw(sizes)))
 
-    return drawn().filter(lambda drawn: decidable(known, terms.case(drawn)))
+    return drawn().filter(lambda drawn: decidable(known, settings.case(drawn)))
 
 
 @st.composite
@@ -105,8 +105,8 @@ def points(
     choices = _Drawn(draw)
     choices.number("points", *_range("n", n))
     choices.number("features", *_range("features", features))
-    X = inputs.grid(choices, "X", ("points", "features"), choices.twist("fine", (False, True)))
-    scale = choices.twist("scale", (1.0, 0.1, 10.0, 1e-3, 1e3))
+    X = inputs.grid(choices, "X", ("points", "features"), choices.rarely("fine", (False, True)))
+    scale = choices.rarely("scale", (1.0, 0.1, 10.0, 1e-3, 1e3))
     domain = getattr(kernel, "domain", None)
     if isinstance(domain, Positive):
         return domain.floor + scale * (abs(X) + 1)
@@ -120,7 +120,7 @@ def points(
 def kernels(draw: st.DrawFn, kinds: Sequence[type[Kernel]] | None = None) -> Kernel:
     """Draw a built-in kernel, of one of the `kinds` if they are given, with all parameters set."""
     one = np.ones((1, 1))
-    known = read_terms("float64", None, kinds).kernels
+    known = read_settings("float64", None, kinds).kernels
     choices = _Drawn(draw)
     choices.preset["scale"] = 0  # which suits `points`
     return inputs.kernel_and_points(choices, PRECISIONS["float64"], known, one, one)[0]

@@ -1,9 +1,11 @@
 """The named choices from which a case is built, and how a failing case is made small.
 
 A case is a pure function of its recipe, a dict of small integers in which the value nearest to 0
-is the simplest. So any edit of a recipe gives another valid case. Hypothesis shrinks in the same
-way, but cannot be made to visit every kernel with every kind of input, and its seeds do not
-repeat from one release to the next.
+is the simplest. Its entries are sizes, tables of coordinates, and *twists*: departures from a plain
+case, such as a far point, which 0 switches off. So any edit of a recipe gives another valid case.
+
+Hypothesis shrinks in the same way, but cannot be made to visit every kernel with every kind of
+input, and its seeds do not repeat from one release to the next.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +20,7 @@ Recipe: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 #: How often a case gets a twist that its theme did not ask for.
-TWIST_CHANCE = 0.04
+RARE_CHANCE = 0.04
 #: How many simpler recipes are tried on a failure. A large one counts as several.
 SHRINK_BUDGET = 600
 #: A preset may ask for a size up to this.
@@ -28,17 +30,17 @@ LIMIT = 100_000
 class Choices:
     """Makes choices and records them. What `preset` leaves open is random, or else simplest.
 
-    The sizes in `fixed` are the user's. They hold whatever the limits, and are never shrunk.
+    The `sizes` are the user's. They hold whatever the limits, and are never shrunk.
     """
 
     def __init__(
         self,
         preset: Recipe,
         generator: np.random.Generator | None = None,
-        fixed: Recipe | None = None,
+        sizes: Recipe | None = None,
     ) -> None:
-        self.fixed = fixed or {}
-        self.preset, self.generator = preset | self.fixed, generator
+        self.sizes = sizes or {}
+        self.preset, self.generator = preset | self.sizes, generator
         self.recipe: Recipe = {}
         #: For each table, the numbers that give its shape.
         self.axes: dict[str, tuple[str, ...]] = {}
@@ -47,16 +49,16 @@ class Choices:
         """Choose from `low` to `high`. A preset may go up to `limit`."""
         value = self.preset[name] if name in self.preset else self._draw(low, high, ())
         within = min(max(int(value), low), high if limit is None else limit)
-        self.recipe[name] = self.fixed.get(name, within)
+        self.recipe[name] = self.sizes.get(name, within)
         return self.recipe[name]
 
     def pick(self, name: str, options: Sequence[T]) -> T:
         return options[self.number(name, 0, len(options) - 1)]
 
-    def twist(self, name: str, options: Sequence[T]) -> T:
-        """Pick the first option, unless the theme or a rare chance says otherwise."""
+    def rarely(self, name: str, options: Sequence[T]) -> T:
+        """Choose a twist: the first option, unless the preset or a rare chance says otherwise."""
         high = len(options) - 1
-        return options[self.number(name, 0, high if self._twists() else 0, limit=high)]
+        return options[self.number(name, 0, high if self._by_chance() else 0, limit=high)]
 
     def table(self, name: str, axes: tuple[str, ...], low: int, high: int) -> Array:
         """Choose an array of whole numbers, whose shape is that of earlier numbers."""
@@ -77,8 +79,8 @@ class Choices:
             return low if low == high else low + int(self.generator.random() * (high + 1 - low))
         return self.generator.integers(low, high + 1, shape)
 
-    def _twists(self) -> bool:
-        return self.generator is not None and self.generator.random() < TWIST_CHANCE
+    def _by_chance(self) -> bool:
+        return self.generator is not None and self.generator.random() < RARE_CHANCE
 
 
 def shrink(choices: Choices, accept: Callable[[Choices], bool]) -> None:
@@ -89,7 +91,7 @@ def shrink(choices: Choices, accept: Callable[[Choices], bool]) -> None:
         for edits in _lower_numbers, _drop_slices, _simplify_entries:
             position = 0
             while budget > 0 and (edit := next(islice(edits(choices), position, None), None)):
-                trial = Choices(choices.recipe | edit, fixed=choices.fixed)
+                trial = Choices(choices.recipe | edit, sizes=choices.sizes)
                 if accept(trial):
                     choices, improved = trial, True
                 else:
@@ -113,7 +115,7 @@ def complexity(choices: Choices) -> tuple[int, int, int]:
 
 def _lower_numbers(choices: Choices) -> Iterator[Recipe]:
     for name, value in choices.recipe.items():
-        if name not in choices.axes and name not in choices.fixed:
+        if name not in choices.axes and name not in choices.sizes:
             lower = {0, 1, 2, value // 2, value // 2 + 1, value * 7 // 8, value - 1}
             yield from ({name: new} for new in sorted(lower) if 0 <= new < value)
 
@@ -122,7 +124,7 @@ def _drop_slices(choices: Choices) -> Iterator[Recipe]:
     """Remove one point, prototype or feature from every table that has it."""
     recipe = choices.recipe
     for axis in sorted(
-        {axis for axes in choices.axes.values() for axis in axes} - set(choices.fixed)
+        {axis for axes in choices.axes.values() for axis in axes} - set(choices.sizes)
     ):
         for index in range(min(recipe[axis] - 1, 8)):
             tables = {

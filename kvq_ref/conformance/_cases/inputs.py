@@ -19,10 +19,12 @@ class Range(NamedTuple):
 
     #: Scales at which the square of a squared distance still fits the format.
     scales: tuple[float, ...]
+    #: What a far point is multiplied by, and what is added to all points for an offset.
     far: tuple[int, ...]
     offsets: tuple[int, ...]
-    #: In bandwidths, out to where a Gaussian is lost in the rounding of 1.
+    #: A point's distance in a kernel's tail, in bandwidths: out to where 1 - k rounds to 1.
     tails: tuple[float, ...]
+    #: How far a point that nearly touches a prototype is from it.
     nudge: float
     #: The most features of a small case. With more, no distance is small beside the lengths.
     features: int = 4
@@ -35,8 +37,8 @@ class Range(NamedTuple):
     #: What the points are scaled by. Near the origin, their distances lose few digits.
     closeness: tuple[float, ...] = (1.0,)
     #: The share of the way to the point that the strongest pull covers.
-    boldness: tuple[float, ...] = (0.2, 0.5, 0.05)
-    #: The size of a faint prototype.
+    step_shares: tuple[float, ...] = (0.2, 0.5, 0.05)
+    #: What the coefficients of a faint prototype are multiplied by.
     faint: float = 1e-13
     #: How many times RSLVQ's σ² may be smaller than a typical distance.
     sharpness: tuple[float, ...] = (1, 30, 150, 1e5)
@@ -56,7 +58,7 @@ _COARSE = Range(
     radii=(1.0, 1.5),
     width=1.8,
     closeness=(0.25, 0.5, 0.125, 1.0),
-    boldness=(0.8, 0.5),
+    step_shares=(0.8, 0.5),
     sharpness=(1, 30, 150),
     steep=0.5,
     lead=0.1,
@@ -92,26 +94,26 @@ def points_and_prototypes(
     choices.number("features", 1, limits.features, LIMIT)
     choices.number("points", 1, most_points, LIMIT if most_points > 1 else 1)
     choices.number("prototypes", *prototypes, LIMIT if prototypes[1] > 1 else 1)
-    fine = choices.twist("fine", (False, True))
+    fine = choices.rarely("fine", (False, True))
     X = grid(choices, "X", ("points", "features"), fine)
     W = grid(choices, "W", ("prototypes", "features"), fine)
     X *= choices.pick("closeness", limits.closeness)
     if len(X) == 1 and X.size > SMALL_SIZE and choices.pick("uneven", (False, True)):
         # With many features, all prototypes would otherwise be about equally far.
         W = X + (W - X) / (1 + choices.table("nearness", ("prototypes",), 0, 3))[:, None]
-    if choices.twist("last", (False, True)):
+    if choices.rarely("last", (False, True)):
         nearest = np.linalg.norm(W - X[-1], axis=1).argmin()
         W[[nearest, -1]] = W[[-1, nearest]]
-    if choices.twist("duplicate", (False, True)):
+    if choices.rarely("duplicate", (False, True)):
         W[-1] = W[(len(W) - 1) // 2]
-    if choices.twist("rival", (False, True)) and len(W) > 1:
+    if choices.rarely("rival", (False, True)) and len(W) > 1:
         nearest = W[np.linalg.norm(W[:-1] - X[-1], axis=1).argmin()]
         W[-1] = nearest + limits.lead * (X[-1] - nearest)
-    if (nudge := choices.twist("beside", (None, 0.25, 0.0, limits.nudge))) is not None:
+    if (nudge := choices.rarely("beside", (None, 0.25, 0.0, limits.nudge))) is not None:
         X[-1] = W[-1] + nudge * (np.arange(X.shape[1]) == X.shape[1] - 1)
-    if (far := choices.twist("far", limits.far)) > 1:
+    if (far := choices.rarely("far", limits.far)) > 1:
         X[-1] = far * (X[-1] if X[-1].any() else 1)
-    offset = choices.twist("offset", limits.offsets)
+    offset = choices.rarely("offset", limits.offsets)
     return X + offset, W + offset
 
 
@@ -128,7 +130,7 @@ def kernel_and_points(
     An instance among the `kinds` fixes the parameters that it has.
     """
     limits = RANGES[precision.name]
-    tail = choices.twist("tail", limits.tails)
+    tail = choices.rarely("tail", limits.tails)
     if tail:
         X = X.copy()
         X[-1, 0] = max(X[-1, 0], W[:, 0].max() + 6)
@@ -139,7 +141,7 @@ def kernel_and_points(
     chosen = kinds[number]
     kind, fixed = kind_of(chosen), {} if isinstance(chosen, type) else vars(chosen)
     points = np.vstack([X, W])
-    scale = choices.twist("scale", limits.scales)
+    scale = choices.rarely("scale", limits.scales)
     if kind is kernels.JensenShannon:
         points = abs(points + 4.5) + 0.5
     longest = np.linalg.norm(points, axis=1).max()
@@ -199,7 +201,7 @@ def labels(choices: Choices, points: int) -> tuple[Indices, Indices]:
     of_prototypes = choices.table("classes", ("prototypes",), 0, 2).astype(np.int64)
     if len(set(of_prototypes)) == 1:
         of_prototypes[-1] = (of_prototypes[-1] + 1) % 3
-    names = np.array(choices.twist("gaps", ((0, 1, 2), (7, 2, 263))))
+    names = np.array(choices.rarely("gaps", ((0, 1, 2), (7, 2, 263))))
     of_prototypes = names[np.unique(of_prototypes, return_inverse=True)[1]]
     if points == 1:
         return of_prototypes, of_prototypes[[choices.number("like", 0, count - 1)]]
@@ -227,9 +229,9 @@ def gram_matrix(
     """Choose a positive semi-definite matrix with no 0 on its diagonal."""
     limits, count = RANGES[precision.name], choices.number("points", *sizes, LIMIT)
     choices.number("rank", 1 if count < 9 else 3, 4)
-    Z = grid(choices, "Z", ("points", "rank"), choices.twist("fine", (False, True)), reach=2)
+    Z = grid(choices, "Z", ("points", "rank"), choices.rarely("fine", (False, True)), reach=2)
     Z[np.linalg.norm(Z, axis=1) < 0.5, 0] = 1
-    if choices.twist("deficient", (False, True)):
+    if choices.rarely("deficient", (False, True)):
         gram = Z[:, : max(count - 1, 1)] @ Z[:, : max(count - 1, 1)].T
         gram[np.diag_indices(count)] += gram.diagonal() < 0.25
     elif choices.pick("radial", (False, False, True)):
@@ -237,16 +239,16 @@ def gram_matrix(
     else:
         gram = Z @ Z.T + np.diag(1 + choices.table("ridge", ("points",), 0, 3))
     lengths = np.ones(count)
-    if choices.twist("unequal", (False, True)):
+    if choices.rarely("unequal", (False, True)):
         lengths += choices.table("lengths", ("points",), 0, 3)
     order = np.arange(count)
-    if choices.twist("duplicate", (False, True)) and count > 2:
+    if choices.rarely("duplicate", (False, True)) and count > 2:
         order[1] = 0
     gram = (gram * np.outer(lengths, lengths))[np.ix_(order, order)]
     gram *= _shrinkage(gram.max(), limits.longest)
-    gram = _decimal((gram + gram.T) / 2 * choices.twist("scale", limits.scales) ** 2)
+    gram = _decimal((gram + gram.T) / 2 * choices.rarely("scale", limits.scales) ** 2)
     if far:  # last of all, or dropping digits would leave a singular matrix indefinite
-        stretch = np.where(np.arange(count) == count - 1, choices.twist("far", limits.far), 1)
+        stretch = np.where(np.arange(count) == count - 1, choices.rarely("far", limits.far), 1)
         gram *= np.outer(stretch, stretch)
     return gram.astype(precision.dtype)
 

@@ -135,7 +135,7 @@ def sizes(**most: int) -> tuple[Theme, ...]:
 
     def presets(choices: list[dict[str, int]]) -> tuple[Recipe, ...]:
         fitting = (c for c in choices if all(size <= most[name] for name, size in c.items()))
-        return tuple(_telling(sizes, on_gram="features" not in most) for sizes in fitting)
+        return tuple(_large_preset(sizes, on_gram="features" not in most) for sizes in fitting)
 
     def alone(*values: int) -> list[dict[str, int]]:
         return [{name: value} for value in values for name in most]
@@ -175,8 +175,8 @@ def sizes(**most: int) -> tuple[Theme, ...]:
     return tuple(theme for theme in found if theme.presets)
 
 
-def _telling(sizes: dict[str, int], on_gram: bool) -> Recipe:
-    """Add the twists under which the end of each long axis matters to the result."""
+def _large_preset(sizes: dict[str, int], on_gram: bool) -> Recipe:
+    """Return a preset with these sizes, in which the last point and prototype affect the result."""
     preset = {"last": 1, "fine": 1} | sizes
     if {"points", "prototypes"} & set(sizes):  # with few features, many points nearly coincide
         preset = {"features": 8, "points": 8, "full": 1} | preset

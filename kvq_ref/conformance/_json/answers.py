@@ -17,8 +17,14 @@ from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._judges.judgement import Arguments
 from kvq_ref.conformance._judges.metrics import KERNELS
 from kvq_ref.conformance._reporting.groups import counterexamples
-from kvq_ref.conformance._reporting.report import Report, Result, decided, described, tally
-from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._reporting.report import (
+    Report,
+    Result,
+    require_verdict,
+    tally,
+    with_counterexamples,
+)
+from kvq_ref.conformance._settings import Settings, read_settings
 from kvq_ref.conformance._trials import Trial, judge, read_result
 
 _LAYOUT = (
@@ -79,17 +85,17 @@ def _read_conventions(given: Any) -> Conventions:
 
 def _read_key(
     key: str, conventions: Conventions
-) -> tuple[Terms, int, dict[str, tuple[Adapter, str, Arguments]]]:
-    """Return the terms, the seed and each case's adapter, kind and arguments."""
+) -> tuple[Settings, int, dict[str, tuple[Adapter, str, Arguments]]]:
+    """Return the settings, the seed and each case's adapter, kind and arguments."""
     try:
         sealed = unseal(key)
-        terms, cases = read_terms(sealed["dtype"], conventions), {}
+        settings, cases = read_settings(sealed["dtype"], conventions), {}
         for case in sealed["cases"]:
             adapter, inputs = adapter_named(case["adapter"]), case["inputs"]
             if kernel := inputs.get("kernel"):
                 inputs["kernel"] = KERNELS[kernel.pop("name")](**kernel)
-            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, terms)
-        return terms, sealed["seed"], cases
+            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, settings)
+        return settings, sealed["seed"], cases
     except (zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f'The "key" cannot be read ({error}). Copy the whole string from the vectors file; '
@@ -99,7 +105,7 @@ def _read_key(
 
 def _judge_all(document: dict[str, Any]) -> Report:
     conventions = _read_conventions(document.get("conventions", {}))
-    terms, seed, cases = _read_key(document["key"], conventions)
+    settings, seed, cases = _read_key(document["key"], conventions)
     answers = document["answers"]
     if foreign := [name for name in answers if name not in cases]:
         raise ValueError(
@@ -111,14 +117,14 @@ def _judge_all(document: dict[str, Any]) -> Report:
     for name, (adapter, kind, arguments) in cases.items():
         if name in answers:
             reply = read_result(adapter, arguments, _numbers(name, answers[name]))
-            trial = judge(adapter, terms.case(arguments), reply)
+            trial = judge(adapter, settings.case(arguments), reply)
             kinds = frozenset([kind]) - {themes.PLAIN.name, themes.FRACTIONS.name}
             trials[adapter.name].append(replace(trial, theme=kind, kinds=kinds, where=name))
         else:
             missing[adapter.name].append(name)
     results = {name: _result(name, found, tuple(missing[name])) for name, found in trials.items()}
     cure = f"{len(cases) - len(answers)} of {len(cases)} answers are missing."
-    return decided(Report(results, terms.dtype, conventions, seed), cure)
+    return require_verdict(Report(results, settings.dtype, conventions, seed), cure)
 
 
 def _numbers(name: str, result: Any) -> Any:
@@ -139,4 +145,4 @@ def _numbers(name: str, result: Any) -> Any:
 def _result(adapter: str, trials: list[Trial], missing: tuple[str, ...]) -> Result:
     # The candidate cannot be asked again, so the smallest failures stand in for shrunk ones.
     result = replace(tally(adapter, trials), missing=missing)
-    return described(result, trials, counterexamples(trials))
+    return with_counterexamples(result, trials, counterexamples(trials))

@@ -22,7 +22,7 @@ from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
 from kvq_ref.conformance._cases.inputs import kind_of
 from kvq_ref.conformance._reporting.display import plain
 from kvq_ref.conformance._schedule import build, case_count, schedule
-from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._settings import Settings, read_settings
 from kvq_ref.conformance._trials import solution
 
 VERSION = 1
@@ -53,8 +53,13 @@ def write_vectors(
     only 50 `cases` each. The rest is as for :func:`check`. An earlier vectors file is replaced;
     any other file is left alone.
     """
-    terms, seed = read_terms(dtype, None, kernels, shapes), check_count("seed", seed, minimum=0)
-    chosen = [(adapter, case_count(adapter, terms, cases)) for adapter in _choose(adapters, terms)]
+    settings, seed = (
+        read_settings(dtype, None, kernels, shapes),
+        check_count("seed", seed, minimum=0),
+    )
+    chosen = [
+        (adapter, case_count(adapter, settings, cases)) for adapter in _choose(adapters, settings)
+    ]
     if adapters is None and cases is None:
         chosen = [(adapter, min(count, SURVEY_CASES)) for adapter, count in chosen]
     if sum(count for _, count in chosen) > MOST_CASES:
@@ -63,13 +68,13 @@ def write_vectors(
         )
     _check_target(Path(path))
     records = [
-        record for adapter, count in chosen for record in _records(adapter, terms, seed, count)
+        record for adapter, count in chosen for record in _records(adapter, settings, seed, count)
     ]
     sealed = [{name: r[name] for name in ("id", "adapter", "kind", "inputs")} for r in records]
-    header = {"version": VERSION, "release": __version__, "dtype": terms.dtype, "seed": seed}
+    header = {"version": VERSION, "release": __version__, "dtype": settings.dtype, "seed": seed}
     lines = [f"{json.dumps(name)}: {json.dumps(value)},\n" for name, value in header.items()]
     body = ",\n".join(map(_compact, records))
-    key = seal({"dtype": terms.dtype, "seed": seed, "cases": sealed})
+    key = seal({"dtype": settings.dtype, "seed": seed, "cases": sealed})
     write_whole(path, f'{_OPENING}{"".join(lines)}"cases": [\n{body}\n],\n"key": "{key}"\n}}\n')
     return len(records)
 
@@ -93,9 +98,9 @@ def unseal(key: str) -> Any:
     return json.loads(text)
 
 
-def _choose(names: Sequence[str] | None, terms: Terms) -> list[Adapter]:
+def _choose(names: Sequence[str] | None, settings: Settings) -> list[Adapter]:
     if names is None:
-        kinds = set(map(kind_of, terms.kernels))
+        kinds = set(map(kind_of, settings.kernels))
         suited = (adapter for adapter in ADAPTERS.values() if kinds & set(adapter.kernels))
         return [adapter for adapter in suited if adapter.name not in INTERACTIVE]
     chosen = [
@@ -123,13 +128,15 @@ def _check_target(path: Path) -> None:
         )
 
 
-def _records(adapter: Adapter, terms: Terms, seed: int, cases: int) -> Iterator[dict[str, Any]]:
-    for index, (theme, choices) in enumerate(schedule(adapter, terms, seed, cases)):
-        arguments = build(adapter, terms, choices)
+def _records(
+    adapter: Adapter, settings: Settings, seed: int, cases: int
+) -> Iterator[dict[str, Any]]:
+    for index, (theme, choices) in enumerate(schedule(adapter, settings, seed, cases)):
+        arguments = build(adapter, settings, choices)
         inputs = {name: _shortest(value) for name, value in arguments.items()}
         # With the digest, an answer to another file's case cannot be taken for one to this.
-        digest = hashlib.sha256(_compact([terms.dtype, inputs]).encode()).hexdigest()[:6]
-        expected = plain(solution(adapter, terms.case(arguments)))
+        digest = hashlib.sha256(_compact([settings.dtype, inputs]).encode()).hexdigest()[:6]
+        expected = plain(solution(adapter, settings.case(arguments)))
         yield {
             "id": f"{adapter.name}-{index}-{digest}",
             "adapter": adapter.name,

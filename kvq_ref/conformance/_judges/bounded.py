@@ -51,12 +51,16 @@ class Bounded:
     def __add__(self, other: Any) -> "Bounded":
         y, dy = _parts(other)
         value = self.value + y
-        return Bounded(value, self.error + dy + self.precision.unit * abs(value), self.precision)
+        return Bounded(
+            value, self.error + dy + self.precision.roundoff * abs(value), self.precision
+        )
 
     def __sub__(self, other: Any) -> "Bounded":
         y, dy = _parts(other)
         value = self.value - y
-        return Bounded(value, self.error + dy + self.precision.unit * abs(value), self.precision)
+        return Bounded(
+            value, self.error + dy + self.precision.roundoff * abs(value), self.precision
+        )
 
     def __rsub__(self, other: Any) -> "Bounded":
         return -self + other
@@ -116,6 +120,7 @@ class Bounded:
         return Bounded(np.clip(self.value, low, high), self.error, self.precision)
 
     def widened(self, error: Any) -> "Bounded":
+        """Allow a further `error`."""
         return Bounded(self.value, self.error + error, self.precision)
 
     def where(self, mask: Any) -> "Bounded":
@@ -129,19 +134,21 @@ class Bounded:
 
     def _operand(self) -> "Bounded":
         """Round for a matrix product. Only in TF32 does that cost more than an operation did."""
-        return self.widened((self.precision.operand - self.precision.unit) * abs(self.value))
+        return self.widened((self.precision.operand - self.precision.roundoff) * abs(self.value))
 
     def _product(self, times: Callable[..., Array], other: "Bounded", cost: Any) -> "Bounded":
-        """Sum products. Their terms count as alike if the entries of either factor do."""
+        """Sum products. `cost` is that of the sum, taken from whichever factor has the higher."""
         a, b = self._operand(), other._operand()
         x, y = abs(a.value), abs(b.value)
         error = times(a.error, y + b.error) + times(x, b.error) + cost * times(x, y)
         return self._rounded(times(a.value, b.value), error + x.shape[-1] * self.precision.tiny)
 
     def _rounded(self, value: Array, error: Array, more: Any = 0) -> "Bounded":
-        """Round a result. A library function takes `more` operations, never in a narrow format."""
+        """Add a result's own rounding, and `more` full-precision ones inside a function as exp."""
         precision, size = self.precision, abs(value)
-        error = error + ((precision.unit + more * precision.full.unit) * size + precision.tiny)
+        error = error + (
+            (precision.roundoff + more * precision.full.roundoff) * size + precision.tiny
+        )
         return Bounded(value, np.where(size + error < precision.huge, error, np.inf), precision)
 
 
@@ -155,7 +162,7 @@ class _Given(Bounded):
 
 
 def given(values: ArrayLike, precision: Precision) -> Bounded:
-    """Admit an input. It may be rounded once: to a narrow format, or by a change of units."""
+    """Bound an input. It may be rounded once: to a narrow format, or when it is rescaled."""
     value = np.asarray(values, dtype=np.float64)
     size = abs(value)
     error = np.maximum(precision.operand * size, np.minimum(size, precision.tiny))

@@ -42,7 +42,7 @@ class Conventions:
     scale_rows : bool
         Each row of the neighbourhood is scaled to sum 1.
     winner : {"heskes", "kohonen"}
-        A map's winner has the least local error, or is the nearest unit.
+        A map's winner has the least local error, or the nearest prototype.
     batch : {"sum", "mean"}
         How a mini-batch joins the steps, or the losses, of its points.
     transfer : {"identity", "sigmoid"}

@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 
 from kvq_ref._util.types import Indices, Vector
 from kvq_ref.conformance._judges.judgement import PASSED, TOO_WIDE, Answer, Case, Judgement
-from kvq_ref.conformance._judges.sparse_problem import SparseProblem, refused, too_many
+from kvq_ref.conformance._judges.sparse_problem import SparseProblem, failed, too_many
 
 #: The most entries in the systems of all the supports that are tried.
 MOST_ENTRIES = 3_000_000
@@ -24,11 +24,11 @@ def best_subset(case: Case, answer: Answer) -> Judgement:
     atoms = _affordable(problem, k, answer)
     best = _best_fit(problem, atoms, k, hull=False)[1]
     if answer is None:
-        return refused(best)
+        return failed(best)
     slack = problem.error_noise(best) + problem.error_noise(answer[0])
     excess = too_many(np.count_nonzero(answer[0]), k)
     verdict = _objective(problem, answer[0], best, slack, excess)
-    return verdict.doubted(UNSEARCHED, len(atoms) < problem.n)
+    return verdict.undecidable_if(UNSEARCHED, len(atoms) < problem.n)
 
 
 def exact_hull(case: Case, answer: Answer) -> Judgement:
@@ -42,18 +42,18 @@ def exact_hull(case: Case, answer: Answer) -> Judgement:
         fits = (_best_fit(problem, atoms, size, hull=True) for size in sizes)
         best = min(fits, key=lambda fit: fit[0])[1]
     if answer is None:
-        return refused(best)
+        return failed(best)
     infeasible = problem.off_hull(answer[0]) or too_many(len(problem.support(answer[0])), k)
     slack = problem.solver_slack(best)
     verdict = _objective(problem, answer[0], best, slack, infeasible, hull=True)
-    return verdict.doubted(UNSEARCHED, not searched)
+    return verdict.undecidable_if(UNSEARCHED, not searched)
 
 
 def exact_l1_budget(case: Case, answer: Answer) -> Judgement:
     problem, budget = SparseProblem(case), case["budget"]
     best = problem.in_l1_ball(budget)
     if answer is None:
-        return refused(best)
+        return failed(best)
     norm = abs(answer[0]).sum()
     over = norm > budget + problem.tolerance * (budget + problem.mass)
     infeasible = f"Its L1 norm is {norm:.10g}, above the budget." if over else ""
@@ -64,13 +64,13 @@ def exact_l1_error(case: Case, answer: Answer) -> Judgement:
     """The least error falls as the budget grows, so at the least norm it just meets the limit."""
     problem, limit = SparseProblem(case), case["max_error"]
     if answer is None:
-        return refused(_shortest(problem, limit))
+        return failed(_shortest(problem, limit))
     alpha = answer[0]
     slack = problem.solver_slack(problem.gamma)
     error, norm = problem.error(alpha), abs(alpha).sum()
     if error > limit + slack:
         text = f"Its error is {error:.10g}, above max_error."
-        return refused(_shortest(problem, limit), text, (error - limit) / slack)
+        return failed(_shortest(problem, limit), text, (error - limit) / slack)
     rival = problem.in_l1_ball(min(norm, 2 * problem.mass))
     ratio = max(limit - problem.error(rival), error - limit) / slack
     if norm <= problem.sum_tolerance * problem.mass and problem.length <= limit + slack:
@@ -79,9 +79,9 @@ def exact_l1_error(case: Case, answer: Answer) -> Judgement:
         # Otherwise γ itself, or 0, would do as well.
         margin = min(limit, abs(problem.length - limit) or limit)
         passed = Judgement(PASSED, max(ratio, 0.0), (rival,))
-        return passed.doubted(TOO_WIDE, slack > problem.precision.sharp * margin)
+        return passed.undecidable_if(TOO_WIDE, slack > problem.precision.widest_bound * margin)
     best = _shortest(problem, limit)
-    return refused(best, f"Its L1 norm is {norm:.10g}, but {abs(best).sum():.10g} will do.", ratio)
+    return failed(best, f"Its L1 norm is {norm:.10g}, but {abs(best).sum():.10g} will do.", ratio)
 
 
 def _shortest(problem: SparseProblem, limit: float) -> Vector:
@@ -100,12 +100,12 @@ def _objective(
     hull: bool = False,
 ) -> Judgement:
     if infeasible:
-        return refused(best, infeasible)
+        return failed(best, infeasible)
     error, least = problem.error(alpha), problem.error(best)
     if error - least <= slack:
         return problem.within((error - least) / slack, slack, best, hull)
     text = f"Its error is {error:.10g}, but {least:.10g} can be reached."
-    return refused(best, text, (error - least) / slack)
+    return failed(best, text, (error - least) / slack)
 
 
 def _affords(atoms: int, size: int) -> bool:

@@ -18,9 +18,10 @@ from kvq_ref.conformance._judges.judgement import Case
 class Factors(NamedTuple):
     """What a rule makes of the distances.
 
-    A point makes choices, such as that of its winner. A column of `legal`, `choice` and `plain`
-    stands for an option. The legal options of one choice get shares that sum to 1: one takes
-    all, or several split it, as autograd does.
+    For each point a rule makes choices, such as which prototype wins. Each choice has options,
+    such as the prototypes, and an option is `legal` if rounding could make it the right one. The
+    legal options of a choice get shares that sum to 1: one takes all, or several split it, as
+    under autograd. `legal`, `choice` and `plain` have a row for a point, a column for an option.
     """
 
     #: Takes the shares and the points that they belong to, and returns g. It is linear.
@@ -81,7 +82,7 @@ def som(case: Case, d: Bounded) -> Factors:
     """Choose a winner, whose row of the neighbourhood is g."""
     conventions, reach = case.conventions, case.given("reach")
     joined = np.isfinite(case["lattice_distances"])
-    lattice = case.admit(np.where(joined, case["lattice_distances"], 0))
+    lattice = case.input(np.where(joined, case["lattice_distances"], 0))
     if conventions.squared_lattice:
         lattice = lattice * lattice
     h = (-lattice / (2 * reach * reach)).exp().where(joined)
@@ -134,11 +135,12 @@ def possible_ranks(values: Bounded) -> tuple[Indices, Indices]:
 
 def _decay(case: Case, ranks: Indices) -> Bounded:
     """Return exp(-rank / reach). Each rank's may be made from the last by a product."""
-    g = (-case.admit(ranks) / case.given("reach")).exp()
-    return g.widened(ranks * case.precision.full.unit / 2 * g.value)
+    g = (-case.input(ranks) / case.given("reach")).exp()
+    return g.widened(ranks * case.precision.full.roundoff / 2 * g.value)
 
 
 def _own(case: Case) -> Mask:
+    """Mark, for each point, the prototypes of its class."""
     labels = case["labels"] if "labels" in case else np.array([case["label"]])
     return labels[:, None] == case["prototype_labels"]
 
@@ -153,6 +155,7 @@ def _winner(values: Bounded, among: Any = True) -> tuple[Bounded, Mask, Matrix]:
 
 
 def _furthest(values: Bounded, among: Mask, centre: Matrix) -> Array:
+    """Return how far from a row's `centre` any of its marked values may lie."""
     return np.where(among, abs(values.value - centre) + values.error, 0).max(axis=1)
 
 
@@ -167,7 +170,7 @@ def _quotient(a: Bounded, b: Bounded) -> Bounded:
     slopes = (abs(b.value - a.value) + error) * a.error + 2 * (abs(a.value) + a.error) * b.error
     least = np.maximum(abs(total.value) - error, 0)
     # It may also be written (1 ∓ μ) / total, which loses the digits of a small numerator.
-    numerator = 2 * exact_a.widened(a.precision.unit * abs(total.value))
+    numerator = 2 * exact_a.widened(a.precision.roundoff * abs(total.value))
     return (numerator / (total * total)).widened(2 * slopes / least / least**2)
 
 
@@ -176,25 +179,27 @@ def _transfer(case: Case, plus: Bounded, minus: Bounded) -> tuple[Bounded, Any]:
     mu = (plus - minus) / (plus + minus)
     if case.conventions.transfer == "identity":
         return mu, 1
-    steepness = case.admit(case.conventions.steepness)
-    z, unit = steepness * mu, case.precision.unit
+    steepness = case.input(case.conventions.steepness)
+    z, roundoff = steepness * mu, case.precision.roundoff
     f, slope = expit(z.value), expit(z.value) * expit(-z.value)
     # The logarithm of the slope changes by 1 - 2f, which itself changes by a half at most.
     growth = np.expm1(z.error * np.minimum(abs(1 - 2 * f) + z.error / 2, 1))
     # f may be taken from a tanh, and its slope as f (1 - f): both lose the digits of a small one.
-    cost = Bounded(f, slope * (1 + growth) * z.error + 2 * unit, z.precision)
-    return cost, steepness * Bounded(slope, slope * (growth + 2 * unit) + 2 * unit, z.precision)
+    cost = Bounded(f, slope * (1 + growth) * z.error + 2 * roundoff, z.precision)
+    return cost, steepness * Bounded(
+        slope, slope * (growth + 2 * roundoff) + 2 * roundoff, z.precision
+    )
 
 
 def _softmax(z: Bounded, among: Mask) -> Bounded:
-    """An entry is least where its own exponent is least, and all the others are greatest."""
+    """Bound a softmax: an entry is least where its exponent is least and all others greatest."""
     masked = np.where(among, z.value, -np.inf)
     shifted = masked - masked.max(axis=-1, keepdims=True)
     less, weights, more = np.exp([shifted - z.error, shifted, shifted + z.error])
     value = weights / weights.sum(axis=-1, keepdims=True)
     low, high = less / (less + _others(more)), more / (more + _others(less))
     # The term in z covers exp(z - logsumexp(z)).
-    cost = z.precision.unit * (4 + abs(z.value)) + z.value.shape[-1] * z.precision.addition
+    cost = z.precision.roundoff * (4 + abs(z.value)) + z.value.shape[-1] * z.precision.addition
     error = np.maximum(high - value, value - low) + cost * high + z.precision.tiny
     # Exponents that are lost in their own error still give a probability.
     return Bounded(value, np.where(np.isfinite(z.error), np.fmin(error, 1), np.inf), z.precision)
@@ -203,7 +208,7 @@ def _softmax(z: Bounded, among: Mask) -> Bounded:
 def _log_sum(z: Bounded, among: Mask) -> Bounded:
     """Return log Σ exp(z), which rises with each exponent."""
     value, high = (logsumexp(np.where(among, x, -np.inf), axis=-1) for x in (z.value, z.high))
-    rounding = z.precision.unit * (4 + abs(value)) + z.value.shape[-1] * z.precision.addition
+    rounding = z.precision.roundoff * (4 + abs(value)) + z.value.shape[-1] * z.precision.addition
     return Bounded(value, high - value + rounding, z.precision)
 
 

@@ -26,7 +26,7 @@ from kvq_ref.conformance._judges.judgement import (
     compare,
 )
 from kvq_ref.conformance._judges.metrics import feature_distances
-from kvq_ref.conformance._judges.sparse_problem import SparseProblem, refused, too_many
+from kvq_ref.conformance._judges.sparse_problem import SparseProblem, failed, too_many
 
 #: An answer that matches none of this many states, besides one for each atom, is undecidable.
 MOST_STATES = 300
@@ -56,7 +56,7 @@ def omp(case: Case, answer: Answer) -> Judgement:
 
 
 def batch_omp(case: Case, answer: Answer) -> Judgement:
-    """Judge each signal on its own. One that is undecidable excuses no other."""
+    """Judge each row of `coef` on its own. A wrong row fails, even if others are undecidable."""
     shared, signals = SparseProblem(case), case.floats("coef")
     rows = [
         _pursuit(shared.of_signal(gamma), case["k"], None if answer is None else answer[0][row])
@@ -79,7 +79,7 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
     reached = -np.inf if alpha is None else problem.error(alpha) - 2 * problem.error_noise(alpha)
 
     def promising(state: State, legal: list[int]) -> list[int]:
-        """An atom that is not in use must have ended with a weight of exactly 0."""
+        """Keep the atoms that the answer uses, and others only if it may weight them with 0."""
         spare = len(used | set(state.atoms)) < k and problem.error(state.alpha) >= reached
         return sorted((j for j in legal if spare or j in used), key=lambda j: j not in used)
 
@@ -94,12 +94,12 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
                 return verdicts[-1]
     *_, end = _omp_states(problem, k, lambda state, legal: legal[:1])
     if excess := too_many(len(used), k):
-        return refused(end.alpha, excess)
+        return failed(end.alpha, excess)
     plain = _judge_omp_end(problem, end, alpha, used)
     more = alpha is not None and next(states, None) is not None
     if more and stops_short and plain.verdict == FAILED:  # no need to rule out the other paths
         text = f"It follows a greedy path, but stops after {len(used)} of {k} atoms."
-        return refused(end.alpha, f"{text} Its residual has not vanished.")
+        return failed(end.alpha, f"{text} Its residual has not vanished.")
     return plain if plain.verdict == PASSED else _closest([plain, *verdicts], more)
 
 
@@ -135,7 +135,8 @@ def _omp_states(
             legal = legal[np.argsort(-scores[legal], kind="stable")]
             best, worst = scores[legal[[0, -1]]]
             vague |= (
-                worst < (1 - problem.precision.sharp) * best and best**2 > 1e-3 * problem.length
+                worst < (1 - problem.precision.widest_bound) * best
+                and best**2 > 1e-3 * problem.length
             )
             stack += [((*atoms, atom), vague) for atom in follow(state, legal.tolist())[::-1]]
 
@@ -147,14 +148,14 @@ def _judge_omp_end(
     if np.isinf(state.noise).any() or (state.exhausted and alpha is None):
         return singular
     if alpha is None:
-        return refused(state.alpha)
+        return failed(state.alpha)
     if state.exhausted:
         error = problem.error(alpha)
         slack = 2 * max(problem.error_noise(alpha), problem.error(state.alpha))
         if error <= slack:
             far_from_0 = problem.error(state.alpha) > 0.01 * problem.length > 0
             passed = problem.within(error / slack, slack, state.alpha)
-            return passed.doubted(BLURRED, state.blurred or far_from_0)
+            return passed.undecidable_if(BLURRED, state.blurred or far_from_0)
         # One more refit may have been singular, but to stop short is no such accident.
         if not used < set(state.atoms) and problem.dependent(range(problem.n)):
             return singular
@@ -162,14 +163,14 @@ def _judge_omp_end(
             f"Atoms {_listed(state.atoms)} leave no residual, but its error is {error:.6g}. It "
             "should stop when the residual vanishes, by a relative rule, and add no atom twice."
         )
-        return refused(state.alpha, text, error / slack)
+        return failed(state.alpha, text, error / slack)
     if strays := used - set(state.atoms):
         text = (
             f"It uses atoms {_listed(sorted(used))}, but the greedy path is {_listed(state.atoms)}."
         )
-        return refused(state.alpha, text, atom=min(strays))
+        return failed(state.alpha, text, atom=min(strays))
     refit = Bounded(state.alpha, np.asarray(state.noise), problem.precision)
-    return compare([refit], (alpha,)).doubted(BLURRED, state.blurred)
+    return compare([refit], (alpha,)).undecidable_if(BLURRED, state.blurred)
 
 
 def greedy_hull(case: Case, answer: Answer) -> Judgement:
@@ -182,9 +183,9 @@ def greedy_hull(case: Case, answer: Answer) -> Judgement:
         if not state.final:
             continue
         if answer is None:
-            return refused(state.alpha)
+            return failed(state.alpha)
         if infeasible := problem.off_hull(answer[0]) or too_many(len(used), k):
-            return refused(state.alpha, infeasible)
+            return failed(state.alpha, infeasible)
         error, wanted = problem.error(answer[0]), problem.error(state.alpha)
         ratio = abs(error - wanted) / float(state.noise)
         if ratio <= 1 and (state.exhausted or used <= set(state.atoms)):
@@ -193,7 +194,7 @@ def greedy_hull(case: Case, answer: Answer) -> Judgement:
             f"It uses atoms {_listed(sorted(used))} with the error {error:.10g}, but the greedy "
             f"path {_listed(state.atoms)} reaches {wanted:.10g}."
         )
-        verdicts.append(refused(state.alpha, text, ratio if ratio > 1 else np.inf))
+        verdicts.append(failed(state.alpha, text, ratio if ratio > 1 else np.inf))
     gave_up = Judgement(UNDECIDABLE, 0.0, (problem.gamma,), TOO_MANY_TIES)
     return _closest(verdicts or [gave_up], more=next(states, None) is not None)
 
@@ -245,7 +246,7 @@ def nearest_exemplars(case: Case, answer: Answer) -> Judgement:
     legal = ((first <= places) & (places <= last) & (answer[0][:, None] == points)).any(axis=1)
     legal &= np.isin(np.arange(k), np.unique(answer[0], return_index=True)[1])
     if legal.all():
-        return Judgement(PASSED, 0.0, (nearest,)).doubted(BLURRED, blurred(distances))
+        return Judgement(PASSED, 0.0, (nearest,)).undecidable_if(BLURRED, blurred(distances))
     place = int(legal.argmin())
     text = (
         f"Place {place} has point {answer[0][place]:g}, but belongs to point {nearest[place]}, at "
@@ -272,7 +273,7 @@ def _listed(atoms: Sequence[int]) -> str:
 
 
 def _closest(verdicts: list[Judgement], more: bool) -> Judgement:
-    """Sum up the ends of paths, none of which passed. There may be `more` that were not tried."""
+    """Return the mildest verdict on paths that did not pass; undecidable if `more` are untried."""
     if more:
         return Judgement(UNDECIDABLE, 0.0, verdicts[0].expected, TOO_MANY_TIES)
     return min(verdicts, key=lambda verdict: (verdict.verdict == FAILED, verdict.ratio))

@@ -19,8 +19,8 @@ TOO_WIDE = "rounding could hide a wrong result, since the right one is small bes
 BLURRED = "rounding blurs the distances so much that nearly any winner is legal"
 TOO_MANY_TIES = "rounding leaves more ties than can be followed"
 
-#: A result below this share of the numbers that it is made from is truly 0: nothing moves.
-NOTHING = 1e-12
+#: A result, or a move, below this share of the numbers that it is computed from counts as 0.
+NEGLIGIBLE = 1e-12
 
 Arguments: TypeAlias = dict[str, Any]
 #: The arrays that a candidate returned. Most adapters have one.
@@ -31,7 +31,7 @@ Answer: TypeAlias = Parts | None
 
 @dataclass(frozen=True)
 class Case:
-    """The arguments of one call, and the terms on which it is judged."""
+    """The arguments of one call, with the precision and the conventions by which it is judged."""
 
     arguments: Arguments
     precision: Precision
@@ -47,10 +47,12 @@ class Case:
     def __contains__(self, name: str) -> bool:
         return name in self.arguments
 
-    def admit(self, values: Any) -> Bounded:
+    def input(self, values: Any) -> Bounded:
+        """Return numbers with the error that reading them in the case's precision may cause."""
         return given(values, self.precision)
 
     def given(self, name: str) -> Bounded:
+        """Return an argument as such an `input`."""
         return given(self.arguments[name], self.precision)
 
     def floats(self, name: str) -> Array:
@@ -62,7 +64,7 @@ class Judgement:
     """The verdict on one answer."""
 
     verdict: str
-    #: The error in units of its bound: above 1 fails.
+    #: The error divided by its bound: above 1 fails.
     ratio: float
     #: A legal answer: of several, the nearest to the candidate's.
     expected: Parts
@@ -75,9 +77,9 @@ class Judgement:
     #: Of a step on one point: the share of the way to it that each prototype may go.
     pulls: Array | float = 0.0
 
-    def doubted(self, reason: str, doubt: Any = True) -> "Judgement":
-        """Take back a pass, if there is a `doubt`."""
-        taken_back = doubt and self.verdict == PASSED
+    def undecidable_if(self, reason: str, condition: Any) -> "Judgement":
+        """Turn a pass into an undecidable case, for a `reason`, if the `condition` holds."""
+        taken_back = condition and self.verdict == PASSED
         return replace(self, verdict=UNDECIDABLE, problem=reason) if taken_back else self
 
 
@@ -86,7 +88,9 @@ def compare(
 ) -> Judgement:
     """Judge each array of an answer by its bound.
 
-    A step is measured from its `start`. `size` is that of the terms behind a result that is none.
+    An answer within its bound passes only if that bound is narrow beside the right result or, for
+    a step, beside the move from its `start`. Where the right result is 0, the bound is compared
+    with `size`, the magnitude of the terms that cancel to give that 0.
     """
     expected, bounds = tuple(result.value for result in results), list(map(bound_of, results))
     defined = all(np.isfinite(bound).all() for bound in bounds)
@@ -106,12 +110,12 @@ def compare(
         problem = _mismatch(name, answer[part][index], expected[part][index], bounds[part][index])
         return Judgement(FAILED, ratio, expected, problem, start, (part, *index))
     before = start or [np.zeros(())] * len(expected)
-    sharp = all(
-        _sharp(bound, new - old, max(size, abs(old).max()), results[0].precision)
+    narrow = all(
+        _is_narrow(bound, new - old, max(size, abs(old).max()), results[0].precision)
         for bound, new, old in zip(bounds, expected, before, strict=True)
     )
     passed = Judgement(PASSED, ratio, expected, start=start)
-    return passed.doubted(TOO_WIDE if defined else UNDEFINED, not sharp)
+    return passed.undecidable_if(TOO_WIDE if defined else UNDEFINED, not narrow)
 
 
 def bound_of(result: Bounded) -> Array:
@@ -120,7 +124,7 @@ def bound_of(result: Bounded) -> Array:
     # In another order of its factors, a product may underflow on the way. So no entry is held to
     # more than the precision of the result's widest bound, which is about eps² of its size.
     widest = np.where(defined, result.error, 0).max()
-    floor = result.precision.full.unit * widest + result.precision.tiny
+    floor = result.precision.full.roundoff * widest + result.precision.tiny
     return np.where(defined, result.error + floor, np.inf)
 
 
@@ -130,20 +134,22 @@ def blurred(values: Bounded) -> bool:
     least = values.may_be_least()
     reached = np.where(least, values.value, -np.inf).max(axis=-1) - values.value.min(axis=-1)
     return bool(
-        np.mean((reached > values.precision.sharp * spread) & (spread > NOTHING * size)) > 0.5
+        np.mean((reached > values.precision.widest_bound * spread) & (spread > NEGLIGIBLE * size))
+        > 0.5
     )
 
 
-def _sharp(bound: Array, signal: Array, size: float, precision: Precision) -> bool:
-    """Say whether a bound would reject a trivial answer: no signal, or one reversed or rescaled.
+def _is_narrow(bound: Array, signal: Array, size: float, precision: Precision) -> bool:
+    """Say whether a bound would reject a trivial answer, such as 0 or half the right one.
 
-    The rows with a narrow bound must hold most of the signal, unless there truly is none.
+    `signal` is the right result, or the right move. The rows whose bound is narrow beside it must
+    make up two thirds of it. If it is 0, the bound must be small beside the inputs' `size`.
     """
     bounds, signals = (np.atleast_2d(abs(x)).max(axis=-1) for x in (bound, signal))
-    if signals.max() <= NOTHING * size:
+    if signals.max() <= NEGLIGIBLE * size:
         return bool(bounds.max() <= max(1e-3, 16 * precision.operand) * size + 1e3 * precision.tiny)
     signals = np.where(np.isfinite(signals), signals, 0)
-    return bool(signals[bounds <= precision.sharp * signals].sum() > 2 / 3 * signals.sum())
+    return bool(signals[bounds <= precision.widest_bound * signals].sum() > 2 / 3 * signals.sum())
 
 
 def _mismatch(name: str, actual: float, expected: float, bound: float) -> str:

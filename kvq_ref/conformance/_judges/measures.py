@@ -37,7 +37,9 @@ def winner(case: Case, answer: Answer) -> Judgement:
     right = (legal & (answer[0][:, None] == np.arange(legal.shape[1]))).any(axis=1)
     if right.all():
         saturated = legal.all() and (case["W"] != case["W"][0]).any()
-        return Judgement(PASSED, 0.0, (nearest,)).doubted(BLURRED, saturated or blurred(distances))
+        return Judgement(PASSED, 0.0, (nearest,)).undecidable_if(
+            BLURRED, saturated or blurred(distances)
+        )
     point = int(right.argmin())
     problem = (
         f"Point {point} went to prototype {answer[0][point]:g}, but prototype {nearest[point]} is "
@@ -70,5 +72,5 @@ def matrix_gradient(case: Case, answer: Answer) -> Judgement:
 
 
 def _compare(pairs: Metric, gradient: Bounded, length: float, answer: Answer) -> Judgement:
-    """Judge a derivative of d in a variable of this `length`."""
+    """Judge a derivative of d. `length` is the typical size of the variable that it is in."""
     return compare([gradient], answer, size=pairs.size / (float(length) or 1.0))

@@ -22,8 +22,8 @@ class Metric:
     """The distance of `v` and `w`, under the matrix Λ = ΩᵀΩ if `omega` is given."""
 
     def __init__(self, case: Case, X: Bounded, W: Bounded, omega: Bounded | None) -> None:
-        self.kernel, self.case, self.given = case["kernel"], case, case.admit
-        self.unit, self.points = case.precision.unit, X.value
+        self.kernel, self.case, self.given = case["kernel"], case, case.input
+        self.roundoff, self.points = case.precision.roundoff, X.value
         self.X, self.v, self.w, self.omega = X, X[:, None], W, omega
 
     def values(self) -> tuple[Bounded, Bounded, Bounded]:
@@ -46,7 +46,7 @@ class Metric:
     def distance(self) -> Bounded:
         vv, vw, ww = self.values()
         # The terms may be added in any order.
-        return (vv - 2 * vw + ww).widened(self.unit * (abs(vv.value) + abs(ww.value)))
+        return (vv - 2 * vw + ww).widened(self.roundoff * (abs(vv.value) + abs(ww.value)))
 
     def gradient(self, g: Bounded) -> Bounded:
         """Return ``Σ_v g ∂d/∂w``, with a row for each prototype."""
@@ -65,7 +65,7 @@ class Metric:
         size = abs(v.value) + abs(w.value)
         parted = abs(u.value).T * (weights * b.error / 2) @ size
         # And v may be written as w + u.
-        mixed = size.T * (weights * self.unit * (abs(a.value) + abs(c.value))) @ size
+        mixed = size.T * (weights * self.roundoff * (abs(a.value) + abs(c.value))) @ size
         return total.widened(parted + mixed)
 
     @property
@@ -90,7 +90,7 @@ class Metric:
         both, precision = (self.v.value, self.w.value), self.case.precision
         means = np.array([self.points.mean(axis=0), self.w.value.mean(axis=0)])
         squares = ((x[..., None, :] - means) ** 2 for x in both)
-        cost = 2 * precision.operand + precision.unit
+        cost = 2 * precision.operand + precision.roundoff
         v, w = (x.sum(axis=-1) * (cost + precision.of_sum(x)) for x in squares)
         return v.max(axis=-1), (np.sqrt(v) + np.sqrt(w)).max(axis=-1) ** 2, w.max(axis=-1)
 
@@ -193,6 +193,7 @@ class Radial(Metric):
 
     @cached_property
     def peak_fall(self) -> Any:
+        """The b of `slopes` at v = w, where it is largest."""
         return 2 * self.fall(self.given(0.0)).value / self.divisor.value
 
     def values(self) -> tuple[Bounded, Bounded, Bounded]:
@@ -207,7 +208,7 @@ class Radial(Metric):
     def slopes(self) -> tuple[Bounded, Bounded, Bounded]:
         # The constant k(w,w) may be differentiated. That leaves an error of the size of the peak,
         # however far apart v and w are.
-        noise = 2 * self.unit * self.peak_fall
+        noise = 2 * self.roundoff * self.peak_fall
         b = (2 * self.fall(self.r) / self.divisor).widened(noise)
         zero = self.given(np.zeros_like(b.value)).widened(noise)
         return zero, b, zero
@@ -250,7 +251,7 @@ class JensenShannon(Metric):
         middle = (v + w) / 2
         terms = (v * v.log() + w * w.log()) / 2 - middle * middle.log()
         entropy = abs(middle.value * np.log(middle.value))
-        apart = 2 * (self.case.precision.of_sum(entropy) + self.unit) * entropy.sum(axis=-1)
+        apart = 2 * (self.case.precision.of_sum(entropy) + self.roundoff) * entropy.sum(axis=-1)
         return terms.sum().widened(apart) / self.given(self.kernel.bandwidth)
 
     @cached_property
@@ -259,7 +260,7 @@ class JensenShannon(Metric):
 
     @cached_property
     def k(self) -> Bounded:
-        return (-self.r).exp().widened(self.unit)  # it may be recovered as 1 - d/2
+        return (-self.r).exp().widened(self.roundoff)  # it may be recovered as 1 - d/2
 
     def values(self) -> tuple[Bounded, Bounded, Bounded]:
         own_v, own_w = ((-self.exponent(x, x)).exp() for x in (self.v, self.w))
@@ -267,7 +268,7 @@ class JensenShannon(Metric):
 
     def gradient(self, g: Bounded) -> Bounded:
         log_w, k = self.w.log(), self.k
-        own = (log_w - log_w).widened(2 * self.unit)  # from differentiating the constant k(w,w)
+        own = (log_w - log_w).widened(2 * self.roundoff)  # from differentiating the constant k(w,w)
         weights = self.given(np.full(k.value.shape, 1 / self.kernel.bandwidth)) * g
         sums = []
         for rows in _blocks(self.X, self.w):
@@ -293,11 +294,11 @@ KERNELS = {kind.__name__: kind for kind in METRICS}
 
 def metric(case: Case, points: Any = slice(None)) -> Metric:
     """Return the metric of a case's kernel, on some or all of its points."""
-    X = case.admit(np.atleast_2d(case["X" if "X" in case else "v"])[points])
-    W = case.admit(np.atleast_2d(case["W" if "W" in case else "w"]))
+    X = case.input(np.atleast_2d(case["X" if "X" in case else "v"])[points])
+    W = case.input(np.atleast_2d(case["W" if "W" in case else "w"]))
     omega = case.given("omega") if "omega" in case else None
     if "relevances" in case:
-        omega = case.admit(np.diag(np.sqrt(case.floats("relevances"))))
+        omega = case.input(np.diag(np.sqrt(case.floats("relevances"))))
     return METRICS[type(case["kernel"])](case, X, W, omega)
 
 
@@ -323,19 +324,19 @@ def feature_distances(case: Case, coef: Bounded, points: Any) -> Bounded:
     # A candidate may factorise K, which spreads the rounding of its largest entry over all.
     lengths = np.linalg.norm(coef.value, axis=-1)
     # Where eigenvalues cluster, SciPy's default eigensolver now and then loses two more digits.
-    clustered = (1000 if case.precision.name == "float64" else 160) * case.precision.full.unit
+    clustered = (1000 if case.precision.name == "float64" else 160) * case.precision.full.roundoff
     factorised = (of_factorisation(case) + clustered) * largest * (1 + lengths**2)
     cached = case.drift * (largest + abs(norms.value)) * (1 + lengths)
     return distances.widened(factorised + cached)
 
 
 def of_factorisation(case: Case) -> float:
-    """Return what it may cost to factorise a case's square matrix, relative to its size.
+    """Return the error of factorising a case's square matrix, relative to its largest entry.
 
     For large matrices, LAPACK's fastest eigenvectors lose their orthogonality in proportion to n.
     """
     count = len(case["gram" if "gram" in case else "train"])
-    return (12 + np.clip(5 * count**0.5, count / 3, count)) * case.precision.full.unit
+    return (12 + np.clip(5 * count**0.5, count / 3, count)) * case.precision.full.roundoff
 
 
 def _at_least(x: Bounded, error: Any) -> Bounded:

@@ -11,22 +11,22 @@ from kvq_ref._util.types import Array
 
 @dataclass(frozen=True)
 class Precision:
-    """A floating-point format. Each cost is relative to the number that is rounded."""
+    """A floating-point format. A "cost" is a rounding error, relative to the rounded number."""
 
     name: str
-    #: What one operation may cost.
-    unit: float
-    #: What it may cost to read an input, or an operand of a matrix product.
+    #: The relative error that one operation may have: a small multiple of the unit roundoff.
+    roundoff: float
+    #: The same for an input, or an operand of a matrix product, as it is read.
     operand: float
-    #: What each addition within a sum may cost.
+    #: The same for each addition within a sum.
     addition: float
-    #: Below this a result may be lost.
+    #: Below this a result may underflow to 0.
     tiny: float
     #: Above this a result overflows, and above `largest` an input does.
     huge: float
     largest: float
     #: A pass needs a bound below this share of the result.
-    sharp: float = 0.1
+    widest_bound: float = 0.1
 
     @property
     def dtype(self) -> str:
@@ -44,7 +44,8 @@ class Precision:
         At worst each of the n additions errs the same way. In float32 that would hide a float16
         product at a few hundred terms, so there ``3ν + n/8`` additions count, with ν from
         `alike`. The first part is five standard deviations or more of independent roundings. The
-        second covers a tensor core, which truncates after every few terms.
+        second covers a tensor core, which truncates after every few terms. So this bound is likely
+        and not certain, and with several thousand terms it hides a float16 product again.
         """
         count = terms.shape[-1]
         if self.name != "float32" or count <= 16:
@@ -53,7 +54,7 @@ class Precision:
 
 
 def alike(terms: Array) -> Array:
-    """Return the root of the number of pairs of terms that a float32 sum rounds alike.
+    """Return ν, the root of the number of pairs of terms whose rounding errors do not cancel.
 
     Two terms are alike if they differ by less than the sum's last digit. So this is √n where
     all differ, and n where all are equal, or are so small that the sum swallows them.
@@ -72,14 +73,14 @@ def alike(terms: Array) -> Array:
 def _standard(dtype: str, addition: float) -> Precision:
     """Allow four roundings an operation, since a candidate may write it in several."""
     info = np.finfo(dtype)
-    unit, huge = 2 * float(info.eps), float(info.max)
-    return Precision(dtype, unit, unit, addition, float(info.tiny), huge, huge)
+    roundoff, huge = 2 * float(info.eps), float(info.max)
+    return Precision(dtype, roundoff, roundoff, addition, float(info.tiny), huge, huge)
 
 
 # In float64 the judges' own sums are no better than the candidate's.
 _DOUBLE, _SINGLE = _standard("float64", 2.0**-51), _standard("float32", 2.0**-24)
 # Tensor cores truncate as they add, and TF32 may truncate its operands too.
-_MIXED = replace(_SINGLE, addition=2.0**-23, sharp=0.25)
+_MIXED = replace(_SINGLE, addition=2.0**-23, widest_bound=0.25)
 
 #: From the finest to the coarsest.
 PRECISIONS = {
@@ -89,8 +90,13 @@ PRECISIONS = {
         _SINGLE,
         replace(_MIXED, name="tf32", operand=2.0**-10),
         replace(
-            _MIXED, name="float16", unit=2.0**-11, operand=2.0**-11, tiny=2.0**-24, largest=65504.0
+            _MIXED,
+            name="float16",
+            roundoff=2.0**-11,
+            operand=2.0**-11,
+            tiny=2.0**-24,
+            largest=65504.0,
         ),
-        replace(_MIXED, name="bfloat16", unit=2.0**-8, operand=2.0**-8, sharp=1 / 3),
+        replace(_MIXED, name="bfloat16", roundoff=2.0**-8, operand=2.0**-8, widest_bound=1 / 3),
     )
 }

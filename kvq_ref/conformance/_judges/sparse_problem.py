@@ -26,7 +26,7 @@ class SparseProblem:
         self.spread = of_factorisation(case)
         #: How far a weight may stay from its goal, relative to the sum of all.
         self.tolerance = self.solver_tolerance + self.spread + self.precision.operand
-        self._of_term = 2 * self.precision.operand + self.precision.unit
+        self._of_term = 2 * self.precision.operand + self.precision.roundoff
         self._squares = self.gram**2
         self._of_rows, self._alike = (
             self.precision.of_sum(self._squares),
@@ -64,7 +64,10 @@ class SparseProblem:
         return self._of_term * np.minimum(sizes, spread) + self._of_sum * sizes
 
     def _share_alike(self, terms: Matrix) -> Vector:
-        """Return how many times equal terms raise a random error. In full precision, the most."""
+        """Return the factor by which equal terms, whose roundings add up, raise a random error.
+
+        In float64 and float32 the worst case, n, is small enough to be used.
+        """
         if self.precision == self.precision.full:
             return np.full(terms.shape[:-1], self.n)
         return np.maximum(
@@ -85,7 +88,7 @@ class SparseProblem:
         )
 
     def error_noise(self, alpha: Vector) -> float:
-        """Of many correlations, only the rounding that scales them all errs the same way."""
+        """Bound the rounding of e. Its terms err independently, but for a factor common to all."""
         terms = self.correlation_noise(alpha) * (abs(self.gamma) + abs(alpha))
         common = (
             4 * (self._of_term + np.max(self._of_sum)) * (abs(self.length) + abs(self.error(alpha)))
@@ -151,7 +154,8 @@ class SparseProblem:
     def within(self, ratio: float, slack: float, best: Vector, hull: bool = False) -> Judgement:
         """Pass an error within `slack` of the `best`, unless a trivial answer's would be too.
 
-        That is 0 or, on the `hull`, the nearest point. If that is the best, a typical one counts.
+        The trivial answer is 0 or, on the `hull`, the nearest point. Where that is itself the best
+        answer, the point at the median distance takes its place.
         """
         points = self.gram.diagonal() - 2 * self.target + self.length
         trivial = points.min() if hull else self.length
@@ -159,14 +163,14 @@ class SparseProblem:
         gains = np.array([trivial, np.median(points), points.max()]) - self.error(best)
         gain = next((gain for gain in gains if gain > 1e-9 * size), size / 10)
         passed = Judgement(PASSED, max(ratio, 0.0), (best,))
-        return passed.doubted(TOO_WIDE, slack > self.precision.sharp * gain)
+        return passed.undecidable_if(TOO_WIDE, slack > self.precision.widest_bound * gain)
 
 
 def too_many(count: int | np.integer, k: int) -> str:
     return f"It uses {count} atoms, but k is {k}." if count > k else ""
 
 
-def refused(
+def failed(
     expected: Vector, problem: str = "", ratio: float = np.inf, atom: int | None = None
 ) -> Judgement:
     return Judgement(FAILED, ratio, (expected,), problem, entry=() if atom is None else (0, atom))

@@ -23,10 +23,10 @@ def data_step(rule: Rule, case: Case, answer: Answer) -> Judgement:
     def results(g: Bounded) -> list[Bounded]:
         # Each point's move may be added straight to the prototypes.
         additions = 2 * np.count_nonzero(g.value, axis=0)[:, None] * case.precision.addition
-        new = W - pairs.gradient(rate * _in_practice(g, d))
+        new = W - pairs.gradient(rate * _with_allowances(g, d))
         underflow = len(pairs.points) * rate.value * case.precision.tiny  # if the rate comes last
         new = new.widened(additions * abs(W.value) + underflow)
-        return [_free_near_edge(case, new, pairs.points)]
+        return [_unbounded_near_edge(case, new, pairs.points)]
 
     response, slope = rule(case, d), _slope(case, -rate.value)
     judgement = judge_with_ties(response, d, results, slope, answer, start=(W.value,))
@@ -46,7 +46,7 @@ def loss(rule: Rule, case: Case, answer: Answer) -> Judgement:
         total = total.widened(np.sum(doubt) * weight)
 
     def results(g: Bounded) -> list[Bounded]:
-        return [total, pairs.gradient(_in_practice(g, d) * weight)]
+        return [total, pairs.gradient(_with_allowances(g, d) * weight)]
 
     return judge_with_ties(response, d, results, _slope(case, weight), answer)
 
@@ -60,7 +60,7 @@ def data_pass(rule: Rule, case: Case, answer: Answer) -> Judgement:
         p = g * steepness
         total = p.sum(axis=0)[:, None]
         # Errors in the weights move a mean only as far as the points lie from it.
-        mean = case.admit(p.value.T @ X.value / total.value)
+        mean = case.input(p.value.T @ X.value / total.value)
         return [(mean + towards(p, X, mean) / total).widened(W.error)]
 
     def slope(point: int, g: Matrix) -> Matrix:
@@ -78,7 +78,7 @@ def matrix_glvq_step(case: Case, answer: Answer) -> Judgement:
     d = pairs.distance()
 
     def results(g: Bounded) -> list[Bounded]:
-        g = _in_practice(g, d)
+        g = _with_allowances(g, d)
         in_omega = 2 * (omega @ pairs.lambda_gradient(g))
         moved = omega - _rate(case, "metric_rate") * in_omega
         return [W - pairs.gradient(rate * g), moved / moved.dot(moved).sum().sqrt()]
@@ -96,14 +96,14 @@ def feature_step(rule: Rule, case: Case, answer: Answer, convex: bool = False) -
     way = (np.arange(coef.value.shape[1]) == case["index"]) - coef
 
     def stepped(g: Bounded) -> Bounded:
-        return (coef + 2 * rate * g.T * way).widened(case.precision.unit * abs(coef.value))
+        return (coef + 2 * rate * g.T * way).widened(case.precision.roundoff * abs(coef.value))
 
     def results(g: Bounded) -> list[Bounded]:
         new = stepped(g)
         if convex:  # a run may rely on rows that summed to 1 at its start
             new = new.clip(low=0).widened(case.drift * abs(new.value))
             new = new / new.sum()[:, None]
-        return [_shrunk(new, rate * case.given("l1")) if "l1" in case else new]
+        return [_soft_threshold(new, rate * case.given("l1")) if "l1" in case else new]
 
     response = rule(case, d)
     strongest = _all_legal(response)
@@ -134,7 +134,7 @@ def _all_legal(response: factors.Factors) -> Bounded:
 
 
 def _rate(case: Case, name: str = "rate") -> Bounded:
-    return case.admit(case[name] * case.conventions.rate_scale)
+    return case.input(case[name] * case.conventions.rate_scale)
 
 
 def _batch_weight(case: Case) -> float:
@@ -142,6 +142,8 @@ def _batch_weight(case: Case) -> float:
 
 
 def _slope(case: Case, factor: float | Matrix) -> Callable[[int, Matrix], Matrix]:
+    """Return the `slope` of `judge_with_ties` for a result that is `factor` times Σ g ∂d/∂w."""
+
     def slope(point: int, g: Matrix) -> Matrix:
         pairs = metric(case, [point])
         return factor * pairs.gradient(pairs.ones).value
@@ -149,8 +151,8 @@ def _slope(case: Case, factor: float | Matrix) -> Callable[[int, Matrix], Matrix
     return slope
 
 
-def _in_practice(g: Bounded, d: Bounded) -> Bounded:
-    """Allow for two things that happen to the factors in correct code.
+def _with_allowances(g: Bounded, d: Bounded) -> Bounded:
+    """Widen the bound on the factors g for two things that happen in correct code.
 
     Where a distance may be clipped at 0, autograd passes no gradient through it. And in float16,
     their sum times a kernel's slope may overflow before the rate scales it down.
@@ -159,16 +161,16 @@ def _in_practice(g: Bounded, d: Bounded) -> Bounded:
     return g.widened(np.where(overflows, np.inf, np.where(d.low <= 0, abs(g.value), 0)))
 
 
-def _shrunk(coef: Bounded, threshold: Bounded) -> Bounded:
-    """Move each entry towards 0. A row that this may empty is free."""
+def _soft_threshold(coef: Bounded, threshold: Bounded) -> Bounded:
+    """Move each entry towards 0. If a whole row may become 0, any answer for it is accepted."""
     shrunk = coef.value - coef.value.clip(-threshold.value, threshold.value)
     emptied = (abs(coef.value) - coef.error <= threshold.high).all(axis=-1, keepdims=True)
-    error = coef.error + threshold.error + coef.precision.unit * abs(shrunk)
+    error = coef.error + threshold.error + coef.precision.roundoff * abs(shrunk)
     return Bounded(shrunk, np.where(emptied, np.inf, error), coef.precision)
 
 
-def _free_near_edge(case: Case, new: Bounded, points: Matrix) -> Bounded:
-    """Lift the bound of a prototype that goes over halfway from the data to the domain's edge.
+def _unbounded_near_edge(case: Case, new: Bounded, points: Matrix) -> Bounded:
+    """Accept any result for a prototype that goes over halfway from the data to the domain's edge.
 
     The formula does not say how prototypes are kept inside, so any way is legal.
     """

@@ -58,7 +58,7 @@ def judge_with_ties(
     if not tied.any():
         return judgement
     if judgement.verdict != FAILED:
-        return judgement.doubted(BLURRED, blurred(distances))
+        return judgement.undecidable_if(BLURRED, blurred(distances))
     reach = abs(factors.of(np.where(tied, 1.0, 0), _ALL).value)
     error = factors.of(np.where(factors.legal, 1.0, 0), _ALL).error + SHARE_ERROR * reach
 
@@ -88,8 +88,8 @@ def judge_with_ties(
         return Judgement(UNDECIDABLE, 0.0, judgement.expected, TOO_MANY_TIES, start)
     # And its ties are so common that a shared rank could pass for a wrong rate.
     pulls = [abs(factors.of(each, _ALL).value).sum() for each in (shares, factors.plain)]
-    rescaled = is_narrow and np.ptp(pulls) > precision.sharp / 2 * pulls[1]
-    return judgement.doubted(BLURRED, rescaled or blurred(distances))
+    rescaled = is_narrow and np.ptp(pulls) > precision.widest_bound / 2 * pulls[1]
+    return judgement.undecidable_if(BLURRED, rescaled or blurred(distances))
 
 
 def _effects(factors: Factors, tied: Mask, slope: Callable[[int], Matrix]) -> np.ndarray:

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kvq_ref.conformance._trials import Trial, clear_enough, decidable
+from kvq_ref.conformance._trials import Trial, decidable, least_clear_error
 
 #: The most counterexamples for one adapter.
 MOST_GROUPS = 4
 
 
 def counterexamples(
-    trials: Sequence[Trial], shrunk: Callable[[Trial, float], Trial] = lambda trial, clarity: trial
+    trials: Sequence[Trial],
+    shrunk: Callable[[Trial, float], Trial] = lambda trial, relative_error: trial,
 ) -> list[Trial]:
     """Return a small failure for each group.
 
@@ -24,12 +25,12 @@ def counterexamples(
     for _ in range(MOST_GROUPS):
         if not left:
             break
-        clarity = clear_enough(left)
-        clear = [trial for trial in left if trial.clarity >= clarity]
+        relative_error = least_clear_error(left)
+        clear = [trial for trial in left if trial.relative_error >= relative_error]
         # Once the fault is mended, the counterexample should pass.
         smallest = sorted(clear, key=_size)[:10]
         seed = next((t for t in smallest if decidable(t.adapter, t.case)), smallest[0])
-        example = shrunk(seed, clarity)
+        example = shrunk(seed, relative_error)
         found.setdefault(example.kinds, example)
         if example.kinds:
             left = [trial for trial in left if not example.kinds <= trial.kinds]

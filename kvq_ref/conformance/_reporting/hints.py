@@ -114,7 +114,10 @@ def _lower_precision(
     Rounding makes small errors in many cases, so a gross or a rare fault is never put down to it.
     Nor is one that lies far below the format's rounding.
     """
-    indices, small = failures[0].adapter.name in _INDICES, sum(t.clarity < 0.1 for t in failures)
+    indices, small = (
+        failures[0].adapter.name in _INDICES,
+        sum(t.relative_error < 0.1 for t in failures),
+    )
     if 5 * small < len(failures + others) and not indices:
         return []
 
@@ -189,8 +192,8 @@ def _alternatives(failures: list[Trial]) -> Iterator[Conventions]:
                 yield replace(declared, **ChainMap(*choice))
 
 
-def _under(trial: Trial, **terms: Any) -> Trial:
-    return judge(trial.adapter, replace(trial.case, **terms), trial.reply)
+def _under(trial: Trial, **settings: Any) -> Trial:
+    return judge(trial.adapter, replace(trial.case, **settings), trial.reply)
 
 
 def _all_pass(trials: Iterator[Trial], share: float = 0.5) -> bool:

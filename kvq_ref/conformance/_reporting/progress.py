@@ -12,14 +12,14 @@ from kvq_ref.conformance._trials import Trial
 PATIENCE = 15.0
 
 
-def with_progress(trials: Iterable[Trial], unit: str) -> Iterator[Trial]:
+def with_progress(trials: Iterable[Trial], noun: str) -> Iterator[Trial]:
     """Pass the trials on, and now and then say on standard error how far they have come."""
     due, shapes = time.monotonic() + PATIENCE, set()
     for number, trial in enumerate(trials, 1):
         shapes.add(tuple(map(np.shape, trial.case.arguments.values())))
         if time.monotonic() > due:
-            line = f"kvq-ref: {trial.adapter.name} is at {number} {unit}."
-            if len(shapes) > 10 and not trial.choices.fixed:
+            line = f"kvq-ref: {trial.adapter.name} is at {number} {noun}."
+            if len(shapes) > 10 and not trial.choices.sizes:
                 line += f" If it compiles anew for each of {len(shapes)} shapes, pass shapes."
             print(line, file=sys.stderr)
             due = time.monotonic() + PATIENCE

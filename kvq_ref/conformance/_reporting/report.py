@@ -30,7 +30,7 @@ class Result:
     undecidable: int = 0
     #: The ids of the cases that an answers file leaves out, or the steps of a run that broke off.
     missing: tuple[str, ...] = ()
-    #: The largest error of a case that passed, in units of its bound.
+    #: The largest error of a case that passed, divided by its bound.
     worst: float = 0.0
     failure: Failure | None = None
     #: Counterexamples for other kinds of input, which may show other faults.
@@ -74,7 +74,7 @@ def tally(adapter: str, trials: Iterable[Trial]) -> Result:
     )
 
 
-def described(
+def with_counterexamples(
     result: Result,
     trials: Sequence[Trial],
     examples: Sequence[Trial],
@@ -215,7 +215,7 @@ def _failure_record(failure: Failure) -> dict[str, Any]:
     return record | {name: plain(record[name]) for name in ("inputs", "expected", "actual")}
 
 
-def decided(report: Report, cure: str = "") -> Report:
+def require_verdict(report: Report, cure: str = "") -> Report:
     """Return a report, unless it has no case that passed or failed."""
     results = report.results.values()
     if not any(result.passed or result.failed for result in results):

@@ -13,19 +13,20 @@ from kvq_ref.conformance._cases.choices import Choices, work
 from kvq_ref.conformance._cases.layouts import LAYOUTS, laid_out
 from kvq_ref.conformance._judges.judgement import PASSED, Arguments
 from kvq_ref.conformance._reporting.progress import with_progress
-from kvq_ref.conformance._reporting.report import Result, described, tally
-from kvq_ref.conformance._runs.replay import Watch, is_usable, state_names
+from kvq_ref.conformance._reporting.report import Result, tally, with_counterexamples
+from kvq_ref.conformance._runs.drift import CacheDrift
+from kvq_ref.conformance._runs.replay import FirstFailure, is_usable, state_names
 from kvq_ref.conformance._runs.steps import as_run, generated_run, read_run
-from kvq_ref.conformance._runs.wear import Wear
 from kvq_ref.conformance._schedule import schedule
-from kvq_ref.conformance._terms import Terms, shapes_for
+from kvq_ref.conformance._settings import Settings, shapes_for
 from kvq_ref.conformance._trials import Trial, call
 
 #: A check has a short run, of this many steps, for every sixth of its cases.
 SHORT_RUN = 12
-#: The long run. If its prototypes run away, it is begun again with the next choice of boldness.
+#: The long run. If its prototypes diverge, it is begun again with another kernel and rate.
 LONG_RUN = {"points": 24, "prototypes": 6, "features": 5, "fine": 1}
-BOLD_TO_TIMID = 1, 0, 0, 2, 2
+#: For each such attempt, an index into `Range.step_shares`: from long steps to short ones.
+LONG_TO_SHORT = 1, 0, 0, 2, 2
 #: Its steps, unless the user says otherwise: as many as this much work allows, within limits.
 LONG_WORK, FEWEST_STEPS, MOST_STEPS = 1e9, 1100, 5000
 #: Runs that fill a small cache, queue or row, and their steps. The user's shapes replace them.
@@ -87,51 +88,51 @@ def stateful(start: Callable[..., Any], steps: int | None = None) -> Stateful:
 
 
 def check_runs(
-    adapter: Adapter, candidate: Stateful, terms: Terms, seed: int, cases: int
+    adapter: Adapter, candidate: Stateful, settings: Settings, seed: int, cases: int
 ) -> Result:
     """Drive generated runs, and stop at the first failure."""
-    steps = run_trials(adapter, candidate, terms, seed, cases)
-    return _result(adapter, candidate, terms, with_progress(steps, "steps"))
+    steps = run_trials(adapter, candidate, settings, seed, cases)
+    return _result(adapter, candidate, settings, with_progress(steps, "steps"))
 
 
 def run_trials(
-    adapter: Adapter, candidate: Stateful, terms: Terms, seed: int, cases: int
+    adapter: Adapter, candidate: Stateful, settings: Settings, seed: int, cases: int
 ) -> Iterator[Trial]:
     """Take the steps of short runs on all kinds of input, then of a long run and of wide ones."""
-    generator, shapes = np.random.default_rng(seed), shapes_for(adapter, terms)
-    short = schedule(adapter, terms, seed, max(cases // 6, len(shapes), 1))
-    for (_, choices), layout in zip(short, cycle(_layouts(terms))):
-        run = generated_run(adapter, terms, choices, SHORT_RUN, generator)
-        yield from _driven(adapter, candidate, terms, run, layout)
+    generator, shapes = np.random.default_rng(seed), shapes_for(adapter, settings)
+    short = schedule(adapter, settings, seed, max(cases // 6, len(shapes), 1))
+    for (_, choices), layout in zip(short, cycle(_layouts(settings))):
+        run = generated_run(adapter, settings, choices, SHORT_RUN, generator)
+        yield from _driven(adapter, candidate, settings, run, layout)
 
     shape = shapes[0] if shapes else {}
     longest = candidate.steps or int(np.clip(LONG_WORK / work(shape), FEWEST_STEPS, MOST_STEPS))
     wide = WIDE_RUNS if {"v", "index"} & set(adapter.names) and not shapes else ()
     for preset, steps in (LONG_RUN, longest), *wide:
-        for kernel, boldness in enumerate(BOLD_TO_TIMID):
-            choices = Choices(preset | {"kernel": kernel, "boldness": boldness}, generator, shape)
-            run = generated_run(adapter, terms, choices, min(steps, longest), generator)
-            for trial in _driven(adapter, candidate, terms, run):
+        for kernel, share in enumerate(LONG_TO_SHORT):
+            choices = Choices(preset | {"kernel": kernel, "step_share": share}, generator, shape)
+            run = generated_run(adapter, settings, choices, min(steps, longest), generator)
+            for trial in _driven(adapter, candidate, settings, run):
                 yield trial
             if trial.where == len(run["steps"]) - 1:
                 break
 
 
-def check_run(adapter: Adapter, candidate: Stateful, terms: Terms, given: Any) -> Result:
+def check_run(adapter: Adapter, candidate: Stateful, settings: Settings, given: Any) -> Result:
     """Drive one run of the user's."""
-    run = read_run(adapter, given, terms)
-    each = (_driven(adapter, candidate, terms, run, layout) for layout in _layouts(terms))
-    return _result(adapter, candidate, terms, chain.from_iterable(each))
+    run = read_run(adapter, given, settings)
+    each = (_driven(adapter, candidate, settings, run, layout) for layout in _layouts(settings))
+    return _result(adapter, candidate, settings, chain.from_iterable(each))
 
 
-def _layouts(terms: Terms) -> list[str]:
-    return ["", *LAYOUTS] if terms.layouts else [""]
+def _layouts(settings: Settings) -> list[str]:
+    return ["", *LAYOUTS] if settings.layouts else [""]
 
 
 def _driven(
     adapter: Adapter,
     candidate: Stateful,
-    terms: Terms,
+    settings: Settings,
     run: Arguments,
     layout: str = "",
     first: int = 0,
@@ -139,7 +140,7 @@ def _driven(
     """Take a run's steps, and judge those from `first` on. It ends if the prototypes run away."""
     state = {name: value for name, value in run.items() if name != "steps"}
     start, moving, trainer = laid_out(state.values(), layout), state_names(adapter), None
-    began, wear = state | run["steps"][0], Wear()
+    began, drift = state | run["steps"][0], CacheDrift()
     largest = RUNAWAY * max(abs(began[name]).max() for name in {"W", "coef", "v", "X"} & set(began))
 
     def take_step(*values: Any) -> Any:
@@ -150,29 +151,33 @@ def _driven(
     for age, step in enumerate(run["steps"]):
         reply = call(adapter, take_step, state | step, layout)
         if age >= first:
-            trial = wear.judge(adapter, terms.case(state | step), reply, age)
+            trial = drift.judge(adapter, settings.case(state | step), reply, age)
             yield replace(trial, run=run, layout=layout)
         if not is_usable(state, reply.answer) or abs(reply.arrays[0]).max() > largest:
             return
-        parts = (part.astype(terms.precision.dtype) for part in reply.arrays)
+        parts = (part.astype(settings.precision.dtype) for part in reply.arrays)
         state = state | dict(zip(moving, parts, strict=True))
 
 
-def _result(adapter: Adapter, candidate: Stateful, terms: Terms, trials: Iterable[Trial]) -> Result:
-    watch = Watch(trials, stop=True)
+def _result(
+    adapter: Adapter, candidate: Stateful, settings: Settings, trials: Iterable[Trial]
+) -> Result:
+    watch = FirstFailure(trials, stop=True)
     result = tally(adapter.name, watch)
     if watch.failure is None:
         return result
-    example = _shortened(adapter, candidate, terms, watch.failure)
-    (afresh,) = _driven(adapter, candidate, terms, as_run([example.case.arguments]), example.layout)
+    example = _shortened(adapter, candidate, settings, watch.failure)
+    (afresh,) = _driven(
+        adapter, candidate, settings, as_run([example.case.arguments]), example.layout
+    )
     known = [_STALE] if afresh.judgement.verdict == PASSED else []
-    return described(result, watch.near, [example], candidate, known)
+    return with_counterexamples(result, watch.near, [example], candidate, known)
 
 
-def _shortened(adapter: Adapter, candidate: Stateful, terms: Terms, failure: Trial) -> Trial:
+def _shortened(adapter: Adapter, candidate: Stateful, settings: Settings, failure: Trial) -> Trial:
     """Drop stretches of the steps before a failure, long ones first, while the last still fails."""
     assert failure.run is not None
-    run, clarity = failure.run, failure.clarity / 10
+    run, relative_error = failure.run, failure.relative_error / 10
     steps = run["steps"][: int(failure.where or 0) + 1]
     whole = replace(failure, run=run | {"steps": steps})
     budget, length = SHRINK_STEPS, len(steps) - 1
@@ -182,14 +187,14 @@ def _shortened(adapter: Adapter, candidate: Stateful, terms: Terms, failure: Tri
             fewer = steps[:position] + steps[position + length :]
             budget -= len(fewer) + 20  # judging the last costs about as much as that
             last = _driven(
-                adapter, candidate, terms, run | {"steps": fewer}, failure.layout, len(fewer) - 1
+                adapter, candidate, settings, run | {"steps": fewer}, failure.layout, len(fewer) - 1
             )
             trial = next(last, None)
-            if trial is not None and trial.failed and trial.clarity >= clarity:
+            if trial is not None and trial.failed and trial.relative_error >= relative_error:
                 steps = fewer
             else:
                 position += length
         length //= 2
-    # Steps that were not judged added no wear, so the short run must also fail in full.
-    *_, end = _driven(adapter, candidate, terms, run | {"steps": steps}, failure.layout)
+    # Steps that were not judged added no allowance for drift, so judge all of the short run.
+    *_, end = _driven(adapter, candidate, settings, run | {"steps": steps}, failure.layout)
     return end if end.failed and end.where == len(steps) - 1 else whole

@@ -9,9 +9,14 @@ from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_name
 from kvq_ref.conformance._arguments import read_arguments
 from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._judges.judgement import Answer, Arguments
-from kvq_ref.conformance._reporting.report import Report, decided, described, tally
-from kvq_ref.conformance._runs.wear import Wear
-from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._reporting.report import (
+    Report,
+    require_verdict,
+    tally,
+    with_counterexamples,
+)
+from kvq_ref.conformance._runs.drift import CacheDrift
+from kvq_ref.conformance._settings import Settings, read_settings
 from kvq_ref.conformance._trials import Trial, read_result
 
 #: A hint must also explain this many steps before and after the first wrong one.
@@ -59,20 +64,20 @@ def replay(
     >>> report.failures[0].where
     2
     """
-    known, terms = adapter_named(adapter), read_terms(dtype, conventions)
+    known, settings = adapter_named(adapter), read_settings(dtype, conventions)
     if not known.trains:
         names = ", ".join(name for name, other in ADAPTERS.items() if other.trains)
         raise ValueError(f"{adapter} is no training step. A replay takes one of {names}.")
     missing: list[str] = []
-    watch = Watch(_trials(known, terms, states, steps, constants, missing))
+    watch = FirstFailure(_trials(known, settings, states, steps, constants, missing))
     result = replace(tally(adapter, watch), missing=tuple(missing))
     if not watch.near:
         raise ValueError("There is nothing to replay. Record the start and at least one step.")
-    result = described(result, watch.near, [watch.failure] if watch.failure else [])
-    return decided(Report({adapter: result}, terms.dtype, terms.conventions))
+    result = with_counterexamples(result, watch.near, [watch.failure] if watch.failure else [])
+    return require_verdict(Report({adapter: result}, settings.dtype, settings.conventions))
 
 
-class Watch:
+class FirstFailure:
     """Passes a run's trials on, and keeps only the first `failure` and the steps `near` it."""
 
     def __init__(self, trials: Iterable[Trial], stop: bool = False) -> None:
@@ -105,14 +110,14 @@ def is_usable(arguments: Arguments, state: Answer) -> bool:
 
 def _trials(
     adapter: Adapter,
-    terms: Terms,
+    settings: Settings,
     states: Iterable[Any],
     steps: Iterable[Mapping[str, Any]],
     constants: dict[str, Any],
     missing: list[str],
 ) -> Iterator[Trial]:
     """The steps after a state that is not finite, or outside the domain, are `missing`."""
-    moving, broken, wear = state_names(adapter), False, Wear()
+    moving, broken, drift = state_names(adapter), False, CacheDrift()
     for index, (pair, step) in enumerate(zip_longest(pairwise(states), steps)):
         if pair is None or step is None:
             raise ValueError(
@@ -127,9 +132,9 @@ def _trials(
             raise ValueError(f"States {index} and {index + 1} are one object. Record copies.")
         try:
             state = dict(zip(moving, before if len(moving) > 1 else [before], strict=True))
-            arguments = read_arguments(adapter, {**constants, **step, **state}, terms)
+            arguments = read_arguments(adapter, {**constants, **step, **state}, settings)
         except (ValueError, TypeError) as error:
             raise ValueError(f"Step {index}: {error}") from None
         reply = read_result(adapter, arguments, after)
         broken = not is_usable(arguments, reply.answer)
-        yield wear.judge(adapter, terms.case(arguments), replace(reply, excusable=False), index)
+        yield drift.judge(adapter, settings.case(arguments), replace(reply, excusable=False), index)

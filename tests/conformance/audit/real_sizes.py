@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from kvq_ref import kernels, lattices
 from kvq_ref.conformance._adapters import ADAPTERS
 from kvq_ref.conformance._arguments import read_arguments
-from kvq_ref.conformance._terms import Terms
+from kvq_ref.conformance._settings import Settings
 from kvq_ref.conformance._trials import attempt, solution
 
 DATA = {
@@ -60,15 +60,15 @@ def wrong_answers(name, arguments, right, slip):
         yield description, [np.full(part.shape, value) for part in right]
 
 
-def verdicts(name, dtype, correct, slip, **settings):
+def verdicts(name, dtype, correct, slip, **sizes):
     """Return the verdict on each of the `correct` functions, and on each wrong answer."""
-    adapter, terms = ADAPTERS[name], Terms(dtype)
-    arguments = read_arguments(adapter, real_case(name, **settings), terms)
+    adapter, settings = ADAPTERS[name], Settings(dtype)
+    arguments = read_arguments(adapter, real_case(name, **sizes), settings)
 
     def verdict(function):
-        return attempt(adapter, function, terms, arguments).judgement.verdict
+        return attempt(adapter, function, settings, arguments).judgement.verdict
 
-    wrong = wrong_answers(name, arguments, solution(adapter, terms.case(arguments)), slip)
+    wrong = wrong_answers(name, arguments, solution(adapter, settings.case(arguments)), slip)
     return (
         {style: verdict(function) for style, function in correct.items()},
         {text: verdict(lambda *_, x=parts: x if len(x) > 1 else x[0]) for text, parts in wrong},

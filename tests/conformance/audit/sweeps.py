@@ -12,7 +12,7 @@ from kvq_ref.conformance._adapters import ADAPTERS
 from kvq_ref.conformance._check import trials
 from kvq_ref.conformance._runs.driving import Stateful, run_trials
 from kvq_ref.conformance._schedule import DEFAULT_CASES, build, schedule
-from kvq_ref.conformance._terms import Terms, read_terms
+from kvq_ref.conformance._settings import Settings, read_settings
 from kvq_ref.conformance._trials import attempt
 
 
@@ -41,9 +41,12 @@ UNSEEN_CORRECT = [Unseen.of(*entry) for entry in unseen.CORRECT + unseen_trainer
 
 def first_catch(bug, dtype, seed):
     """Return the number of the first case, or step, of a default check that fails, or None."""
-    candidate, terms = bug.candidate(), read_terms(dtype, **{"conventions": None} | bug.settings)
+    candidate, settings = (
+        bug.candidate(),
+        read_settings(dtype, **{"conventions": None} | bug.settings),
+    )
     drive = run_trials if isinstance(candidate, Stateful) else trials
-    run = drive(ADAPTERS[bug.adapter], candidate, terms, seed, DEFAULT_CASES)
+    run = drive(ADAPTERS[bug.adapter], candidate, settings, seed, DEFAULT_CASES)
     return next((number for number, trial in enumerate(run, 1) if trial.failed), None)
 
 
@@ -52,11 +55,13 @@ def false_alarms(name, dtype, seed, cases):
 
     Return the count of each verdict, the worst error that passed, and the failures.
     """
-    adapter, terms, candidates = ADAPTERS[name], Terms(dtype), implementations(name, dtype)
+    adapter, settings, candidates = ADAPTERS[name], Settings(dtype), implementations(name, dtype)
     styles = np.random.default_rng(seed).choice(list(candidates), cases)
     counts, worst, failures = Counter(), 0.0, []
-    for style, (theme, choices) in zip(styles, schedule(adapter, terms, seed, cases), strict=True):
-        trial = attempt(adapter, candidates[style], terms, build(adapter, terms, choices))
+    for style, (theme, choices) in zip(
+        styles, schedule(adapter, settings, seed, cases), strict=True
+    ):
+        trial = attempt(adapter, candidates[style], settings, build(adapter, settings, choices))
         counts[trial.judgement.verdict] += 1
         if trial.failed:
             failures.append(f"{name}, {dtype}, {style}, {theme.name}: {trial.judgement.problem}")

@@ -22,7 +22,7 @@ _SHAPE = f"A shape is (points, prototypes, features), or a dict with some of {',
 
 
 @dataclass(frozen=True)
-class Terms:
+class Settings:
     """What a candidate is given, and how it is judged."""
 
     dtype: str = "float64"
@@ -39,9 +39,9 @@ class Terms:
         return Case(arguments, self.precision, self.conventions, **more)
 
 
-def read_terms(
+def read_settings(
     dtype: Any, conventions: Any, kernels: Any = None, shapes: Any = None, layouts: Any = False
-) -> Terms:
+) -> Settings:
     """Check a user's settings."""
     try:
         name = np.dtype(dtype).name
@@ -62,7 +62,7 @@ def read_terms(
         )
     if isinstance(kernels, set):
         kinds = tuple(sorted(kinds, key=repr))
-    return Terms(name, conventions or Conventions(), kinds, _read_shapes(shapes), bool(layouts))
+    return Settings(name, conventions or Conventions(), kinds, _read_shapes(shapes), bool(layouts))
 
 
 def _read_kernel(kernel: Any) -> Any:
@@ -77,9 +77,9 @@ def _read_kernel(kernel: Any) -> Any:
     return kernel
 
 
-def kernels_for(adapter: Adapter, terms: Terms) -> Sequence[Any]:
+def kernels_for(adapter: Adapter, settings: Settings) -> Sequence[Any]:
     """Return those of the user's kernels that an adapter can take."""
-    kinds = [kernel for kernel in terms.kernels if kind_of(kernel) in adapter.kernels]
+    kinds = [kernel for kernel in settings.kernels if kind_of(kernel) in adapter.kernels]
     if not kinds:
         names = ", ".join(kind.__name__ for kind in adapter.kernels)
         raise ValueError(f"{adapter.name} needs one of the kernels {names}. Add one to kernels.")
@@ -111,9 +111,11 @@ def _read_shape(shape: Any) -> Recipe:
     return sizes
 
 
-def shapes_for(adapter: Adapter, terms: Terms) -> list[Recipe]:
+def shapes_for(adapter: Adapter, settings: Settings) -> list[Recipe]:
     """Return the sizes of the user's shapes that an adapter has."""
-    shapes = [{name: shape[name] for name in adapter.axes & set(shape)} for shape in terms.shapes]
+    shapes = [
+        {name: shape[name] for name in adapter.axes & set(shape)} for shape in settings.shapes
+    ]
     supervised = {"prototype_labels", "own"} & set(adapter.names)
     for shape in shapes:
         if supervised and shape.get("prototypes") == 1:
