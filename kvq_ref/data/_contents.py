@@ -1,36 +1,38 @@
 """What the readers are asked for, how much they may read, and what they hand back."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kvq_ref._util.types import Matrix
 
 #: The most points that a data set may have. Their matrix takes 800 MB.
 MAX_POINTS = 10_000
 
-#: In fewer rows, a column counts up or has no two equal cells too easily by chance.
+#: With fewer rows than this, a column may count up or have no two equal cells by mere chance.
 FEWEST_TO_DOUBT = 5
 
-#: Headers, variables and sheets, in lower case, that say what they hold.
+#: Headings of columns, variables and sheets, in lower case, that say what they hold.
 LABEL_WORDS = frozenset({"label", "labels", "class", "classes", "target", "group", "category"})
 NAME_WORDS = frozenset({"name", "names", "id", "ids", "index", "item", "row", "unnamed: 0"})
+NAME_WORDS |= {"sample-id", "sampleid", "#sampleid"}  # QIIME's
 
 
 class Request(NamedTuple):
-    """What the user said about a file. The kind "block" and the last two are `load_block`'s."""
+    """The options of `load`. The kind "block", `columns` and `widths` are those of `load_block`."""
 
     kind: str
+    #: The column to read as "labels", "groups" or "split". For labels, None means "find it".
+    roles: Mapping[str, str | int | None]
     variable: str | None = None
-    label_column: str | int | None = None
     header: bool | None = None
     row_names: bool | None = None
     drop_columns: Sequence[str | int] = ()
     diagonal: float | None = None
     decimal: str | None = None
-    needs_labels: bool = False
+    encoding: str | None = None
     columns: frozenset[str] = frozenset()
     widths: Collection[int] = ()
 
@@ -39,21 +41,32 @@ class Request(NamedTuple):
         return self.kind not in ("vectors", "block")
 
 
+@dataclass(eq=False)
+class Column:
+    """A cell for each point that is no part of the matrix: a table's column, or a variable."""
+
+    heading: str  # in lower case
+    place: str  # for messages, such as "column 'family'"
+    cells: list[str]
+    role: str = ""  # "names", or one of `Request.roles`, once that is known
+    lines: Sequence[int] = ()  # the line of each cell, in a table
+
+
 @dataclass
 class Contents:
-    """What a matrix file holds, not yet checked. The account says where each part was found."""
+    """What a matrix file holds, not yet checked."""
 
     matrix: Matrix
-    account: list[str]
-    names: Sequence[str] | None = None
-    labels: Sequence[Any] | None = None
-    columns: Sequence[str] | None = None
-    skipped: list[int] = field(default_factory=list)
-    is_ordered: bool = True
+    notes: list[str]  # the parts of the line that says how the file was read
+    names: Sequence[str] = ()
+    headings: Sequence[str] = ()
+    skipped: dict[int, str] = field(default_factory=dict)  # the text of each line, by its number
+    side: list[Column] = field(default_factory=list)
+    is_ordered: bool = True  # False if the file does not show the order of its points
 
 
 def check_size(*shape: int) -> None:
-    """Refuse data with too many rows or entries, by a shape that it is known to reach."""
+    """Refuse data of this shape or a larger one, if that is too many rows or entries."""
     if shape[0] > MAX_POINTS or prod(shape) > MAX_POINTS**2:
         raise ValueError(
             f"The size is {' x '.join(f'{side:,}' for side in shape)} or more, but the limit is "

@@ -1,19 +1,17 @@
-"""Read a data set from one or two files, or a block of new objects."""
+"""Read a matrix, its labels, or both."""
 
-import re
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from kvq_ref._util.types import Labels, Mask, Matrix
+from kvq_ref._util.types import Labels, Matrix
 from kvq_ref._util.validation import check_choice
-from kvq_ref.data._checks.labels import check_labels, match_labels, refuse_names
+from kvq_ref.data._checks.labels import check_labels
 from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
 from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import Contents, Request
+from kvq_ref.data._contents import Request
 from kvq_ref.data._dataset import Dataset
-from kvq_ref.data._reading import FilePath, account, opened, read_contents, read_labelling
+from kvq_ref.data._labelling import filled, in_test_part, plausible_labels
+from kvq_ref.data._reading import FilePath, opened, read_files, read_label_file, reading_line
 
 
 def load(
@@ -28,6 +26,7 @@ def load(
     drop_columns: Sequence[str | int] = (),
     diagonal: float | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     group_column: str | int | None = None,
     split_column: str | int | None = None,
     require_labels: bool = True,
@@ -43,7 +42,7 @@ def load(
         points, labels are matched by name.
     kind : {"similarities", "distances", "squared-distances", "vectors"}
         What the entries mean.
-    variable, label_column, header, row_names, drop_columns, diagonal, decimal : optional
+    variable, label_column, header, row_names, drop_columns, diagonal, decimal, encoding : optional
         What settles a doubt about the file. :doc:`/matrices` explains each, and the formats.
     group_column, split_column : str or int, optional
         The columns, beside the labels, that give `Dataset.groups` and `Dataset.is_test`.
@@ -61,48 +60,34 @@ def load(
     (('Rex', 'Tom'), ['dog', 'cat'], [[1.0, 0.25], [0.25, 1.0]])
     """
     check_choice("kind", kind, KINDS)
-    request = Request(kind, variable, None, header, row_names, drop_columns, diagonal, decimal)
-    with opened(path if labels is None else labels):  # A mistyped name should not have to wait.
-        pass
-
-    def read(column: str | int | None) -> Contents:
-        asked = request
-        if labels is None:
-            others = {label_column, group_column, split_column} - {column, None}
-            dropped = [*np.ravel(drop_columns), *others]
-            asked = request._replace(label_column=column, drop_columns=dropped, needs_labels=True)
-        with opened(path) as file:
-            contents = read_contents(file, asked)
-        if labels is not None:
-            with opened(labels) as label_file:
-                labelling = read_labelling(label_file, column, len(contents.matrix))
-                match_labels(contents, labelling, label_file.name)
-        return contents
-
-    contents, checked = read(label_column), None
-    groups: Any = None if group_column is None else read(group_column).labels
-    is_test = None if split_column is None else _in_test_part(read(split_column).labels or [])
+    roles = {"labels": label_column, "groups": group_column, "split": split_column}
+    options = variable, header, row_names, drop_columns, diagonal, decimal, encoding
+    contents = read_files(path, labels, Request(kind, roles, *options))
+    readers = {"labels": plausible_labels, "groups": filled, "split": in_test_part}
+    with opened(labels or path):
+        found: Any = {c.role: readers[c.role](c) for c in contents.side if c.role in readers}
     with opened(path) as file:
-        if contents.labels is not None:
-            refuse_names((checked := check_labels(contents.labels)).tolist())
-        elif require_labels:
+        if require_labels and "labels" not in found:
             check_matrix(contents.matrix, kind)  # If it is wrong, that may be why.
             raise ValueError(
                 "No labels were found. Give them in a second file with --labels FILE (labels=), "
-                "or say where they are in this one with --label-column (label_column=)."
+                "or say where they are in this one with --label-column (label_column=). The file "
+                f"was read as {'; '.join(contents.notes)}."
             )
-        features = _real(contents.columns) if kind == "vectors" else None
-        rest = _real(contents.names), None, features, account(file, contents, kind), groups, is_test
-        data = Dataset(file.stem, contents.matrix, checked, kind, *rest)
-    if kind == "vectors" and checked is not None:
-        doubt_features(data.matrix, features, data.labels)
+        data = Dataset(
+            file.stem,
+            contents.matrix,
+            found.get("labels"),
+            kind,
+            names=None if are_automatic(contents.names) else tuple(contents.names) or None,
+            feature_names=tuple(contents.headings) or None if kind == "vectors" else None,
+            reading=reading_line(file, contents, kind),
+            groups=found.get("groups"),
+            is_test=found.get("split"),
+        )
+    if kind == "vectors":
+        doubt_features(data.matrix, data.feature_names, data.labels)
     return data
-
-
-def _in_test_part(cells: Sequence[Any]) -> Mask:
-    if not all(re.fullmatch("train(ing)?|test(ing)?", str(cell).lower()) for cell in cells):
-        raise ValueError("The split column must say train or test for each point.")
-    return np.array([str(cell).lower().startswith("test") for cell in cells])
 
 
 def read_matrix(
@@ -115,41 +100,16 @@ def read_matrix(
 ) -> Matrix:
     """Return the matrix that :func:`load` would read with the same options. It needs no labels."""
     check_choice("kind", kind, KINDS)
-    with opened(path) as file:
-        contents = read_contents(file, Request(kind, variable, label_column, **options))
+    roles = {} if label_column is None else {"labels": label_column}
+    contents = read_files(path, None, Request(kind, roles, variable, **options))
+    with opened(path):
         return check_matrix(contents.matrix, kind)
 
 
-def read_labels(path: FilePath, *, label_column: str | int | None = None) -> Labels:
+def read_labels(
+    path: FilePath, *, label_column: str | int | None = None, encoding: str | None = None
+) -> Labels:
     """Return the labels of a label file, in the file's order. :func:`load` matches by name."""
     with opened(path) as file:
-        return check_labels(read_labelling(file, label_column, None).labels)
-
-
-class Block(NamedTuple):
-    """A row for each new object, with NaN for each gap, and how the file was understood."""
-
-    values: Matrix
-    row_names: tuple[str, ...] | None
-    column_names: tuple[str, ...] | None
-    reading: str
-
-
-def load_block(
-    path: FilePath, columns: Collection[str] = (), width: Collection[int] = (), **options: Any
-) -> Block:
-    """Read new objects: their proximities to training points, or their features.
-
-    `columns` holds the names of the columns that matter, and `width` each number of columns
-    that will do. They tell a header or row names from numbers. The options are :func:`load`'s.
-    """
-    request = Request("block", columns=frozenset(columns), widths=width, **options)
-    with opened(path) as file:
-        contents = read_contents(file, request)
-    headings, reading = _real(contents.columns, columns), account(file, contents, "values")
-    return Block(contents.matrix, _real(contents.names), headings, reading)
-
-
-def _real(names: Sequence[str] | None, known: Collection[str] = ()) -> tuple[str, ...] | None:
-    """Return the names, unless they only number the rows or columns."""
-    return None if not names or (are_automatic(names) and {*names} - {*known}) else tuple(names)
+        columns, _ = read_label_file(file, Request("", {"labels": label_column}, encoding=encoding))
+        return check_labels(next(plausible_labels(c) for c in columns if c.role == "labels"))

@@ -1,10 +1,11 @@
 """Blocks of new objects, whose columns are some of the training points."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from kvq_ref.data import load_block
+from kvq_ref.data import load, load_block
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -15,7 +16,7 @@ KNOWN, NAN = ["a", "b", "c", "d", "101", "205"], np.nan
     ("text", "values", "rows", "columns"),
     [
         ("0.5,0.7", [[0.5, 0.7]], "", ""),
-        ("0.5/0.7", [[0.5], [0.7]], "", ""),
+        ("0.5/0.7/0.1", [[0.5], [0.7], [0.1]], "", ""),
         ("x 0.5 0.7", [[0.5, 0.7]], "x", ""),
         ("17,0.5,0.7/23,0.1,0.2", [[0.5, 0.7], [0.1, 0.2]], "17 23", ""),
         ("0.5,0.7,/0.1,0.2,", [[0.5, 0.7], [0.1, 0.2]], "", ""),
@@ -88,3 +89,100 @@ def test_a_header_of_numbers_with_one_slip_is_no_object(written):
     assert (block.column_names, len(block.values)) == (("113", "105", "199"), 1)
     with pytest.warns(UserWarning, match="--header"):
         load_block(written("113,105,199/5,2,3"), known, (3, 200))
+
+
+@pytest.mark.parametrize("names", ["X1 X2", "V1 V2", "0 1", "1 2", "Var1 Var2", "f0 f1", "u v"])
+def test_every_numbering_is_matched(written, names):
+    first, second = names.split()
+    data = load(written(f"{first},{second},class/0.5,1.5,a/0.7,2.5,a/0.1,3.5,b"), kind="vectors")
+    assert data.feature_names == (first, second)
+    file = written(f"{second},{first}/0.3,5.5")
+    block = load_block(file, data.feature_names, (2,))
+    assert dict(zip(block.column_names, block.values[0], strict=True)) == {first: 5.5, second: 0.3}
+
+
+@pytest.mark.parametrize("wanted", [(), ("X1", "X2"), ("0", "1")])
+def test_another_numbering_is_taken_in_its_own_order(written, wanted):
+    block = load_block(written("V2,V1/0.3,5.5"), wanted, (2,))
+    assert (block.column_names, block.values.tolist()) == (None, [[5.5, 0.3]])
+
+
+@pytest.mark.parametrize(
+    ("header", "wanted"), [("X17,X3", "3 17"), ("V17,V3", "3 17"), ("c.d,a.b", "a-b c-d")]
+)
+def test_names_that_r_respelt(written, header, wanted):
+    block = load_block(written(f"{header}/0.3,5.5"), wanted.split(), (2, 60))
+    assert block.column_names == tuple(wanted.split()[::-1])
+
+
+@pytest.mark.parametrize("header", ["", "a,b/"])
+@pytest.mark.parametrize("blank", [",", ",,,,", '"",""'])
+def test_a_blank_row_renumbers_no_object(written, header, blank):
+    with pytest.raises(ValueError, match=f"object in line {2 + bool(header)} is blank"):
+        load_block(written(f"{header}0.5,0.7/{blank}/0.1,0.2"), "ab", (2, 60))
+    assert len(load_block(written(f"{header}0.5,0.7/0.1,0.2/{blank}"), "ab", (2, 60)).values) == 2
+    block = load_block(written(f"name,a,b/x,0.5,0.7/{blank}/y,0.1,0.2"), "ab", (2, 60))
+    assert (block.row_names, block.reading[-14:]) == (("x", "y"), "skipped line 3")
+
+
+@pytest.mark.parametrize("last", ["Total,,1.3", "MEAN,0.3,0.43", "Summe,0.9,1.3", ",0.9,1.3"])
+@pytest.mark.parametrize("names", ["xyz", "123"])
+def test_a_total_is_no_object(written, last, names):
+    file = written("id,a,b/{},0.5,0.7/{},0.1,0.2/{},0.3,0.4/".format(*names) + last)
+    with pytest.warns(UserWarning, match="sums up the others"):
+        assert load_block(file, "ab", (2, 60)).values[:, 0].tolist() == [0.5, 0.1, 0.3]
+
+
+@pytest.mark.parametrize("wanted", ["a b", "X1 X2", "17 3"])
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (",x,y/{},0.5,0.1/{},0.7,0.2", [[0.5, 0.7], [0.1, 0.2]]),
+        (",0,1/{},0.5,0.1/{},0.7,0.2", [[0.5, 0.7], [0.1, 0.2]]),
+        ("{},0.5,0.1/{},0.7,0.2", [[0.5, 0.7], [0.1, 0.2]]),
+        ("{},0.5,0.1,0.3/{},0.7,0.2,0.4", [[0.5, 0.7], [0.1, 0.2], [0.3, 0.4]]),
+        ("{},0.5/{},0.7", [[0.5, 0.7]]),
+        ("exemplar,distance/{},0.5/{},0.7", [[0.5, 0.7]]),
+        ("0.5/0.7", [[0.5, 0.7]]),
+        ("x/0.5/0.7", [[0.5, 0.7]]),
+        (",0/0,0.5/1,0.7", [[0.5, 0.7]]),
+    ],
+)
+def test_objects_in_columns(written, wanted, text, values):
+    block = load_block(written(text.format(*wanted.split())), wanted.split(), (2, 60))
+    assert block.values.tolist() == values
+    assert block.column_names == (tuple(wanted.split()) if "{}" in text else None)
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("index", [True, False])
+def test_an_excel_table_that_starts_at_c4(tmp_path, header, index):
+    table = pd.DataFrame([[0.5, 0.7], [0.1, 0.2]], ["x", "y"], ["a", "b"])
+    table.to_excel(tmp_path / "a.xlsx", startrow=3, startcol=2, header=header, index=index)
+    block = load_block(tmp_path / "a.xlsx", "ab", (2, 60))
+    assert block.values.tolist() == table.to_numpy().tolist()
+    assert block[1:3] == (("x", "y") if index else None, ("a", "b") if header else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "classes", "options", "labels"),
+    [
+        ("a,b,class/0.5,0.7,1.0/0.1,0.2,2", [1, 2], {}, ("1", "2")),
+        ("a,b,family/0.5,0.7,cat/0.1,0.2,dog", ["cat", "dog"], {}, ("cat", "dog")),
+        ("0.5,0.7,cat/0.1,0.2,eel", ["cat", "dog"], {}, ("cat", "eel")),
+        ("name,a,b,label/x,0.5,0.7,/y,0.1,0.2,dog", ["cat", "dog"], {}, ("", "dog")),
+        ("a,b,ill/0.5,0.7,1/0.1,0.2,0", [0, 1], {"label_column": "ill"}, ("1", "0")),
+        ("2 1:0.5 2:0.7/1 1:0.1 2:0.2", [1, 2], {}, ("2", "1")),
+        (",a,b/0,0.5,0.7/1,0.1,0.2", [0, 1], {}, None),
+        ("a,b,group/0.5,0.7,north/0.1,0.2,north", ["cat", "dog"], {}, None),
+    ],
+)
+def test_true_classes_are_handed_back(written, text, classes, options, labels):
+    block = load_block(written(text), "ab", (2, 60), classes, **options)
+    assert (block.labels, block.values.tolist()) == (labels, [[0.5, 0.7], [0.1, 0.2]])
+    assert block.row_names == (("x", "y") if "name" in text else None)
+
+
+def test_true_classes_in_a_second_file(written):
+    file, labels = written(",a,b/x,0.5,0.7/y,0.1,0.2"), written("id,class/y,2/x,1", "labels.csv")
+    assert load_block(file, "ab", (2,), [1, 2], labels=labels).labels == ("1", "2")

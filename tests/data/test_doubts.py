@@ -120,7 +120,7 @@ def test_three_decimals_alone_are_no_doubt(written, text, kind):
     assert read_matrix(written(text), kind)[0, 1] == float(text.split("/")[0].split()[1])
 
 
-@pytest.mark.parametrize("corner", ["NaN", "NA", "-", "inf"])
+@pytest.mark.parametrize("corner", ["NaN", "NA", "-", "inf", "#REF!"])
 @pytest.mark.parametrize("far", ["", "00"])
 def test_a_bad_first_cell_is_no_corner(written, corner, far):
     file = written(f"{corner},5{far},7{far},9{far}/5{far},0,3,4/7{far},3,0,2/9{far},4,2,0")
@@ -129,7 +129,7 @@ def test_a_bad_first_cell_is_no_corner(written, corner, far):
     assert read_matrix(file, "distances", header=True).shape == (3, 3)
 
 
-@pytest.mark.parametrize("corner", ["", "#REF!", "O"])
+@pytest.mark.parametrize("corner", ["", "O"])
 def test_a_first_cell_that_could_be_a_corner(written, corner):
     with pytest.warns(UserWarning, match="--header or --no-header"):
         read_matrix(written(f"{corner},5,7,9/5,0,3,4/7,3,0,2/9,4,2,0"), "distances")
@@ -154,7 +154,7 @@ def test_names_are_found_in_any_array(named_matrix, tmp_path, labels):
 
 def test_pickled_names_are_not_passed_over_in_silence(named_matrix, tmp_path):
     np.savez(tmp_path / "labels.npz", samples=np.array(NAMES, dtype=object), y=CLASSES)
-    with pytest.warns(UserWarning, match="'samples' is pickled"):
+    with pytest.warns(UserWarning, match="'samples' was not read.*unpickling"):
         load(named_matrix, tmp_path / "labels.npz")
 
 

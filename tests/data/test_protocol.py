@@ -1,5 +1,6 @@
 """Groups and a published split stand beside the labels, and the labels may be absent."""
 
+import numpy as np
 import pytest
 
 from kvq_ref.data import load
@@ -29,3 +30,54 @@ def test_labels_may_be_absent(written):
     assert (data.labels, data.names) == (None, tuple("abcd"))
     with pytest.raises(ValueError, match="No labels were found"):
         load(written(MATRIX), kind="distances")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("set", "TRAIN TEST TRAIN TEST"),
+        ("set", "training testing training testing"),
+        ("is_test", "0 1 0 1"),
+        ("train", "TRUE FALSE TRUE FALSE"),
+    ],
+)
+def test_spellings_of_a_split(written, heading, cells):
+    rows = map("{},{},{}".format, "abcd", "xyyx", cells.split())
+    labels = written("/".join([f"name,label,{heading}", *rows]), "labels.csv")
+    data = load(written(MATRIX), labels, "distances", split_column=heading)
+    assert data.is_test.tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "cause"),
+    [
+        ("0 1 0 1", {"split_column": "part"}, "Write train or test"),
+        ("train valid train test", {"split_column": "part"}, "has 'valid'"),
+        ("train train train train", {"split_column": "part"}, "both training points and test"),
+        ("p NA q q", {"group_column": "part"}, "line 3, column 'part' is missing"),
+        ("p p q q", {"group_column": "patient"}, "No columns are headed 'patient'"),
+        ("p p q q", {"group_column": 3, "label_column": "part"}, "a column of their own"),
+    ],
+)
+def test_a_faulty_column_is_named(written, cells, options, cause):
+    rows = map("{},{},{}".format, "abcd", "xyyx", cells.split())
+    labels = written("/".join(["name,label,part", *rows]), "labels.csv")
+    with pytest.raises(ValueError, match=cause):
+        load(written(MATRIX), labels, "distances", **options)
+
+
+def test_a_column_headed_group_gives_groups_and_not_classes(written):
+    labels = written("name,group,activity/a,p,x/b,p,y/c,q,x/d,q,y", "labels.csv")
+    data = load(written(MATRIX), labels, "distances", group_column="group")
+    assert (data.labels.tolist(), data.groups.tolist()) == (list("xyxy"), list("ppqq"))
+
+
+def test_variables_of_an_archive(tmp_path):
+    arrays = {
+        "families": [1, 2, 1, 2],
+        "patient": [7, 7, 9, 9],
+        "train": [True, True, False, False],
+    }
+    np.savez(tmp_path / "a.npz", K=np.eye(4), **arrays)
+    data = load(tmp_path / "a.npz", group_column="patient", split_column="train")
+    assert [x.tolist() for x in (data.labels, data.groups, ~data.is_test)] == [*arrays.values()]

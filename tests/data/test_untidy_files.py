@@ -1,5 +1,6 @@
 """Files with odd encodings, titles and columns are read right, or the doubt is named."""
 
+import re
 import zipfile
 
 import pytest
@@ -9,15 +10,36 @@ from kvq_ref.data import load, read_labels, read_matrix
 pytestmark = pytest.mark.filterwarnings("error")
 
 DISTANCES = [[0, 1, 2], [1, 0, 3], [2, 3, 0]]
-FILLER = b"plain label\n" * 7000  # more than the sample that shows the encoding
+FILLER = b"plain label\n" * 7000
+
+
+@pytest.mark.parametrize(
+    ("encoding", "note"),
+    [("utf-8", ""), ("utf-8-sig", ""), ("utf-16", " in the encoding UTF-16"), ("cp1252", ".*1252")],
+)
+def test_the_reading_names_any_encoding_but_utf8(tmp_path, encoding, note):
+    (tmp_path / "x").write_text("Zoë,0.5,a\nBo,0.7,a\nAl,0.1,b", encoding=encoding)
+    assert re.search(f"split at commas{note};", load(tmp_path / "x", kind="vectors").reading)
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    (tmp_path / "x").write_text("Łódź,0.5\nPlzeň,0.7\nBrno,0.1", encoding="cp1250")
+    (tmp_path / "y").write_text("Brno,č\nŁódź,ł\nPlzeň,č", encoding="cp1250")
+    files = tmp_path / "x", tmp_path / "y", "vectors"
+    assert load(*files).reading.count("in the encoding Windows-1252") == 2
+    data = load(*files, encoding="cp1250")
+    assert (data.names, data.labels.tolist()) == (("Łódź", "Plzeň", "Brno"), list("łčč"))
+    for wrong in ("utf-8", "klingon", "hex"):
+        with pytest.raises(ValueError, match="--encoding"):
+            load(*files, encoding=wrong)
 
 
 @pytest.mark.parametrize("between", [b"", FILLER], ids=["near", "far"])
 @pytest.mark.parametrize(("first", "second"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_mixed_encodings_are_refused(tmp_path, first, second, between):
-    (tmp_path / "y").write_bytes("Müller\n".encode(first) + between + "Zoë\n".encode(second))
-    with pytest.raises(ValueError, match="Save all as UTF-8"):
-        read_labels(tmp_path / "y")
+def test_mixed_encodings_do_not_pass_as_utf8(tmp_path, first, second, between):
+    name = "Müller,0.5,a\n".encode(first), "Zoë,0.7,b\nAl,0.1,b".encode(second)
+    (tmp_path / "x").write_bytes(name[0] + between.replace(b"plain", b"#") + name[1])
+    assert "Windows-1252" in load(tmp_path / "x", kind="vectors").reading
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
@@ -30,7 +52,11 @@ def test_one_late_accent(tmp_path, encoding):
 @pytest.mark.parametrize("text", ["a\nb", "a\nb\n", "1\n2\n1\n", "1\r\n2\r\n1\r\n2\r\n"])
 def test_small_utf16_without_its_mark(tmp_path, encoding, text):
     (tmp_path / "y").write_bytes(text.encode(encoding))
-    assert read_labels(tmp_path / "y").astype(str).tolist() == text.split()
+    options = {"encoding": encoding} if len(text) < 5 else {}  # too short to detect
+    if options:
+        with pytest.raises(ValueError, match="--encoding"):
+            read_labels(tmp_path / "y")
+    assert read_labels(tmp_path / "y", **options).astype(str).tolist() == text.split()
 
 
 @pytest.mark.parametrize("mark", [",", ";", "\t", " "])
@@ -59,7 +85,7 @@ def test_a_number_as_the_title_of_what_is_not_phylip(written, table):
 @pytest.mark.parametrize(
     ("text", "doubt"),
     [
-        ("u,kind,site/0.5,1,m/0.7,1,f/0.1,2,m/0.3,2,f", "'kind' could be them too"),
+        ("u,kind,site/0.5,1,m/0.7,1,f/0.1,2,m/0.3,2,f", "not from column 'kind'"),
         ("nr,u,label/1,0.5,a/2,0.7,a/3,0.1,b/4,0.3,b", "'nr' looks like a running number"),
     ],
 )

@@ -10,6 +10,7 @@ from kvq_ref._util.types import Vector
 
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*|,[0-9]+)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]( \(.*\))?")
 
 #: How R, pandas, MATLAB and Excel write that there is no value, in lower case.
 MISSING = frozenset({"", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "<undefined>"})
@@ -38,7 +39,13 @@ def is_gap(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Say whether a cell is text that no program would write in place of a number."""
-    return not is_gap(cell) and to_number(cell) is None and not _INFINITY.fullmatch(cell)
+    is_for_number = is_gap(cell) or _INFINITY.fullmatch(cell) or is_spreadsheet_error(cell)
+    return not is_for_number and to_number(cell) is None
+
+
+def is_spreadsheet_error(cell: str) -> bool:
+    """Say whether a cell is an error such as #DIV/0!, which stands where a number should."""
+    return bool(_ERROR.fullmatch(cell))
 
 
 def is_whole(cell: str) -> bool:
@@ -53,7 +60,8 @@ def is_zero_padded(cell: str) -> bool:
 
 def bad_cell(place: str, cell: str) -> ValueError:
     """Return the error for a cell that should hold a number."""
-    fault = f"not a plain number: {cell[:40]!r}" if is_word(cell) else f"infinite ({cell})"
+    is_infinite = _INFINITY.fullmatch(cell) or to_number(cell)
+    fault = f"infinite ({cell})" if is_infinite else f"not a plain number: {cell[:40]!r}"
     if is_gap(cell):
         fault = f"missing ({cell or 'blank'})"
     return ValueError(f"{place} is {fault}. Put a finite number there, or drop that point.")

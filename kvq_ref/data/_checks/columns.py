@@ -34,6 +34,11 @@ def repeats(cells: Sequence[object]) -> bool:
     return 3 * len(set(cells)) <= 2 * len(cells)
 
 
+def could_be_labels(cells: Sequence[str]) -> bool:
+    """Say whether a column holds two or more words or whole numbers, which recur."""
+    return repeats(cells) and len(set(cells)) > 1 and are_codes(cells)
+
+
 def all_differ(cells: Sequence[object]) -> bool:
     """Say whether no value recurs."""
     return len(set(cells)) == len(cells)

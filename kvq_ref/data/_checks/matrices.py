@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
-from kvq_ref._util.types import Labels, Matrix
+from kvq_ref._util.types import Labels, Mask, Matrix
 from kvq_ref._util.validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry, rounding
-from kvq_ref.data._contents import FEWEST_TO_DOUBT, check_size, doubt
+from kvq_ref.data._contents import FEWEST_TO_DOUBT, Request, check_size, doubt
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")
@@ -49,8 +49,20 @@ def as_matrix(values: ArrayLike, kind: str, diagonal: float | None = None) -> Ma
         raise ValueError(f"The matrix must hold numbers only ({error}).") from None
     matrix = np.asarray(np.ma.filled(numbers, np.nan), order="C")
     if shape != matrix.shape:
+        _doubt_condensed(matrix.ravel() == (diagonal or 0), shape[0])
         np.fill_diagonal(matrix := squareform(matrix.ravel()), diagonal or 0)
     return matrix
+
+
+def _doubt_condensed(is_self: Mask, count: int) -> None:
+    """Warn if the entries that equal the diagonal's value stand where a diagonal's would."""
+    lower, side = np.arange(1, count).cumsum() - 1, isqrt(len(is_self))
+    square = is_self[:: side + 1] if side**2 == len(is_self) else [False]
+    if is_self[lower].all() or is_self[::-1][lower].all() or all(square):
+        doubt(
+            f"The vector was read as the pairs of {count} points, but it seems to hold the "
+            "diagonal of a smaller matrix. If so, leave that out, or save a line for each row."
+        )
 
 
 def matrix_shape(shape: tuple[int, ...], kind: str, diagonal: float | None) -> tuple[int, ...]:
@@ -72,6 +84,30 @@ def condensed_points(shape: tuple[int, ...]) -> int | None:
     return count if 1 < prod(shape) == max(shape) == count * (count - 1) // 2 else None
 
 
+def no_diagonal(hint: str = "") -> ValueError:
+    """Return the error for similarities that lack their diagonal."""
+    return ValueError(
+        "The diagonal is missing, and similarities need it. Give each point's similarity to "
+        "itself, such as 100 for percent identity, with --diagonal (diagonal=). If the matrix "
+        f'holds distances, use --kind distances (kind="distances").{hint}'
+    )
+
+
+def mirrored(matrix: Matrix, request: Request) -> Matrix:
+    """Fill, in place, a side of the diagonal that is all NaN or inf, and such a diagonal."""
+    if not request.is_square or matrix.shape[0] != matrix.shape[1]:
+        return matrix
+    for side in (matrix, matrix.T):
+        if not any(np.isfinite(row[:point]).any() for point, row in enumerate(side)):
+            for point, row in enumerate(side):
+                row[:point] = side[:point, point]
+    if not np.isfinite(matrix.diagonal()).any():
+        if request.kind == "similarities" and request.diagonal is None:
+            raise no_diagonal()
+        np.fill_diagonal(matrix, request.diagonal or 0)
+    return matrix
+
+
 def check_square(matrix: Matrix) -> Matrix:
     """Refuse proximities with other than one column for each row."""
     if len(matrix) != len(matrix.T):
@@ -83,8 +119,9 @@ def check_square(matrix: Matrix) -> Matrix:
     return matrix
 
 
-def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels) -> None:
+def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels | None) -> None:
     """Warn of a feature that gives the class away: a running number, or a copy of the labels."""
+    labels = np.zeros(len(matrix)) if labels is None else labels
     _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
     gaps = np.diff(np.sort(matrix, axis=0), axis=0)
     is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1

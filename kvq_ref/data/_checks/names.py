@@ -12,8 +12,8 @@ import numpy as np
 from kvq_ref.data._checks.cells import is_zero_padded
 from kvq_ref.data._checks.columns import is_counting, some
 
-#: What R, MATLAB and Excel put before the number of a column that has no name.
-_AUTOMATIC_PREFIX = re.compile(r"^(V|X|Var|Row|Column ?)(?=[0-9]+$)")
+#: How R, MATLAB, Excel and others number what has no name: V1, Column 1, [1,] or "1:".
+_NUMBERED = re.compile(r"(?:V|X|Var|Row|Column ?|\[,? ?)?([0-9]+)(?::|,?\])?")
 
 
 def as_text(value: Any) -> str:
@@ -44,8 +44,16 @@ def check_names(values: Iterable[Any], count: int) -> tuple[str, ...]:
 
 def are_automatic(names: Sequence[str]) -> bool:
     """Say whether the names only number the points, as 0, 1, 2 or V1, V2, V3 do."""
-    numbers = [_AUTOMATIC_PREFIX.sub("", name) for name in names]
-    return is_counting(numbers) and not any(map(is_zero_padded, names))
+    return is_counting([*map(number_in, names)]) and not any(map(is_zero_padded, names))
+
+
+def are_numbering(names: Sequence[str]) -> bool:
+    """Say whether the names only number the points, in any order."""
+    return are_automatic(sorted(sorted(names), key=len))
+
+
+def number_in(name: str) -> str:
+    return match[1] if (match := _NUMBERED.fullmatch(name)) else name
 
 
 def positions(wanted: Sequence[str], among: Sequence[str]) -> list[int] | None:

@@ -1,21 +1,30 @@
 """Pick the matrix, the labels and the names among the arrays of a binary file."""
 
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from kvq_ref.data._checks.columns import all_differ, are_codes, find_column, is_text
-from kvq_ref.data._checks.labels import Labelling
-from kvq_ref.data._checks.matrices import as_matrix, condensed_points, matrix_shape
+from kvq_ref.data._checks.columns import all_differ, find_column, is_text
+from kvq_ref.data._checks.matrices import as_matrix, condensed_points, matrix_shape, mirrored
 from kvq_ref.data._checks.names import as_text
-from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Contents, Request, check_size, doubt
-from kvq_ref.data._formats.triangles import mirrored
+from kvq_ref.data._contents import (
+    LABEL_WORDS,
+    NAME_WORDS,
+    Column,
+    Contents,
+    Request,
+    check_size,
+    doubt,
+)
+from kvq_ref.data._labelling import CHOOSE, best_names, choose_labels, label_candidates
 from kvq_ref.data._sources.archives import Variable
 
 Variables = dict[str, Variable]
 
-_READABLE = ("numbers", "text", "objects")  # the last is refused with its own message
+#: A variable such as feature_names or class_names does not name the points.
+_OTHER_NAMES = ("feature", "class", "label", "target", "var", "col")
 
 
 def array_contents(variables: Variables, request: Request) -> Contents:
@@ -26,37 +35,68 @@ def array_contents(variables: Variables, request: Request) -> Contents:
         shape = (*shape, 1) if {1, *shape} & {*request.widths} == {1} else (1, *shape)
     is_condensed = matrix_shape(shape, request.kind, request.diagonal) != shape
     matrix = as_matrix(variable.read().reshape(shape), request.kind, request.diagonal)
-    contents = Contents(matrix, [f"the {'condensed ' * is_condensed}array {chosen!r}"])
-    for name, texts in {} if request.is_square else _keys(others, len(matrix.T), False).items():
-        if request.columns & set(texts) or name.startswith("feature"):
-            contents.columns, _ = texts, others.pop(name)
+    headings: list[str] = []
+    for name, other in [] if request.is_square else list(others.items()):
+        fits = _length(other) == len(matrix.T) and other.holds != "objects"
+        if fits and (name.startswith("feature") or request.columns & set(_cells(other))):
+            headings = _cells(others.pop(name))
 
-    dropped = np.ravel(request.drop_columns)
-    side = [find_column(column, contents.columns or [], len(matrix.T)) for column in dropped]
-    asked = None if request.label_column is None else str(request.label_column)
-    if asked is not None and asked not in others and asked.isdecimal():
-        side.append(find_column(asked, [], len(matrix.T)))
-        contents.labels = matrix[:, side[-1]].tolist()
-        contents.account.append(f"labels in column {asked}")
-    elif request.needs_labels and others:
-        contents.labels = _read_list(others.pop(name := _label_name(others, asked, len(matrix))))
-        contents.account.append(f"labels in {name!r}")
-    contents.matrix = mirrored(np.delete(matrix, side, axis=1) if side else matrix, request)
-    contents.columns = [text for i, text in enumerate(contents.columns or []) if i not in side]
-    for name, texts in _keys(others, len(matrix)).items():
-        if contents.names is None and (_says_names(name) or is_text(texts)):
-            contents.names = texts
-            contents.account.append(f"names in {name!r}")
+    dropped = [
+        find_column(each, headings, len(matrix.T)) for each in np.ravel(request.drop_columns)
+    ]
+    side, roles = [], dict(request.roles)
+    for role, asked in request.roles.items():
+        if asked in headings or str(asked).isdecimal():  # a column of the matrix itself
+            dropped.append(index := find_column(str(roles.pop(role)), headings, len(matrix.T)))
+            side.append(Column("", f"column {asked}", [*map(as_text, matrix[:, index])], role))
+    side += _columns(others, roles, len(matrix))
+    contents = Contents(
+        mirrored(np.delete(matrix, dropped, axis=1) if dropped else matrix, request),
+        [f"the {'condensed ' * is_condensed}array {chosen!r}"],
+        headings=[text for index, text in enumerate(headings) if index not in dropped],
+        side=side,
+    )
+    for c in best_names([c for c in side if not c.role and len(c.cells) == len(matrix)]):
+        is_names = c.heading in NAME_WORDS or (is_text(c.cells) and all_differ(c.cells))
+        if is_names and c.heading not in LABEL_WORDS and not contents.names:
+            contents.names, c.role = c.cells, "names"
+    contents.notes += [f"{c.role} in {c.place}" for c in side if c.role]
+    if unused := {
+        n: v for n, v in others.items() if repr(n) not in [c.place for c in side if c.role]
+    }:
+        contents.notes.append(f"left out {_listing(unused)}")
     return contents
 
 
-def array_labelling(variables: Variables, column: str | None, count: int | None) -> Labelling:
-    """Read the labels, with the names that lie beside them. There may be more than `count`."""
-    is_among = any(prod(variable.shape) == count for variable in variables.values())
-    others, chosen = dict(variables), _label_name(variables, column, count if is_among else None)
-    labels = _read_list(others.pop(chosen))
-    keys = {repr(name): texts for name, texts in _keys(others, len(labels)).items()}
-    return Labelling(labels, repr(chosen), keys)
+def array_labels(variables: Variables, request: Request, count: int) -> list[Column]:
+    """Read the lists of a label file. They may be longer than the `count` points, if named."""
+    is_among = any(_length(variable) == count for variable in variables.values())
+    columns = _columns(variables, request.roles, count if is_among else 0)
+    if all(column.role != "labels" for column in columns):
+        raise ValueError(f"Which are the labels? The file holds {_listing(variables)}. {CHOOSE}")
+    return columns
+
+
+def _columns(variables: Variables, roles: Mapping[str, Any], count: int) -> list[Column]:
+    """Read each list of `count` entries, or of any length for 0, and give out the `roles`."""
+    asked = {_asked_for(variables, str(n)): role for role, n in roles.items() if n is not None}
+    columns = []
+    for name, variable in variables.items():
+        heading = {"c": "label", "y": "label"}.get(name.lower(), name.lower())
+        heading = "name" if heading.endswith("names") else heading
+        is_list = _length(variable) > 1 and (count in (0, _length(variable)) or heading == "label")
+        is_needed = heading == "name" or ("labels" in roles and heading in LABEL_WORDS)
+        if name in asked or (is_list and not (heading == "name" and name.startswith(_OTHER_NAMES))):
+            try:
+                columns.append(Column(heading, repr(name), _cells(variable), asked.get(name, "")))
+            except ValueError as error:
+                if name in asked or is_needed:
+                    raise
+                doubt(f"{name!r} was not read. {error}")
+    if "labels" in roles:
+        only = columns if len(variables) == 1 else []
+        choose_labels(label_candidates(columns) or only, columns)
+    return columns
 
 
 def _matrix_name(variables: Variables, request: Request) -> str:
@@ -69,7 +109,7 @@ def _matrix_name(variables: Variables, request: Request) -> str:
     fitting = [name for name in matrices if (len(set(shapes[name])) == 1) == request.is_square]
     size = max((prod(shape) for name, shape in shapes.items() if name not in matrices), default=0)
     longest = [name for name in shapes if name not in matrices and prod(shapes[name]) == size]
-    # Beside a matrix with a row for each of its entries, a list is one of labels.
+    # The longest list may be condensed distances, unless it has an entry for each row of a matrix.
     is_condensed = condensed_points((size,)) and all(size not in shapes[name] for name in matrices)
     candidates = fitting or (longest if is_condensed and request.is_square else matrices or longest)
     if len(candidates) == 1:
@@ -78,45 +118,8 @@ def _matrix_name(variables: Variables, request: Request) -> str:
     raise ValueError(f"Which is the matrix? The file holds {_listing(variables)}. {cure}.")
 
 
-def _label_name(variables: Variables, asked: str | None, count: int | None) -> str:
-    if asked is not None:
-        return _asked_for(variables, asked)
-    lists = [name for name, v in variables.items() if _length(v) > 1 and not _says_names(name)]
-    named = [name for name in lists if name.lower() in LABEL_WORDS | {"c", "y"}]
-    fitting = [name for name in lists if count in (None, _length(variables[name]))]
-    candidates = [name for name in named if name in fitting] or named or fitting
-    candidates = [n for n in candidates if not all_differ(_texts(variables[n]))] or candidates
-    if len(candidates) == 1:
-        return candidates[0]
-    cure = f"Choose among {', '.join(candidates)} with --label-column (label_column=)"
-    raise ValueError(
-        f"Which variable is the plain list of {count or 'the'} labels? The file holds "
-        f"{_listing(variables)}. {cure if candidates else 'Add one, or use --labels (labels=)'}."
-    )
-
-
-def _keys(variables: Variables, count: int, of_points: bool = True) -> dict[str, list[str]]:
-    """Return each list that could name `count` things, and first those that are called names."""
-    found: dict[str, list[str]] = {}
-    others = ("feature", "class", "label", "target", "var", "index", "row") if of_points else ()
-    for name in sorted(variables, key=_says_names, reverse=True):
-        if _length(variables[name]) != count or name.lower().startswith(others):
-            continue
-        if variables[name].holds != "objects" or (of_points and _says_names(name)):
-            texts = _texts(variables[name])
-            if _says_names(name) or (all_differ(texts) and are_codes(texts)):
-                found[name] = texts
-        elif of_points and not found:
-            doubt(f"{name!r} is pickled, and was not read. Save names as array.astype(str).")
-    return found
-
-
-def _says_names(name: str) -> bool:
-    return name.lower() in NAME_WORDS or name.lower().endswith("names")
-
-
 def _asked_for(variables: Variables, name: str) -> str:
-    if name not in variables or variables[name].holds not in _READABLE:
+    if name not in variables or not variables[name].is_array:
         raise ValueError(f"There is no array {name!r}. The file holds {_listing(variables)}.")
     return name
 
@@ -124,18 +127,14 @@ def _asked_for(variables: Variables, name: str) -> str:
 def _length(variable: Variable) -> int:
     """Return the length of one row or column, and 0 for anything else."""
     size = prod(variable.shape)
-    return size if variable.holds in _READABLE and size in variable.shape else 0
+    return size if variable.is_array and size in variable.shape else 0
 
 
-def _texts(variable: Variable) -> list[str]:
-    return [as_text(item) for item in _read_list(variable)]
-
-
-def _read_list(variable: Variable) -> list[Any]:
+def _cells(variable: Variable) -> list[str]:
     if not _length(variable):
         raise ValueError(f"The labels must form one row or one column, not {variable.shape}.")
     check_size(_length(variable))
-    return [_unwrapped(item) for item in variable.read().ravel().tolist()]
+    return [as_text(_unwrapped(item)) for item in variable.read().ravel().tolist()]
 
 
 def _unwrapped(item: Any) -> Any:

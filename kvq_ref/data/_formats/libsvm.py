@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from kvq_ref.data._checks.columns import all_differ
-from kvq_ref.data._contents import MAX_POINTS, Contents, Request, check_size
+from kvq_ref.data._checks.names import as_text
+from kvq_ref.data._contents import MAX_POINTS, Column, Contents, Request, check_size
 from kvq_ref.data._sources.text import Text
 
 
@@ -34,4 +35,5 @@ def libsvm_contents(text: Text, request: Request) -> Contents | None:
                 "columns. If the rows are vectors, use --kind vectors (kind=)."
             )
         matrix = table.toarray()  # scikit-learn counts the columns from 0.
-    return Contents(matrix, ["LIBSVM, with 0 for any gap", "labels in column 1"], labels=[*labels])
+    side = [Column("label", "column 1", [*map(as_text, labels)], "labels" * bool(request.roles))]
+    return Contents(matrix, ["LIBSVM, with 0 for any gap", "labels in column 1"], side=side)

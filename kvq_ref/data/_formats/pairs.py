@@ -1,5 +1,7 @@
 """Lists of pairs, ``a b 0.1``, as Mash, skani, fastANI and BLAST write them."""
 
+import re
+
 import numpy as np
 
 from kvq_ref._util.types import Matrix
@@ -7,9 +9,12 @@ from kvq_ref._util.validation import rounding
 from kvq_ref.data._checks.cells import finite_numbers, is_whole, is_word, to_number
 from kvq_ref.data._checks.columns import all_differ, are_codes, find_column, is_text
 from kvq_ref.data._checks.decimals import check_decimals
+from kvq_ref.data._checks.matrices import mirrored
 from kvq_ref.data._contents import MAX_POINTS, Contents, Request, check_size, doubt
-from kvq_ref.data._formats.triangles import mirrored
 from kvq_ref.data._sources.text import Text
+
+#: What follows the two names in the lists of Mash, fastANI, skani and BLAST. The value comes first.
+_KNOWN_LISTS = re.compile(r"\S+ \S+ \d+/\d+|\d+\.\d+ \d+ \d+|\S+( \d+){7} \S+ \S+|ANI Align_\S+ .*")
 
 
 def pair_contents(text: Text, request: Request) -> Contents | None:
@@ -23,13 +28,19 @@ def pair_contents(text: Text, request: Request) -> Contents | None:
     is_pandas_header = top in (["", "", "0"], ["level_0", "level_1", "0"])
     above = above or int(request.header or is_pandas_header)
     header = text.sample[above - 1] if above else []
-    asked = start + 3 if text.sheet or request.variable is None else request.variable
-    column = find_column(asked, header, len(text.sample[above]))
+    column = find_column(request.variable or start + 3, header, len(text.sample[above]))
+    if request.variable is None and not _KNOWN_LISTS.fullmatch(" ".join(sample[0][2:])):
+        others = list(zip(*text.sample[above:], strict=False))[column + 1 :]
+        if any(not is_text(cells) and len(set(cells)) > 1 for cells in others):
+            doubt(
+                f"The pairs' values were read from column {column + 1}, but a later column holds "
+                "numbers too. Choose one with --variable (variable=), by its number or its header."
+            )
 
     points: dict[str, int] = {}
     records, indices, rows = text.records(), [], []
-    account = [f"a list of pairs, with the values in column {column + 1}"]
-    skipped = [next(records)[0] for _ in range(above)]
+    notes = [f"a list of pairs, with the values in column {column + 1}"]
+    skipped = {next(records)[0]: "" for _ in range(above)}
     for line, cells in records:
         cells += [""] * (column + 1)
         indices += [points.setdefault(name, len(points)) for name in cells[start : start + 2]]
@@ -42,14 +53,14 @@ def pair_contents(text: Text, request: Request) -> Contents | None:
         is_known = np.array([name in request.columns for name in names])
         new, old = map(np.unique, (j, i) if is_known[i].mean() > is_known[j].mean() else (i, j))
         rows_of, columns = [names[index] for index in new], [names[index] for index in old]
-        return Contents(matrix[np.ix_(new, old)], account, rows_of, None, columns, skipped)
+        return Contents(matrix[np.ix_(new, old)], notes, rows_of, columns, skipped)
     matrix = mirrored(_complete(matrix, names, request.kind), request)
     if all(map(str.isdecimal, names)):
         order = np.argsort([int(name) for name in names])
-        return Contents(matrix[order][:, order], account, sorted(names, key=int), skipped=skipped)
+        return Contents(matrix[order][:, order], notes, sorted(names, key=int), skipped=skipped)
     # Only a list that runs through the matrix row by row shows the order of the points.
     is_ordered = any(np.all(np.diff(a * len(names) + b) > 0) for a, b in [(i, j), (j, i)])
-    return Contents(matrix, account, names, skipped=skipped, is_ordered=is_ordered)
+    return Contents(matrix, notes, names, skipped=skipped, is_ordered=is_ordered)
 
 
 def _is_list(sample: list[list[str]], length: int, request: Request) -> bool:

@@ -36,8 +36,8 @@ def phylip_contents(text: Text, request: Request) -> Contents | None:
                 doubt(f"{finding}. It was skipped as a title: check that no row is lost.")
                 return contents
             raise ValueError(f"{finding}. Put back what is lost, or correct or delete that line.")
-        contents.skipped.remove(line)
-        contents.account[0] = f"PHYLIP, {contents.account[0].partition(' split')[0]}"
+        del contents.skipped[line]
+        contents.notes[0] = f"PHYLIP, {contents.notes[0].partition(' split')[0]}"
     return contents
 
 

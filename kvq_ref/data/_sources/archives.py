@@ -31,6 +31,10 @@ class Variable(NamedTuple):
     holds: str
     fetch: Callable[[], Any]
 
+    @property
+    def is_array(self) -> bool:
+        return self.holds in ("numbers", "text", "objects")
+
     def read(self) -> Any:
         if self.holds == "objects":
             raise ValueError(
@@ -114,7 +118,8 @@ def _hdf5_variable(node: Any) -> Variable:
 
     def fetch() -> Any:
         if "MATLAB_sparse" in node.attrs:
-            return sparse.csc_array(tuple(node[part][()] for part in ("data", "ir", "jc")), shape)
+            parts = (np.array(node.get(part, [])) for part in ("data", "ir", "jc"))
+            return sparse.csc_array(tuple(parts), shape)  # An all-zero one has only "jc".
         array: Any = node[()].T if all(shape) else np.empty(0)
         if matlab_class == "cell":
             return np.frompyfunc(lambda cell: _hdf5_variable(node.file[cell]).fetch(), 1, 1)(array)

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, takewhile
@@ -22,12 +21,19 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 #: The form of a file is judged by this many lines.
 HEAD = 100
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_NOT_TEXT = "This is not delimited text, nor a NumPy, MATLAB or Excel file. Unpack any archive."
-_MIXED = "This is not delimited text in one known encoding. Save all as UTF-8."
+#: The few letters in a matrix cannot tell older encodings apart, so only the commonest is tried.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_DETECTED_BYTES = 2**26
+NOT_TEXT = (
+    "This is not delimited text, nor a NumPy, MATLAB or Excel file. Unpack any archive. If it is "
+    "text, name its encoding with --encoding (encoding=)."
+)
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
-# A comment has a space, since #1 can be a name. Excel's "sep=;" is skipped as one.
-_COMMENT = re.compile(r'\s*(#+|%+|//+)(\s|$)|"?sep=(?P<delimiter>.)"?[,;\s]*$', re.IGNORECASE)
+# Skipped: "# a comment" (but #1 can be a name), "#q2:types", Excel's "sep=;" and a row of blanks.
+_COMMENT = re.compile(
+    r'\s*(#+|%+|//+)(\s|$)|#(?=\w+:)|"?sep=(?P<delimiter>.)"?[,;\s]*$|[" ]*[,;\t][",;\s]*$',
+    re.IGNORECASE,
+)
 _OPEN_QUOTE = re.compile(r'(^|[\s,;|])"[^"]*$')
 _MOST_LINES_IN_A_CELL = 5
 
@@ -36,21 +42,19 @@ _MOST_LINES_IN_A_CELL = 5
 class Text:
     """Text that can be read again and again. Lines are numbered from 1, as an editor shows them."""
 
-    open: Callable[[], AbstractContextManager[IO[str]]]
-    declared: str | None = None
-    sheet: str | None = None
+    open: Callable[[], IO[str]]
+    declared: str | None = None  # the delimiter, if it is known
+    origin: str = ""  # the sheet, or any encoding but UTF-8, as the reading line words it
+    has_margin: bool = True  # whether blank columns at the left lie outside the table
 
     def all_lines(self) -> Iterator[tuple[int, str]]:
         with self.open() as file:
             for number, line in enumerate(file, start=1):
                 if "\0" in line:
-                    raise ValueError(_NOT_TEXT)
-                if not line.isascii():
-                    if getattr(file, "encoding", None) == "cp1252" and _is_utf8(line):
-                        raise ValueError(f"Line {number} is UTF-8, unlike some. Save all as UTF-8.")
-                    # Spell what looks alike in one way.
+                    raise ValueError(NOT_TEXT)
+                if not line.isascii():  # Spell what looks alike in one way.
                     line = unicodedata.normalize("NFC", line).translate(_INVISIBLE)
-                if (line := line.rstrip("\n\x1a")).strip(" \t,;"):
+                if (line := line.rstrip("\n\x1a")).strip(" "):
                     yield number, line
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -71,7 +75,7 @@ class Text:
             for cells in _split_lines(feed(), self.delimiter):
                 if len(taken) > _MOST_LINES_IN_A_CELL:
                     raise csv.Error
-                if trim and not any(cells[: self.margin]):
+                if not any(cells[: self.margin]):
                     cells = cells[self.margin :]
                 yield taken[0], _trimmed(cells) if trim or self.delimiter == " " else cells
                 taken.clear()
@@ -116,7 +120,8 @@ class Text:
         rows = [cells for line in self.head if (cells := split(line, self.delimiter))]
         wide = [cells for cells in rows if sum(map(bool, cells)) > 1]
         rows = wide if 2 * len(wide) > len(rows) else rows
-        return min((len(list(takewhile("".__eq__, cells))) for cells in rows), default=0)
+        blanks = (len(list(takewhile("".__eq__, cells))) for cells in rows)
+        return min(blanks, default=0) if self.has_margin else 0
 
     @cached_property
     def delimiter(self) -> str:
@@ -126,40 +131,26 @@ class Text:
         return self.declared or (max(DELIMITERS, key=votes.__getitem__) if votes else used)
 
 
-def open_text(path: Path) -> Text:
-    """Find the encoding, and any delimiter that Excel's ``sep=;`` declares."""
-    with path.open("rb") as file:
-        # Plain ASCII reads alike in UTF-8 and Windows-1252, and a large file must not be held.
-        blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    # chardet knows UTF-16 without its mark only by letters, and only in ten bytes or more.
-    sample = re.sub(rb"[0-9]", b"a", sample * 3 if len(sample) < 10 else sample)
-    found = chardet.detect(
-        sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS, compat_names=False
-    )
-    if not found["encoding"]:
-        raise ValueError(_NOT_TEXT)
-    text = Text(partial(_decoded, path, found["encoding"]))
+def open_text(path: Path, encoding: str | None) -> Text:
+    """Find the encoding unless it is given, and any delimiter that Excel's ``sep=;`` declares."""
+    if encoding is None:
+        with path.open("rb") as file:
+            start = file.read(_DETECTED_BYTES + 1)
+        found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
+        if not (encoding := found["encoding"]):
+            raise ValueError(NOT_TEXT)
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is unknown. Try cp1250 or latin-1.") from None
+    origin = "" if re.match("(?i)ascii|utf.?8", encoding) else f" in the encoding {encoding}"
+    text = Text(partial(path.open, encoding=encoding), None, origin)
     _, first = next(text.all_lines(), (0, ""))
     is_octave = first.startswith(("# Created by Octave", "# name: "))
     types = [line for line in text.comments.values() if line[:5] == "type:"] if is_octave else []
     if types not in ([], ["type: matrix"]):  # One plain matrix is just a table below comments.
         raise ValueError("This is Octave's own text format. Save it with save('-v7', 'file.mat').")
-    return Text(text.open, mark["delimiter"] if (mark := _COMMENT.match(first)) else None)
-
-
-@contextmanager
-def _decoded(path: Path, encoding: str) -> Iterator[IO[str]]:
-    try:
-        with path.open(encoding=encoding) as file:
-            yield file
-    except UnicodeError:
-        raise ValueError(_MIXED) from None
-
-
-def _is_utf8(line: str) -> bool:
-    """Say whether a line that was read as Windows-1252 is really UTF-8, as "MÃ¼ller" is."""
-    return "\ufffd" not in line.encode("cp1252").decode(errors="replace")
+    return Text(text.open, mark["delimiter"] if (mark := _COMMENT.match(first)) else None, origin)
 
 
 def split(line: str, delimiter: str) -> list[str]:

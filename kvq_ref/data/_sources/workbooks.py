@@ -1,6 +1,7 @@
 """The sheets of a workbook, each as the CSV that it would export, with every digit."""
 
 import csv
+import datetime
 import io
 import re
 import zipfile
@@ -8,48 +9,64 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from kvq_ref.data._checks.cells import to_numbers
 from kvq_ref.data._checks.columns import some
 from kvq_ref.data._checks.names import as_text
-from kvq_ref.data._contents import LABEL_WORDS, check_size
+from kvq_ref.data._contents import LABEL_WORDS, check_size, doubt
 from kvq_ref.data._sources.archives import damage_reported
 from kvq_ref.data._sources.text import Text
 
+_FORMULA_WITHOUT_VALUE = re.compile(
+    rb'<c (?![^>]*t="str")[^>]*?(r="\w+")[^>]*><f[^<]*(</f>)?(<v ?/>|<v></v>)?</c>'
+)
+_NO_VALUE = rb'<c \1 t="str"><v>#FORMULA! (saved without its value)</v></c>'
 
-def sheets(path: Path) -> dict[str, Text]:
-    """Return the sheets that are not empty, or nothing if the file is no workbook."""
-    found = {}
-    for height, width in _declared_shapes(path):
-        if width > 40:  # Anything narrower may be a list of pairs, and loads quickly.
-            check_size(height - 10, width - 10)  # Titles and names take some room.
-    with path.open("rb") as file, damage_reported():
+
+def sheets(path: Path, asked: str | None) -> dict[str, Text]:
+    """Return the visible sheets that are not empty, and the one `asked` for, if there are any."""
+    with path.open("rb") as file:
         if not file.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return {}
-        book = CalamineWorkbook.from_filelike(file)
-        for name in book.sheet_names:
+        source = (
+            _with_errors_as_text(path) if file.peek(2)[:2] == b"PK" else io.BytesIO(file.read())
+        )
+    found = {}
+    with damage_reported():
+        book = CalamineWorkbook.from_filelike(source)
+        hidden = [s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible]
+        for name in (name for name in book.sheet_names if name not in hidden or name == asked):
             rows, table = book.get_sheet_by_name(name).to_python(False), io.StringIO()
-            cells = ([as_text(cell).replace("\n", " ") for cell in row] for row in rows)
-            csv.writer(table, lineterminator="\n").writerows(r if any(r) else [] for r in cells)
-            if (content := table.getvalue()).strip():
-                found[name] = Text(partial(io.StringIO, content), ",", name)
+            csv.writer(table, lineterminator="\n").writerows([*map(_cell, r), ""] for r in rows)
+            if (content := table.getvalue()).strip(",\n"):
+                found[name] = Text(partial(io.StringIO, content), ",", f" in sheet {name!r}")
+    for name in (name for name in hidden if name.lower() in LABEL_WORDS):
+        doubt(f"The sheet {name!r} is hidden, so it was not read. Unhide it, or delete it.")
     return found
 
 
-def _declared_shapes(path: Path) -> list[tuple[int, int]]:
-    """Return the rows and columns that each sheet of an .xlsx file states before its cells."""
-    shapes = []
-    if zipfile.is_zipfile(path):
-        with damage_reported(), zipfile.ZipFile(path) as book:
-            for part in book.infolist():
-                with book.open(part) as xml:
-                    last = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', xml.read(4096))
-                if last:  # Column letters are digits to base 26, with A for 1.
-                    columns = sum((code - 64) * 26**i for i, code in enumerate(last[1][::-1]))
-                    # Formats alone can stretch the range, far past what the part could hold.
-                    shapes.append((min(int(last[2]), part.file_size // columns), columns))
-    return shapes
+def _cell(value: object) -> str:
+    is_duration = isinstance(value, datetime.time | datetime.timedelta)
+    return f"#TIME! ({value})" if is_duration else as_text(value).replace("\n", " ")
+
+
+def _with_errors_as_text(path: Path) -> io.BytesIO:
+    """Copy a zipped workbook, with text in the cells that calamine would report as blank."""
+    with damage_reported():
+        book, copy = zipfile.ZipFile(path), io.BytesIO()
+    with book, zipfile.ZipFile(copy, "w") as target:
+        for part in book.infolist():
+            with damage_reported(), book.open(part) as file:
+                stated = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', file.read(4096))
+            # Column letters are digits to base 26. A narrow sheet may be a long list of pairs.
+            width = sum((c - 64) * 26**i for i, c in enumerate(stated[1][::-1])) if stated else 0
+            if stated and width > 40:  # Formats can stretch the range, and titles take some room.
+                check_size(min(int(stated[2]), part.file_size // width) - 10, width - 10)
+            with damage_reported():
+                xml = book.read(part).replace(b' t="e"', b' t="str"')
+            target.writestr(part.filename, _FORMULA_WITHOUT_VALUE.sub(_NO_VALUE, xml))
+    return io.BytesIO(copy.getvalue())
 
 
 def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = False) -> Text:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import compress, islice, zip_longest
 
 from kvq_ref.data._checks.cells import is_word, to_number
-from kvq_ref.data._checks.columns import all_differ, are_codes, repeats
-from kvq_ref.data._checks.labels import Labelling
-from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, check_size
+from kvq_ref.data._checks.columns import all_differ, repeats
+from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Column, Request, check_size
+from kvq_ref.data._labelling import choose_labels, label_candidates
 from kvq_ref.data._sources.text import DELIMITERS, HEAD, Text, split
 from kvq_ref.data._tables.table import Row, Table
 
@@ -18,7 +18,7 @@ _WHOLE_WITH_COMMA = re.compile(r"\s*-?[0-9]+,0+\s*")
 _NO_DELIMITER = "\x1e"  # No line has it, so each is one cell.
 
 
-def table_labelling(text: Text, column: str | None, count: int | None) -> Labelling:
+def table_labels(text: Text, request: Request, count: int) -> list[Column]:
     """Read a column or row of labels. `count`, the number of points, helps to find a header."""
     lines = [line for _, line in islice(text.lines(), MAX_POINTS + HEAD)] or text.head
     check_size(len(lines) - HEAD + 1)
@@ -29,24 +29,18 @@ def table_labelling(text: Text, column: str | None, count: int | None) -> Labell
         rows = [Row(rows[-1].line, cells) for cells in across]
     table = Table(_without_titles(rows, Table(rows).width), text.margin)
     table.check_widths()
-    if above := _header_rows(table, column, count):
+    if above := _header_rows(table, set(request.roles.values()), count):
         table = replace(table, rows=table.rows[above:], header=table.rows[above - 1].cells)
     check_size(len(table.rows))
 
-    columns = {index: table.column(index) for index in range(table.width)}
-    headed = [index for index in columns if table.heading(index) in LABEL_WORDS]
-    recurring = [index for index, cells in columns.items() if repeats(cells)]
-    candidates = headed or recurring or ([1] if len(columns) == 2 else list(columns))
-    chosen = table.only_label_column(candidates) if column is None else table.find(column)
-    keys = {i: cells for i, cells in columns.items() if are_codes(cells) and not repeats(cells)}
-    keys |= {i: cells for i, cells in columns.items() if table.heading(i) in NAME_WORDS}
-    keys.pop(chosen, None)
-    named = {f"column {table.called(index)}": keys[index] for index in table.best_names(keys)}
-    place = f"column {table.called(chosen)} from line {table.rows[0].line}"
-    return Labelling(table.labels(chosen), place, named)
+    asked = table.asked_for(request.roles)
+    columns = [table.column(index, asked.get(index, "")) for index in range(table.width)]
+    free = [column for column in columns if not column.role]
+    choose_labels(label_candidates(columns) or (free[-1:] if len(free) < 3 else free), columns)
+    return columns
 
 
-def _delimiter(lines: list[str], count: int | None) -> str:
+def _delimiter(lines: list[str], count: int) -> str:
     """Return the delimiter that most lines have. Spaces are one only if they seem to part names."""
     if sum(bool(_WHOLE_WITH_COMMA.fullmatch(line)) for line in lines) >= max(2, len(lines) - 1):
         return _NO_DELIMITER
@@ -69,13 +63,13 @@ def _without_titles(rows: list[Row], width: int) -> list[Row]:
     return rows[start:]
 
 
-def _header_rows(table: Table, column: str | None, count: int | None) -> int:
+def _header_rows(table: Table, asked: set[str | int | None], count: int) -> int:
     """Return how many rows stand above the labels: titles, if there is one column, and a header.
 
     A row with a cell that recurs further down is a label. Any other goes if it looks like a
     heading, or if just as many labels as points are then left.
     """
-    columns, length = [table.column(index) for index in range(table.width)], len(table.rows)
+    columns, length = [table.cells(index) for index in range(table.width)], len(table.rows)
     is_numeric = [2 * sum(to_number(c) is not None for c in cells) > length for cells in columns]
     above = 0
     for seen, row in enumerate(table.rows[:-2][:10], start=1):
@@ -88,7 +82,7 @@ def _header_rows(table: Table, column: str | None, count: int | None) -> int:
         if any(others.count(cell) > 1 for cell, others in zip(cells, columns, strict=False)):
             break
         headings = LABEL_WORDS if length == count else _HEADINGS
-        if any(cell.lower() in headings or (cell == column and is_word(cell)) for cell in cells):
+        if any(cell.lower() in headings or (cell in asked and is_word(cell)) for cell in cells):
             return seen
         if length - seen == count and (row.words or cells[0] == "0"):
             return seen

@@ -47,7 +47,7 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
             "without units or thousands separators, and with commas, semicolons or tabs between."
         )
     rows, start, end, step = _extent(rows, request.is_square)
-    body = Table(rows[start:end], text.margin * (request.kind != "block"), step)
+    body = Table(rows[start:end], text.margin, step)
     table = body if request.header is False else _with_header(body, rows[:start], text, request)
     above = [row for row in rows[:start] if row.line > table.header_line]
     for row in [] if table.header else above:
@@ -55,7 +55,7 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
             doubt(f"Line {row.line} looks like a header of {row.width} cells, but was skipped.")
     if step:
         beside_tip = above[-1:] if step > 0 else rows[end : end + 1]
-        return replace(table, spare=next((row for row in beside_tip if row.numbers <= 1), None))
+        return replace(table, tip=next((row for row in beside_tip if row.numbers <= 1), None))
     # Under a header, or with numbers only, a poor row is a faulty point and not a title.
     faulty = [row for row in above if (table.header or not row.words) and not request.is_square]
     return replace(table, rows=faulty + table.rows)
@@ -66,7 +66,7 @@ def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]
     first = next(index for index, row in enumerate(rows) if row.numbers)
     # A row that starts with # is a point named #1 if it looks like the others, and else a note.
     words = median_low(row.words for row in rows[:HEAD] if row.numbers)
-    marked = {row for row in rows[first:] if row.text.startswith(("#", "%", "//"))}
+    marked = {row for row in rows[first:] if row.text.startswith(("#", "%", "//")) and row.words}
     rows = [row for row in rows if row not in marked or (row.numbers and row.words <= words + 1)]
     # Each row of a triangle has one number more, or one fewer, than the row above it.
     counts = {index: row.numbers for index, row in enumerate(rows[:HEAD]) if row.numbers}
@@ -80,7 +80,7 @@ def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]
     start = next((index for index, found in enumerate(in_body) if found), first)
     end = len(rows)
     # A note below a square matrix does no harm: a lost row would leave it not square.
-    while not (last := rows[end - 1]).numbers:
+    while not ((last := rows[end - 1]).numbers or (not step and _is_data(last, at_top, words, 0))):
         could_be_name = " " not in last.text and (words or rows[start].width == 1)
         if not is_square and (could_be_name or not last.width == last.words == 1):
             break
@@ -130,8 +130,12 @@ def _under_words(body: Table, above: list[Row], text: Text) -> Table:
         if is_filled and (row.words or body.step) and (row.width > 1 or body.width == 1):
             header = _aligned(row.cells, body, above[index + 1 :])
             is_sentence = by_spaces and len(header) > row.width and '"' not in text.head[index]
-            has_names = is_text(first) or is_counting(first) or _names_rows(header, first)
-            if header and (has_names or not is_sentence):
+            counts = is_counting(first) or is_counting(["1", *first])  # R prints a dist from row 2.
+            has_names = is_text(first) or counts or _names_rows(header, first)
+            # A line further up is a statement, as in NEXUS, unless it lists just the rows' names.
+            between = [each.cell(0) for each in above[index + 1 :] if each.words]
+            is_statement = by_spaces and between and not {*row.cells[1:]} <= {*between, *first}
+            if header and (has_names or not is_sentence) and not is_statement:
                 return replace(body, header=header, header_line=row.line)
     return body
 
@@ -188,7 +192,7 @@ def _heads_square(row: Row, rest: Table, counts: bool, stand_out: bool) -> tuple
     if rest.step:
         fits = row.numbers == rest.rows[0].numbers - rest.step
         return (not fits and (counts or names_rows)) or (stand_out and row.numbers > 3), True
-    if counts and is_counting([row.cell(start), *rest.column(start)]):
+    if counts and is_counting([row.cell(start), *rest.cells(start)]):
         return False, True  # The distances of points on a line count up, and so does their column.
     # Numbers that neither count nor name the rows are a header only if the rest is square.
     if not counts and not (names_rows and (start or row.width < rest.width)):

@@ -8,31 +8,36 @@ import numpy as np
 
 from kvq_ref._util.types import Matrix
 from kvq_ref._util.validation import rounding
-from kvq_ref.data._checks.cells import bad_cell, is_gap, to_numbers
+from kvq_ref.data._checks.cells import bad_cell, is_gap, is_word, to_numbers
 from kvq_ref.data._checks.columns import repeats, some
 from kvq_ref.data._checks.decimals import check_decimals
-from kvq_ref.data._checks.matrices import check_square
+from kvq_ref.data._checks.matrices import check_square, mirrored, no_diagonal
 from kvq_ref.data._checks.names import are_automatic, check_names, positions
 from kvq_ref.data._contents import Contents, Request, check_size, doubt
-from kvq_ref.data._formats.triangles import mirrored, no_diagonal
 from kvq_ref.data._sources.text import DELIMITERS, Text, split
 from kvq_ref.data._tables.layout import find_layout, read_rows
-from kvq_ref.data._tables.roles import find_roles
+from kvq_ref.data._tables.roles import side_columns
 from kvq_ref.data._tables.table import Table
 
 
 def table_contents(text: Text, request: Request) -> Contents:
     """Split the text into cells, find what its rows and columns hold, and put them together."""
-    rows = read_rows(text, request)
-    table = find_roles(find_layout(rows, text, request), request)
+    first = next(text.lines(), (0, ""))[1]
+    if first.count(text.delimiter) + 1 in request.widths and not any(map(is_word, text.sample[0])):
+        text = replace(
+            text, has_margin=False
+        )  # These blank columns are values that are not needed.
+    table = find_layout(rows := read_rows(text, request), text, request)
+    table = replace(table, side=side_columns(table, request))
     check_decimals([(r.line, r.text) for r in table.rows], text.delimiter, request, table.side)
     _doubt_text(table, text)
     matrix = (_triangle if table.step else _rectangle)(table, request)
-    if table.spare and table.side and max(table.side) < table.spare.width:
-        table = _with_spare(table) if len(matrix) > len(table.rows) else table
+    if table.tip and table.side and max(table.side) < table.tip.width:
+        table = _with_tip(table) if len(matrix) > len(table.rows) else table
         _doubt_diagonal(table, matrix)
 
-    names = None if table.name_column is None else table.column(table.name_column)
+    side = {index: table.column(index, column.role) for index, column in table.side.items()}
+    names = next((column.cells for column in side.values() if column.role == "names"), [])
     headings = table.inner(list(table.header))
     if request.is_square and headings:
         names, matrix = _reconciled(names, headings, matrix, table.step)
@@ -41,22 +46,35 @@ def table_contents(text: Text, request: Request) -> Contents:
             f"The triangle has no diagonal, so it holds {len(matrix)} points, but one has no name. "
             "Add a line for it. If the triangle holds similarities, use --kind similarities."
         )
-    roles = {table.name_column: "names in", table.label_column: "labels in"}
+    elif request.kind == "block" and not names:
+        _refuse_blank_row(table, text)
     form = ("a table", "a lower triangle", "an upper triangle")[table.step]
-    account = [
-        form if text.sheet else f"{form} split at {DELIMITERS.get(text.delimiter, text.delimiter)}",
+    split_at = f" split at {DELIMITERS.get(text.delimiter, text.delimiter)}"
+    notes = [
+        form + split_at * ("sheet" not in text.origin),
         f"header in line {table.header_line}" if table.header else "no header",
         *["names in the header"] * (names is headings),
-        *(f"{roles.get(i, 'left out')} column {table.called(i)}" for i in sorted(table.side)),
+        *(f"{c.role + ' in' if c.role else 'left out'} {c.place}" for c in side.values()),
     ]
-    labels = None if table.label_column is None else table.labels(table.label_column)
-    skipped = {*text.comments, *(row.line for row in rows)} - {row.line for row in table.rows}
-    return Contents(matrix, account, names, labels, headings, sorted(skipped - {table.header_line}))
+    used = {table.header_line, *(row.line for row in table.rows)}
+    lines = text.comments | {row.line: " ".join(row.cells) for row in rows if row.line not in used}
+    skipped = {line: content for line, content in lines.items() if line != table.header_line}
+    return Contents(matrix, notes, names, headings, skipped, [*side.values()])
+
+
+def _refuse_blank_row(table: Table, text: Text) -> None:
+    """Objects without names are known by their number, so no row may be passed over."""
+    for line, comment in text.comments.items():
+        if not comment and (table.header_line or table.rows[0].line) < line < table.rows[-1].line:
+            raise ValueError(
+                f"The object in line {line} is blank, and skipping it would renumber the others. "
+                "Fill it in, delete the line, or name the objects in a first column."
+            )
 
 
 def _values(table: Table) -> Matrix:
     """Return the cells of all but the side columns, with NaN for each that is no number."""
-    if not (width := table.width - len(table.side & set(range(table.width)))):
+    if not (width := table.width - len(table.side.keys() & range(table.width))):
         raise ValueError("The file has no column of plain numbers, only names or labels.")
     check_size(len(table.rows), width)
     table.check_widths()
@@ -80,13 +98,13 @@ def _rectangle(table: Table, request: Request) -> Matrix:
 def _triangle(table: Table, request: Request) -> Matrix:
     """Return the matrix. Without a diagonal, it may have one more row than the table."""
     values, is_lower = _values(table), table.step > 0
-    counts, from_tip = (~np.isnan(values)).sum(axis=1), np.arange(len(values))[:: table.step]
+    counts, from_tip = np.isfinite(values).sum(axis=1), np.arange(len(values))[:: table.step]
     at_tip = median_high(counts - from_tip)
-    if at_tip == 2 and table.spare:  # Its one cell is bad: say which.
-        return _triangle(_with_spare(table), request)
+    if at_tip == 2 and table.tip:  # Its one cell is bad: say which.
+        return _triangle(_with_tip(table), request)
     # An upper triangle keeps its columns, with gaps before them, or starts each row at the left.
-    is_padded = not is_lower and np.isnan(values[:, 0]).mean() >= 0.5
-    end = median_high(np.flatnonzero(~np.isnan(row)).max(initial=0) + 1 for row in values)
+    is_padded = not is_lower and np.isfinite(values[:, 0]).mean() <= 0.5
+    end = median_high(np.flatnonzero(np.isfinite(row)).max(initial=0) + 1 for row in values)
     pieces = []
     for point, length in enumerate(from_tip + np.clip(at_tip, 0, 1)):
         start = max(end, len(values) - 1 + at_tip) - length if is_padded else 0
@@ -118,31 +136,31 @@ def _bad_cell(table: Table, point: int, column: int) -> ValueError:
     return ValueError(f"{bad_cell(place, row.cell(index))}{hint}")
 
 
-def _with_spare(table: Table) -> Table:
-    rows = [table.spare, *table.rows] if table.step > 0 else [*table.rows, table.spare]
-    return replace(table, rows=[row for row in rows if row], spare=None)
+def _with_tip(table: Table) -> Table:
+    rows = [table.tip, *table.rows] if table.step > 0 else [*table.rows, table.tip]
+    return replace(table, rows=[row for row in rows if row], tip=None)
 
 
 def _doubt_diagonal(table: Table, matrix: Matrix) -> None:
     """A row without numbers is a title, or else a point that shows the diagonal to be missing."""
-    if table.spare and np.ptp(matrix.diagonal()) > rounding(matrix):
-        lengths = [len(cell) for cell in table.column(min(table.side))]
-        hint = f" If line {table.spare.line} is a title and no point, start it with '# '."
-        if min(lengths) - 3 <= len(table.spare.cell(min(table.side))) <= max(lengths) + 3:
+    if table.tip and np.ptp(matrix.diagonal()) > rounding(matrix):
+        lengths = [len(cell) for cell in table.cells(min(table.side))]
+        hint = f" If line {table.tip.line} is a title and no point, start it with '# '."
+        if min(lengths) - 3 <= len(table.tip.cell(min(table.side))) <= max(lengths) + 3:
             raise no_diagonal(hint)
         doubt(f"A line without numbers was skipped, but the diagonal may be missing.{hint}")
 
 
 def _reconciled(
-    names: list[str] | None, headings: list[str], matrix: Matrix, step: int
-) -> tuple[list[str] | None, Matrix]:
+    names: list[str], headings: list[str], matrix: Matrix, step: int
+) -> tuple[list[str], Matrix]:
     """Return the better of the two lists of names, and the columns in the order of the rows."""
     # Without a diagonal, one point has no row and another no column. Name each from the other.
     if names and len(names) < len(matrix):
         names = [headings[0], *names] if step > 0 else [*names, headings[-1]]
     if step and len(headings) == len(matrix) - 1:
         if not names:
-            return None, matrix
+            return [], matrix
         headings = [*headings, names[-1]] if step > 0 else [names[0], *headings]
     are_real = not repeats(headings) and not are_automatic(headings)
     is_shifted = names and are_real and (names[:-1] == headings[1:] or names[1:] == headings[:-1])
@@ -174,6 +192,6 @@ def _doubt_text(table: Table, text: Text) -> None:
         cells = split(f"#{comment}", text.delimiter)
         if len(cells) == table.width and np.isfinite(to_numbers(table.inner(cells))).all():
             doubt(f"Line {line} was skipped as a comment. If it is a point, quote its name.")
-    is_split = text.delimiter == "," and table.width == 2 and not (table.header or text.sheet)
+    is_split = text.delimiter == "," and table.width == 2 and not (table.header or text.declared)
     if is_split and table.rows[2:] and all(re.fullmatch(r"-?\d+\W\d+", r.text) for r in table.rows):
         doubt("Each line was split at its comma. If that is a decimal comma, use points.")

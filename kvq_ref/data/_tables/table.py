@@ -1,19 +1,17 @@
 """The rows of a table, and its columns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from kvq_ref.data._checks.cells import MISSING, is_word, to_numbers
+from kvq_ref.data._checks.cells import is_spreadsheet_error, is_word, to_numbers
 from kvq_ref.data._checks.columns import find_column
 from kvq_ref.data._checks.decimals import JOINT
-from kvq_ref.data._checks.labels import check_labels, refuse_names
-from kvq_ref.data._checks.names import are_automatic
-from kvq_ref.data._contents import NAME_WORDS, doubt
+from kvq_ref.data._contents import Column
 from kvq_ref.data._sources.text import HEAD
 
 
@@ -37,9 +35,11 @@ class Row:
     def values(self) -> np.ndarray:
         return to_numbers(self.cells)
 
-    @property
+    @cached_property
     def numbers(self) -> int:
-        return int(np.isfinite(self.values).sum())
+        """The count of finite numbers, and of spreadsheet errors, which stand for numbers."""
+        errors = sum(map(is_spreadsheet_error, self.cells)) if "#" in self.text else 0
+        return int(np.isfinite(self.values).sum()) + errors
 
     @cached_property
     def words(self) -> int:
@@ -59,12 +59,10 @@ class Table:
     #: A cell for each column, and the line that they come from. Empty if there is none.
     header: list[str] = field(default_factory=list)
     header_line: int = 0
-    #: A row with no number, next to the tip of a triangle: a point, if there is no diagonal.
-    spare: Row | None = None
-    #: The columns that are not part of the matrix, and what two of them hold.
-    side: frozenset[int] = frozenset()
-    name_column: int | None = None
-    label_column: int | None = None
+    #: A row with no number, beyond a triangle's shortest row: a point, if there is no diagonal.
+    tip: Row | None = None
+    #: The columns that are no part of the matrix, by their index.
+    side: dict[int, Column] = field(default_factory=dict)
 
     @cached_property
     def width(self) -> int:
@@ -78,10 +76,15 @@ class Table:
     @cached_property
     def edges(self) -> dict[int, list[str]]:
         """The columns in which names and labels usually stand: the first three and the last."""
-        return {i: self.column(i) for i in sorted({*range(min(3, self.width)), self.width - 1})}
+        return {i: self.cells(i) for i in sorted({*range(min(3, self.width)), self.width - 1})}
 
-    def column(self, index: int) -> list[str]:
+    def cells(self, index: int) -> list[str]:
         return [row.cell(index) for row in self.rows]
+
+    def column(self, index: int, role: str = "") -> Column:
+        heading, lines = self.heading(index) or "", [row.line for row in self.rows]
+        place = f"column {repr(self.header[index]) if heading else self.margin + index + 1}"
+        return Column(heading, place, self.cells(index), role, lines)
 
     def inner(self, cells: list[Any]) -> list[Any]:
         """Take the side columns out of a row's cells."""
@@ -95,39 +98,17 @@ class Table:
     def find(self, asked: str | int) -> int:
         return find_column(asked, self.header, self.width, self.margin)
 
-    def called(self, index: int) -> str:
-        """Return a column's heading or number, for a message."""
-        return repr(self.header[index]) if self.heading(index) else str(self.margin + index + 1)
+    def headed(self, words: Container[str]) -> list[int]:
+        return [index for index in range(self.width) if self.heading(index) in words]
 
-    def best_names(self, columns: dict[int, list[str]]) -> list[int]:
-        """Sort columns: real names before row numbers in any order, then a heading that says so."""
-        numbering = {i: are_automatic(sorted(sorted(columns[i]), key=len)) for i in columns}
-        return sorted(columns, key=lambda i: (numbering[i], self.heading(i) not in NAME_WORDS, i))
-
-    def only_label_column(self, candidates: Sequence[int]) -> int:
-        if len(candidates) > 1:
+    def asked_for(self, roles: Mapping[str, str | int | None]) -> dict[int, str]:
+        """Return the role of each column that the user named, by its index."""
+        asked = [(self.find(column), role) for role, column in roles.items() if column is not None]
+        if len(dict(asked)) < len(asked):
             raise ValueError(
-                f"The labels could be in column {' or '.join(map(self.called, candidates[:8]))}. "
-                "Choose one with --label-column (label_column=)."
+                "The labels, the groups and the split each need a column of their own."
             )
-        return candidates[0]
-
-    def labels(self, index: int) -> list[str]:
-        """Return a column as labels, unless one is missing or they look like names."""
-        cells = self.column(index)
-        for row, cell in zip(self.rows, cells, strict=True):
-            if cell.lower() in MISSING:
-                raise ValueError(
-                    f"The label in line {row.line}, column {self.margin + index + 1} is missing "
-                    f"({cell or 'blank'}). Fill it in, rename that class, or drop that point."
-                )
-        refuse_names(labels := check_labels(cells).tolist())
-        if not self.header and len(cells) > 3 and labels.count(labels[0]) == 1:
-            doubt(
-                f"The label in line {self.rows[0].line} is the only one of class {cells[0]!r}. "
-                "If that line is a header, change the cell to 'label'."
-            )
-        return cells
+        return dict(asked)
 
     def check_widths(self) -> None:
         for row in self.rows:

@@ -58,7 +58,7 @@ def test_several_candidates_are_not_chosen_between(saved):
     path = saved(A=MATRIX, B=2 * MATRIX, family=LABELS, site=LABELS[::-1])
     with pytest.raises(ValueError, match=r"A \(6 x 6.*B \(6 x 6.*--variable"):
         load(path)
-    with pytest.raises(ValueError, match=r"family, site.*--label-column"):
+    with pytest.raises(ValueError, match=r"'family' or 'site'.*--label-column"):
         load(path, variable="B")
     with pytest.raises(ValueError, match="no array 'D'"):
         load(path, variable="D")
@@ -182,5 +182,5 @@ def test_a_matlab_string_array_does_not_hide_the_other_variables(tmp_path):
 
     savemat(path, {"A": MATRIX})
     path.write_bytes(path.read_bytes() + string_array)
-    with pytest.raises(ValueError, match=r"plain list of 6 labels.*cellstr"):
+    with pytest.raises(ValueError, match=r"No labels were found.*cellstr"):
         load(path)

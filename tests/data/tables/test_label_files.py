@@ -82,15 +82,16 @@ def test_a_row_of_names_over_a_row_of_labels(labelled):
 
 
 def test_a_matrix_without_names_takes_those_of_the_labels(labelled):
-    assert labelled(pd.Series(list("aabbcc"), NAMES).to_csv()).names == tuple(NAMES)
+    with pytest.warns(UserWarning, match="matched by position"):
+        assert labelled(pd.Series(list("aabbcc"), NAMES).to_csv()).names == tuple(NAMES)
 
 
 def test_a_table_of_metadata_needs_its_column_named(labelled):
     text = pd.DataFrame({"site": list("xyxyxy"), "family": list("aabbcc")}, NAMES).to_csv()
-    with pytest.raises(ValueError, match=r"'site' or 'family'.*--label-column"):
+    with pytest.raises(ValueError, match=r"'site' or column 'family'.*--label-column"):
         labelled(text)
-    assert labelled(text, label_column="family").labels.tolist() == list("aabbcc")
-    assert labelled(text, label_column=2).labels.tolist() == list("xyxyxy")
+    assert labelled(text, True, label_column="family").labels.tolist() == list("aabbcc")
+    assert labelled(text, True, label_column=2).labels.tolist() == list("xyxyxy")
     with pytest.raises(ValueError, match="No columns are headed 'kind'"):
         labelled(text, label_column="kind")
 
@@ -103,7 +104,7 @@ def test_a_table_of_metadata_needs_its_column_named(labelled):
         ("a\nb\na\nb\na\nb\na\n", "7 labels for 6 points"),
         ("0\n0\n1\n0\n1\n0\n1\n", "7 labels for 6 points.*If the first one is a header"),
         ("a\nb\nNA\nb\na\nb\n", "line 3, column 1 is missing"),
-        ('0\n0\n1\n""\n1\n0\n1\n', "line 4, column 1 is missing"),
+        ('0\n0\n1\n""\n1\n0\n', "line 4, column 1 is missing"),
         ("a\nb\nc\nd\ne\nf\n", "look like names"),
         ("NA,a\n007,a\n#1,\n$x_1$,b\n=1+1,b\np 6,b\n", "line 3, column 2 is missing"),
         ("NA,a\n7,a\n#1,a\n$x_1$,b\n=1+1,b\np 6,b\n", "none for '007'. It has '7'"),

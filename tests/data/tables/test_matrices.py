@@ -412,7 +412,7 @@ def test_two_possible_label_columns_are_not_chosen_between(file):
     pd.DataFrame(VECTORS).assign(site=list("xxxyyyzzz"))[["site", 0, 1, 2]].assign(
         family=LABELS["text"]
     ).rename(columns={0: "a", 1: "b", 2: "c"}).to_csv(file, index=False)
-    with pytest.raises(ValueError, match=r"'site' or 'family'.*--label-column"):
+    with pytest.raises(ValueError, match=r"'site' or column 'family'.*--label-column"):
         load(file, kind="vectors")
     with pytest.warns(UserWarning, match="Column 1 holds text"):
         assert_identical(load(file, kind="vectors", label_column="family").matrix, VECTORS)

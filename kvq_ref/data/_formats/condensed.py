@@ -1,40 +1,13 @@
-"""Complete a symmetric matrix of which one triangle is given, in rows or condensed to a vector."""
+"""One triangle of a matrix as a single row or column of text, in the order of ``pdist``."""
 
 from math import isqrt
 
-import numpy as np
-
-from kvq_ref._util.types import Matrix
 from kvq_ref.data._checks.cells import finite_numbers, is_word
 from kvq_ref.data._checks.columns import is_counting
 from kvq_ref.data._checks.decimals import JOINT, check_decimals
 from kvq_ref.data._checks.matrices import as_matrix, condensed_points
 from kvq_ref.data._contents import Contents, Request, check_size
 from kvq_ref.data._sources.text import HEAD, Text
-
-
-def no_diagonal(hint: str = "") -> ValueError:
-    """Return the error for similarities that lack their diagonal."""
-    return ValueError(
-        "The diagonal is missing, and similarities need it. Give each point's similarity to "
-        "itself, such as 100 for percent identity, with --diagonal (diagonal=). If the matrix "
-        f'holds distances, use --kind distances (kind="distances").{hint}'
-    )
-
-
-def mirrored(matrix: Matrix, request: Request) -> Matrix:
-    """Fill, in place, a side of the diagonal that is all NaN, and a diagonal that is."""
-    if not request.is_square or matrix.shape[0] != matrix.shape[1]:
-        return matrix
-    for side in (matrix, matrix.T):
-        if all(np.isnan(row[:point]).all() for point, row in enumerate(side)):
-            for point, row in enumerate(side):
-                row[:point] = side[:point, point]
-    if np.isnan(matrix.diagonal()).all():
-        if request.kind == "similarities" and request.diagonal is None:
-            raise no_diagonal()
-        np.fill_diagonal(matrix, request.diagonal or 0)
-    return matrix
 
 
 def condensed_contents(text: Text, request: Request) -> Contents | None:
@@ -55,4 +28,4 @@ def condensed_contents(text: Text, request: Request) -> Contents | None:
     values = finite_numbers(cells, lambda index: f"Entry {index + 1} of the condensed vector")
     check_decimals(rows[above:], text.delimiter, request)
     matrix = as_matrix(values, request.kind, request.diagonal)
-    return Contents(matrix, ["a condensed vector"], skipped=[line for line, _ in rows[:above]])
+    return Contents(matrix, ["a condensed vector"], skipped=dict(rows[:above]))
