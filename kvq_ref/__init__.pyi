@@ -20,6 +20,8 @@ from .correction import SpectrumCorrection as SpectrumCorrection
 from .exemplars import ExemplarClassifier as ExemplarClassifier
 from .exemplars import ExemplarModel as ExemplarModel
 from .exemplars import distil as distil
+from .measures import quantisation_error as quantisation_error
+from .measures import topographic_error as topographic_error
 from .models import GLVQ as GLVQ
 from .models import RSLVQ as RSLVQ
 from .models import SOM as SOM

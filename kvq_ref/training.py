@@ -85,9 +85,9 @@ def train(
     costs = []
     for epoch, rate in enumerate(rates):
         total, points = 0.0, _order(len(space), weights, generator)
-        cuts = range(batch_size, len(points), batch_size)
+        batches = (points[i : i + batch_size] for i in range(0, len(points), batch_size))
         with np.errstate(all="ignore"):  # an overflow is reported below, with its cure
-            for point in points.tolist() if batch_size == 1 else np.split(points, cuts):
+            for point in points.tolist() if batch_size == 1 else batches:
                 response = rule(space.distances(point), point, epoch)
                 space.move(point, response.gradient, rate)
                 total += response.cost if batch_size == 1 else response.cost.sum()

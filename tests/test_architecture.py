@@ -13,7 +13,7 @@ LAYERS = [
     {"_util", "_version", "literal"},
     {"kernels", "rules", "lattices"},
     {"spaces", "training", "_prototypes"},
-    {"models", "correction"},
+    {"models", "correction", "measures"},
     {"convex"},
     {"sparse", "bound"},
     {"exemplars"},

@@ -11,6 +11,7 @@ from kvq_ref._util.types import Array, Indices, Matrix, Vector
 from kvq_ref._util.validation import (
     ASYMMETRY_TOLERANCE,
     check_finite,
+    check_not_distances,
     largest_entry,
     refuse_diagonal,
 )
@@ -126,6 +127,7 @@ class Expansion:
     def _products(self, X: Matrix) -> Matrix:
         """Return Σᵢ γⱼᵢ k(x, xᵢ). The kernel is evaluated at the exemplars only."""
         if self.kernel is None:
+            check_not_distances(X, self.gram)
             return X @ self.coef.T
         self.kernel.check_domain(X)
         used = self.exemplars

@@ -127,9 +127,11 @@ def glvq(
             plus = np.argmin(np.where(c == label, d, np.inf))
             minus = np.argmin(np.where(c != label, d, np.inf))
             mu = (d[plus] - d[minus]) / (d[plus] + d[minus])
-            common = df(mu) * 2 / (d[plus] + d[minus]) ** 2
-            W[plus] -= rate * common * d[minus] * gradient(v, W[plus], dk)
-            W[minus] += rate * common * d[plus] * gradient(v, W[minus], dk)
+            g = np.zeros(len(W))
+            g[plus] = df(mu) * 2 * d[minus] / (d[plus] + d[minus]) ** 2
+            g[minus] = -df(mu) * 2 * d[plus] / (d[plus] + d[minus]) ** 2
+            for j in plus, minus:
+                W[j] -= rate * g[j] * gradient(v, W[j], dk)
     return W
 
 

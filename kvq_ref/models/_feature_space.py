@@ -28,7 +28,7 @@ from kvq_ref.kernels import CentredLinear, Gaussian, Kernel, Linear, feature_ker
 from kvq_ref.models._base import Model
 from kvq_ref.models._fitting.diagnosis import RUNAWAY
 from kvq_ref.models._fitting.parameters import checked, not_negative, one_of, parameters
-from kvq_ref.models._fitting.reading import read_start
+from kvq_ref.models._fitting.reading import read_diagonal, read_start
 from kvq_ref.models._fitting.safeguards import applies, without_outliers
 from kvq_ref.models._fitting.values import Data, Scales, Schedule, Start
 from kvq_ref.spaces import FeatureSpace
@@ -75,10 +75,11 @@ class FeatureSpaceModel(Model):
         """Return the squared distance of each point to each prototype.
 
         With ``kernel="precomputed"``, `diagonal` gives each point's k(x, x), which a test × train
-        block lacks. After a correction, :meth:`kvq_ref.SpectrumCorrection.diagonal` computes it.
+        block lacks. A pipeline of distances supplies it by itself. For similarities,
+        :meth:`kvq_ref.SpectrumCorrection.diagonal` adapts it to a correction.
         """
         prototypes = prototypes_of(self)
-        distances = prototypes.distances(read_input(self, X), diagonal)
+        distances = prototypes.distances(read_input(self, X), read_diagonal(self, X, diagonal))
         return distances if is_classifier(self) else by_unit(distances, prototypes.units)
 
     @property
@@ -183,6 +184,6 @@ def _scales(gram: Matrix, points: Indices) -> Scales:
 
 def _diameter(start: Expansion) -> float:
     """Return the largest |d| from a data point to another, to a prototype or to the origin."""
-    to_points = (distances_from(point, start.gram) for point in range(len(start.gram)))
+    blocks = np.array_split(np.arange(len(start.gram)), len(start.gram) // 64 + 1)  # saves memory
     others = start.training_distances(), start.gram.diagonal()
-    return max(map(largest_entry, chain(to_points, others)))
+    return max(map(largest_entry, chain(map(start.distances_to, blocks), others)))

@@ -10,7 +10,7 @@ from kvq_ref._util.types import Indices, Vector
 from kvq_ref._util.validation import read_input
 from kvq_ref.models._base import Model
 from kvq_ref.models._fitting.parameters import not_negative, one_of, parameters
-from kvq_ref.models._fitting.reading import read_weights
+from kvq_ref.models._fitting.reading import read_diagonal, read_weights
 from kvq_ref.training import anneal
 
 
@@ -54,9 +54,12 @@ class Quantiser(Model):
     def quantisation_error(self, X: ArrayLike, diagonal: ArrayLike | None = None) -> float:
         """Return the mean squared distance of a point to its nearest prototype.
 
-        With ``kernel="precomputed"``, `diagonal` gives each point's k(x, x).
+        With ``kernel="precomputed"``, `diagonal` gives each point's k(x, x). For a pipeline, use
+        :func:`kvq_ref.quantisation_error`.
         """
-        distances = prototypes_of(self).distances(read_input(self, X), diagonal)
+        distances = prototypes_of(self).distances(
+            read_input(self, X), read_diagonal(self, X, diagonal)
+        )
         return float(distances.min(axis=1).mean())
 
     def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Indices:
@@ -72,11 +75,13 @@ class Quantiser(Model):
     ) -> float:
         """Return the negated :meth:`quantisation_error`, so that more is better.
 
-        A search cannot pass the `diagonal` of a precomputed block. Without it, a point counts as
-        its projection onto the span of the training points. That leaves out the same part of the
-        error for all models of one matrix, and nothing after a clip or flip.
+        A pipeline of distances supplies `diagonal` by itself. Without it, a precomputed point
+        counts as its projection onto the span of the training points. That changes the error by the
+        same amount for all models of one matrix, so the score then serves to rank them, but not to
+        report: after a clip or flip it can be several times too large.
         """
         prototypes, points = prototypes_of(self), read_input(self, X)
+        diagonal = read_diagonal(self, X, diagonal)
         if diagonal is None and isinstance(prototypes, Expansion) and prototypes.kernel is None:
             diagonal = prototypes.spanned_diagonal(points)
         errors = prototypes.distances(points, diagonal).min(axis=1)

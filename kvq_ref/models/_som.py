@@ -1,5 +1,6 @@
 """The self-organising map, in both spaces."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from kvq_ref import lattices, rules
 from kvq_ref._prototypes import by_unit, prototypes_of
 from kvq_ref._util.types import Array, Indices, Matrix
-from kvq_ref._util.validation import read_input
+from kvq_ref._util.validation import read_input, warn
 from kvq_ref.lattices import read_lattice
 from kvq_ref.models._data_space import DataSpaceModel
 from kvq_ref.models._feature_space import FeatureSpaceModel
@@ -21,6 +22,7 @@ from kvq_ref.models._fitting.parameters import (
     positive,
     share,
 )
+from kvq_ref.models._fitting.safeguards import OUTLYING_RADIUS, applies, which
 from kvq_ref.models._fitting.values import Data, Schedule, Start
 from kvq_ref.models._quantiser import Quantiser
 
@@ -87,7 +89,18 @@ class SOMModel(Quantiser):
 
     def _start(self, data: Data) -> Start:
         self.lattice_ = read_lattice(self.lattice, self.shape)
-        return super()._start(data)
+        start = super()._start(data)
+        far = _far_points(start)
+        if not far.size:
+            return start
+        problem = f"Some points{which(far)} lie so far out that they would take most of the map"
+        if not applies(self, "Points far from all others were left out of training", far):
+            warn(f"{problem}. Drop them, or take a bounded kernel such as Gaussian().")
+            return start
+        warn(f"{problem}, so training leaves them out. They still count in the map's errors.")
+        weights = np.ones(len(data.X)) if data.weights is None else data.weights.copy()
+        weights[far] = 0
+        return super()._start(replace(data, weights=weights))
 
     def _schedule(self, start: Start) -> Schedule:
         distances = self.lattice_.distances
@@ -137,3 +150,12 @@ class KernelSOM(SOMModel, FeatureSpaceModel):
     >>> model.coef_.shape, model.u_matrix().shape
     ((12, 60), (3, 4))
     """
+
+
+def _far_points(start: Start) -> Indices:
+    """Return the points that lie far from the rest, unless they are enough to be a cluster."""
+    kept = start.data.kept
+    to_some = start.prototypes.distances_to(kept[:: len(kept) // 9 + 1])[kept]
+    median_pair = 2 * start.scales.spread
+    far = kept[np.median(to_some, axis=1) > OUTLYING_RADIUS**2 * median_pair]
+    return far if len(far) <= len(kept) / 10 else far[:0]

@@ -155,9 +155,11 @@ class FeatureSpace:
 
     def pruned(self, share: float) -> Matrix:
         """Return the coefficients, with 0 for those below a share of their row's largest."""
+        if not share:
+            return self.coef.copy()
         sizes = np.abs(self.coef)
         coef = np.where(sizes >= share * sizes.max(axis=1, keepdims=True), self.coef, 0.0)
-        return coef / coef.sum(axis=1, keepdims=True) if self.convex and share else coef
+        return coef / coef.sum(axis=1, keepdims=True) if self.convex else coef
 
 
 def _within_hull(a: Vector, old: Vector, new: Vector) -> tuple[Vector, Vector]:

@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from kvq_ref._util.pipelines import attached_diagonal
 from kvq_ref._util.types import Indices, Labels, Matrix, Vector
 from kvq_ref._util.validation import check_count, check_finite, read_input, warn
 from kvq_ref.models._fitting.parameters import check_parameters
@@ -87,6 +88,11 @@ def read_counts(counts: Any, classes: list[Any]) -> Indices:
             f"classes {classes}, not {counts!r}."
         )
     return np.arange(len(classes)).repeat([check_count("prototypes_per_class", n) for n in each])
+
+
+def read_diagonal(model: Any, X: ArrayLike, diagonal: ArrayLike | None) -> ArrayLike | None:
+    """Return the given k(x, x) of new points or else, in a pipeline, that of the step before."""
+    return attached_diagonal(X) if diagonal is None and model.kernel_ == "precomputed" else diagonal
 
 
 def read_start(start: ArrayLike, shape: tuple[int, int]) -> Matrix:

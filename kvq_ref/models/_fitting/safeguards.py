@@ -10,9 +10,8 @@ import numpy as np
 
 from kvq_ref._util.types import Indices, Vector
 
-#: The start ignores a point that is this many times farther from its class's centre than the
-#: class's median point.
-_OUTLYING_RADIUS = 20
+#: A point is an outlier if it lies this many times farther out than is typical.
+OUTLYING_RADIUS = 20
 
 
 def applies(model: Any, departure: str, rows: Any = ()) -> bool:
@@ -37,7 +36,7 @@ def which(rows: Any) -> str:
 
 def without_outliers(model: Any, members: Indices, radii: Vector) -> Indices:
     """Return the points of a class that its start may use. `radii` is how far out each lies."""
-    far = radii > (_OUTLYING_RADIUS * np.median(radii) or np.inf)
+    far = radii > (OUTLYING_RADIUS * np.median(radii) or np.inf)
     if far.any() and applies(model, "The start ignored points that lie far from their class"):
         return members[~far]
     return members
