@@ -85,12 +85,11 @@ class RSLVQModel(Classifier):
     def _schedule(self, start: Start) -> Schedule:
         own, labels = own_prototypes(start.prototypes.units), start.data.targets
         sigma, trust = self.bandwidth_, _trust(start)
-        far = np.flatnonzero(trust < 1)
-        weigh = far.size and applies(self, "Points far from their class were weighed down", far)
+        far, departure = np.flatnonzero(trust < 1), "Points far from their class were weighed down"
 
         def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
             cost, gradient = response = rules.rslvq(distances, own[labels[point]], sigma)
-            if weigh:
+            if far.size and gradient[trust[point] < 1].any() and applies(self, departure, far):
                 return rules.Response(trust[point] * cost, trust[point, None] * gradient)
             return response
 

@@ -68,6 +68,29 @@ def test_the_bandwidth_steps_down_the_gradient(kernel, points, g):
     assert_allclose(np.log(space.kernel.bandwidth), log_s - 0.01 * numeric_gradient(cost, log_s))
 
 
+@pytest.mark.parametrize("omega", [[0.6, 0.8], [[0.6, 0.0], [0.48, 0.64]]])
+@given(points=grid(7, 2), g=grid(3, 4))
+def test_a_batch_steps_down_the_sum_of_its_gradients(omega, points, g):
+    (X, W), omega, batch = np.split(points, [3]), np.array(omega), np.array([2, 0, 2])
+
+    def table(W, omega, log_s):
+        matrix = np.diag(omega) if omega.ndim == 1 else omega
+        return kernels.Gaussian(np.exp(log_s)).squared_distance(X[batch] @ matrix.T, W @ matrix.T)
+
+    def stepped(position, start=(W, omega, 0.0)):
+        def cost(value):
+            return np.vdot(g, table(*start[:position], value, *start[position + 1 :]))
+
+        return start[position] - 0.01 * numeric_gradient(cost, start[position])
+
+    space = AdaptiveSpace(X, W, kernels.Gaussian(1.0), omega=omega, bandwidth_rate=1.0)
+    assert_allclose(space.distances(batch), table(W, omega, 0.0), atol=1e-14)
+    space.move(batch, g, 0.01)
+    assert_allclose(space.prototypes, stepped(0), atol=1e-8)
+    assert_allclose(space.omega, stepped(1) / np.linalg.norm(stepped(1)), atol=1e-8)
+    assert_allclose(np.log(space.kernel.bandwidth), stepped(2), atol=1e-8)
+
+
 @over([kernels.InfinitePolynomial(), kernels.JensenShannon(1.0), kernels.Exponential()])
 def test_a_hard_push_stays_inside_the_domain(kernel):
     X, W = np.split(random_points(kernel, np.random.default_rng(0), 5), [1])

@@ -6,15 +6,19 @@ from kernel_cases import grid, grid_points, untied
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import normalize
 
+from kvq_ref.literal.hofmann_hammer import step
 from kvq_ref.spaces import AdaptiveSpace, DataSpace, FeatureSpace
 
 
 def literal_step(coef, i, g, rate, convex, l1):
-    a = 2 * rate * g[:, None]
-    coef = (1 - a) * coef + a * np.eye(coef.shape[1])[i]
+    """Step towards one point, or by the sum of the steps of several."""
+    points, factors = np.atleast_1d(i), np.atleast_2d(g)
+    coef = coef + sum(
+        step(coef, i, 2 * rate * g) - coef for i, g in zip(points, factors, strict=True)
+    )
     if convex:
         coef = coef.clip(min=0) / coef.clip(min=0).sum(axis=1, keepdims=True)
-    coef = np.sign(coef) * (np.abs(coef) - rate * l1).clip(min=0)
+    coef = np.sign(coef) * (np.abs(coef) - rate * l1 * len(points)).clip(min=0)
     return coef / coef.sum(axis=1, keepdims=True) if convex else coef
 
 
@@ -38,6 +42,23 @@ def test_cached_steps_equal_literal_ones_on_explicit_features(
         assert_array_equal(space.coef == 0, coef == 0)
         for point, x in enumerate(features):
             assert_allclose(space.distances(point), ((x - coef @ features) ** 2).sum(1), atol=1e-10)
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize("l1", [0.0, 0.02])
+@given(
+    features=grid_points(7),
+    coef=untied(grid(5, 7)).map(lambda weights: normalize(abs(weights), "l1")),
+    points=st.lists(st.integers(0, 6), min_size=4, max_size=4).map(np.array),
+    factors=grid(4, 5),
+)
+def test_a_batch_adds_its_steps_before_it_clips(convex, l1, features, coef, points, factors):
+    space = FeatureSpace(features @ features.T, coef, convex=convex, l1=l1)
+    space.move(points, factors, 0.3)
+    coef = literal_step(coef, points, factors, 0.3, convex, l1)
+    assert_allclose(space.coef, coef, atol=1e-12)
+    d = ((features[points, None] - coef @ features) ** 2).sum(axis=-1)
+    assert_allclose(space.distances(points), d, atol=1e-11)
 
 
 @pytest.mark.parametrize("convex", [False, True])

@@ -1,4 +1,4 @@
-"""The estimators, against training loops written out here and against each other."""
+"""The estimators descend their costs, tend to k-means, and agree between the two spaces."""
 
 import numpy as np
 import pytest
@@ -29,44 +29,6 @@ def problems(draw, n=24):
     y = np.array(draw(st.permutations(range(n)))) % 3
     start = draw(strategies.coefficients(n, m=6, convex=True))
     return draw(untied(grid(n, 3))) + np.eye(3)[y], y, 0.9 * start + 0.1 * np.eye(6, n)
-
-
-@pytest.mark.parametrize("precomputed", [False, True])
-def test_kernel_rslvq_follows_vector_rslvq_step_for_step(precomputed, monkeypatch):
-    rng = np.random.default_rng(0)
-    y = rng.permutation(np.arange(24) % 3)
-    X, start = rng.normal(size=(24, 3)) + np.eye(3)[y], rng.dirichlet(np.full(24, 0.3), size=6)
-    sigma, share, ours = 1.3, 0.1, []
-    move = kvq.spaces.FeatureSpace.move
-
-    def recording(space, *step):
-        move(space, *step)
-        ours.append(space.coef @ X)
-
-    monkeypatch.setattr(kvq.spaces.FeatureSpace, "move", recording)
-    model = kvq.KernelRSLVQ(
-        kernel="precomputed" if precomputed else kernels.Linear(),
-        prototypes_per_class=2,
-        bandwidth=sigma,
-        learning_rate=share,
-        rate_decay=1,
-        epochs=5,
-        start=start,
-        random_state=7,
-    ).fit(X @ X.T if precomputed else X, y)
-
-    def density(x):
-        return np.exp(-((x - W) ** 2).sum(axis=1) / sigma**2)
-
-    W, plain, order = start @ X, [], np.random.RandomState(7)
-    for _ in range(5):
-        for i in order.permutation(len(X)):
-            p, own = density(X[i]), y[i] == PROTOTYPE_LABELS
-            W = W + share * (own * p / p[own].sum() - p / p.sum())[:, None] * (X[i] - W)
-            plain.append(W)
-    assert_allclose(ours, plain, rtol=0, atol=1e-10)
-    posterior = [density(x).reshape(3, 2).sum(axis=1) / density(x).sum() for x in X]
-    assert_allclose(model.predict_proba(X @ X.T if precomputed else X), posterior, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", SETTINGS)

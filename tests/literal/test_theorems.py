@@ -1,0 +1,116 @@
+"""What the papers claim, stated on the literal models. Each docstring is the theorem."""
+
+import inspect
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kernel_cases import numeric_gradient
+from literal_cases import for_most_draws, is_tie, polynomial, runs
+from numpy.testing import assert_allclose
+
+from kvq_ref import literal
+from kvq_ref.literal import hofmann_hammer as hh
+from kvq_ref.literal import villmann
+
+
+def for_all(test):
+    return settings(max_examples=25)(given(run=runs())(test))
+
+
+@for_all
+def test_the_feature_map_is_an_isometry(run):
+    """d(v, w) = ‖Φ(v) − Φ(w)‖², for any Φ with Φ(v)·Φ(w) = k(v, w)."""
+    Phi = hh.coordinates(run.K).T
+    assert_allclose(Phi @ Phi.T, run.K, atol=1e-12 * run.K.max())
+    d = [[villmann.distance(v, w, run.k) for w in run.V] for v in run.V]
+    assert_allclose(d, ((Phi[:, None] - Phi) ** 2).sum(axis=-1), atol=1e-12 * run.K.max())
+
+
+@for_all
+def test_the_kernel_distance_is_a_squared_metric(run):
+    """√d is symmetric, is 0 just between equal points, and obeys the triangle inequality."""
+    u, v, w = run.new
+    d = partial(villmann.distance, k=run.k)
+    assert d(v, w) == pytest.approx(d(w, v), abs=1e-12)
+    assert d(v, v) == 0 < d(v, w)
+    assert np.sqrt(d(u, w)) <= np.sqrt(d(u, v)) + np.sqrt(d(v, w)) + 1e-7
+
+
+@for_all
+def test_the_gradient_is_that_of_the_distance(run):
+    """∂d/∂w = 2 ∂₂k(w, w) − 2 ∂₂k(v, w)."""
+    v, w, _ = run.new
+    slope = numeric_gradient(lambda w: villmann.distance(v, w, run.k), w)
+    assert_allclose(villmann.gradient(v, w, run.dk), slope, rtol=1e-6, atol=1e-6)
+
+
+@for_all
+def test_the_distance_to_a_combination_needs_only_similarities(run):
+    """‖Φ(ξᵢ) − Σ γ Φ(ξ)‖² = kᵢᵢ − 2 Σ γ kᵢ + γᵀKγ = (Dγ)ᵢ − ½ γᵀDγ, if Σ γ = 1."""
+    K, gamma, Phi = run.K, run.gamma, hh.coordinates(run.K).T
+    D = np.array([[villmann.distance(v, w, run.k) for w in run.V] for v in run.V])
+    for i in range(len(K)):
+        d = hh.distances(K[i, i], K[i], K, gamma)
+        assert_allclose(d, ((Phi[i] - gamma @ Phi) ** 2).sum(axis=1), atol=1e-12 * K.max())
+        assert_allclose(d, gamma @ D[i] - np.vecdot(gamma @ D, gamma) / 2, atol=1e-12 * K.max())
+
+
+@for_all
+def test_a_vector_is_the_combination_that_lies_on_its_image(run):
+    """The isomorphism: w ↦ Φ(w) keeps every distance, so both spaces have the same winners."""
+    on_points = np.eye(len(run.V))
+    for v, row in zip(run.new, run.similarities(run.new), strict=True):
+        d = [villmann.distance(v, w, run.k) for w in run.V]
+        assert_allclose(hh.distances(run.k(v, v), row, run.K, on_points), d, atol=1e-12)
+        assert hh.winner(row, run.K, on_points) == villmann.winner(v, run.V, run.k) or is_tie(d)
+
+
+@pytest.mark.parametrize("rule", ["glvq", "rslvq", "som", "neural_gas"])
+def test_kernel_training_is_euclidean_training_on_the_mapped_points(rule):
+    """With w = Σ γ Φ(ξ), the step in γ is the Euclidean step in w, and so is a whole run."""
+
+    def compare(data):
+        run = data.draw(runs())
+        K, y, c, gamma, Phi = run.K, run.y, run.c, run.gamma, hh.coordinates(run.K).T
+        W, euclid, sigmas = gamma @ Phi, villmann.linear(), [0.7] * len(run.orders)
+        A, rates = abs(np.arange(len(c))[:, None] - np.arange(len(c))), [0.05] * len(run.orders)
+        if rule == "glvq":  # its ε is a squared length
+            rates = np.multiply(rates, Phi.var(axis=0).sum())
+        kernel_side, vector_side = {
+            "glvq": ((K, y, gamma, c, np.cos), (Phi, y, W, c, *euclid, np.cos)),
+            "rslvq": ((K, y, gamma, c, 0.7), (Phi, y, W, c, *euclid, 0.7)),
+            "som": ((K, gamma, A, sigmas), (Phi, W, *euclid, A, sigmas)),
+            "neural_gas": ((K, gamma, sigmas), (Phi, W, *euclid, sigmas)),
+        }[rule]
+        gamma = getattr(hh, f"kernel_{rule}")(*kernel_side, rates, run.orders)
+        W = getattr(villmann, rule)(*vector_side, rates, run.orders)
+        assert_allclose(gamma @ Phi, W, atol=1e-6)
+        assert_allclose(gamma.sum(axis=1), 1)
+        return "equal"
+
+    for_most_draws(compare, 0.3)
+
+
+@given(v=st.floats(-3, 3))
+def test_counterexample_the_image_is_not_the_whole_span(v):
+    """No vector maps to the midpoint of Φ(−1) and Φ(1). So the two spaces hold different models."""
+    (k, _), V = villmann.gaussian(1.0), np.array([[-1.0], [1.0]])
+    K, row = np.array([[k(a, b) for b in V] for a in V]), np.array([k(v * V[1], w) for w in V])
+    assert hh.distances(1.0, row, K, np.array([0.5, 0.5])) > 0.354
+
+
+@given(v=st.floats(0.1, 3))
+def test_counterexample_without_an_injective_map_it_is_no_metric(v):
+    """(vᵀw)² maps v and −v to one point."""
+    assert villmann.distance(np.array([v]), np.array([-v]), polynomial(2, 0)[0]) == 0
+
+
+@pytest.mark.parametrize("paper", literal.__all__)
+def test_each_function_fits_a_screen(paper):
+    module = getattr(literal, paper)
+    for name, function in inspect.getmembers(module, inspect.isfunction):
+        code = inspect.getsource(function).replace(function.__doc__, "")
+        assert len(code.splitlines()) <= 25, name
