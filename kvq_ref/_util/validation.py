@@ -174,27 +174,21 @@ def looks_like_distances(matrix: Matrix) -> bool:
 
 def check_not_distances(rows: Matrix, gram: Matrix) -> None:
     """Refuse new points' rows that cannot be similarities like `gram`; warn if they hardly are."""
-    if len(gram) < 3 or rows.min() < 0 or not rows.any():
+    if len(gram) < 3 or rows.min() < 0:
         return
-    cure = (
-        "If the model ends a pipeline, give the rows to the whole pipeline, or to "
-        "kvq_ref.quantisation_error(pipeline, X) or kvq_ref.topographic_error(pipeline, X)."
+    message = (
+        "X looks like distances, but this model takes similarities: {}. If the model ends a "
+        "pipeline, give X to the whole pipeline, or to kvq_ref.quantisation_error(pipeline, X) or "
+        "kvq_ref.topographic_error(pipeline, X)."
     )
-    some = gram[:: len(gram) // 20 + 1]
-    if np.abs(some.mean(axis=1)).max() < 1e-6 * largest_entry(some) < rows.mean():
-        raise ValueError(
-            "X looks like distances: none of its entries is negative, but the model was trained on "
-            f"centred similarities, whose rows sum to 0. {cure}"
-        )
-
-    def likeness(row: Array) -> float:
-        """Correlate a row with that of the training point to which it has its largest entry."""
-        with np.errstate(all="ignore"):  # a constant row gives NaN, which decides nothing
-            return float(np.corrcoef(row, gram[row.argmax()])[0, 1])
-
-    sample = rows[:: len(rows) // 10 + 1]
-    if len(gram) >= 20 and all(likeness(-row) > max(likeness(row) + 0.1, 0.7) for row in sample):
-        warn(f"X looks like distances, but this model takes similarities. {cure}")
+    some, own = gram[:: len(gram) // 20 + 1], gram.diagonal()
+    if np.abs(some.mean(axis=1)).max() < 1e-6 * largest_entry(some) < rows.mean() / 1000:
+        raise ValueError(message.format("its training rows sum to 0, and X has no negative entry"))
+    is_square = rows.shape == gram.shape and not rows.diagonal().any()
+    if is_square and asymmetry(rows) <= ASYMMETRY_TOLERANCE and looks_like_distances(rows):
+        raise ValueError(message.format("the diagonal of X is 0"))
+    if own.min() > 0.7 * own.max() and rows.max(axis=1).min() > 1.2 * own.max():
+        warn(message.format("each row of X exceeds every training point's similarity to itself"))
 
 
 def is_indefinite(gram: Matrix) -> bool:
