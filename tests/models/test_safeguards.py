@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 import kvq_ref as kvq
-from kvq_ref import kernels
+from kvq_ref import kernels, models
 from kvq_ref.literal import hofmann_hammer as hh
 from kvq_ref.training import DivergenceError
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 X, y = (part[::3] for part in load_iris(return_X_y=True))
 STRAY = np.vstack([X[:-1], X[-1] - 100])  # beyond the other classes
 LINEAR = kernels.Linear()
-EIGHT = [getattr(kvq, name) for name in kvq.models.__all__]
+EIGHT = [getattr(models, name) for name in models.__all__]
 
 
 def fit(model, X, y, **settings):
