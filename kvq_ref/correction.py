@@ -104,15 +104,18 @@ class SpectrumCorrection(_BlockTransformer):
         r"""Return the k(x, x) that fits the corrected kernel, for **uncorrected** test rows.
 
         It is what models take as ``diagonal=``. Given the uncorrected `diagonal`, this adds the
-        mean amount by which the correction raised that of the training block. Otherwise it is
+        mean amount by which the correction raised that of the training block. For ``"clip"`` and
+        ``"flip"``, rows that come straight from a :class:`~kvq_ref.DistanceConversion` or a
+        :class:`~kvq_ref.DistanceKernel` bring theirs along. Otherwise it is
 
         .. math:: k(x, x) = t K^+ t^T
 
         where :math:`t` is the corrected row and :math:`K^+` the pseudo-inverse of the corrected
-        training matrix. That places the point in the span of the training points, as
-        :func:`~kvq_ref.sparse.certify` needs. But it magnifies the noise along the smallest
-        eigenvalues, so for a quantisation error, give `diagonal` whenever you know it.
+        training matrix. That places the point in the span of the training points. It magnifies
+        the noise along the smallest eigenvalues, and can be several times too large.
         """
+        if diagonal is None and self.method in ("clip", "flip"):
+            diagonal = attached_diagonal(X)
         if diagonal is not None and self.method != "square":
             own = check_finite("diagonal", diagonal)
             check_consistent_length(self._read_rows(X), own)

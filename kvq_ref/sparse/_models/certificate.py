@@ -80,10 +80,10 @@ def _bounds(
     entry = rounding + len(gram) * EPS * (size + np.abs(d))
     # A squared distance sums the similarities with weights that total (1 + ‖γ‖₁)² in size.
     before, after = (entry * (1 + np.abs(coef).sum(axis=1)) ** 2 for coef in (gamma, sparse.coef))
-    if (d + before < -INDEFINITE_TOLERANCE * size).any():
+    if (d + before < -INDEFINITE_TOLERANCE * size).any(axis=1).mean() > 1 / 2:
         raise ValueError(
-            "Some squared distances are negative, so diagonal does not fit the matrix. After a "
-            "correction, take it from SpectrumCorrection.diagonal."
+            "Most points have a negative squared distance, so diagonal does not fit the matrix. "
+            "After a correction, take it from SpectrumCorrection.diagonal."
         )
     e = np.abs(np.vecdot(shifts @ gram, shifts)) + entry * np.abs(shifts).sum(axis=1) ** 2
     nearest = np.sqrt((d - before).clip(min=0)) - np.sqrt(e)
@@ -112,7 +112,7 @@ def _through_front(model: Any, X: Any, diagonal: Any) -> tuple[Any, Any, float]:
     front, rounding = steps_of(model)[:-1], 0.0
     for step in front:
         if step is front[-1] and diagonal is None and hasattr(step, "diagonal"):
-            diagonal = step.diagonal(X)
+            diagonal = step.diagonal(np.array(X))  # as a plain array, for the point in the span
         X, given = step.transform(X), X
         if isinstance(step, DistanceConversion):  # It sums four halves of squared distances.
             rounding = 2 * rounding_of(given) * (1 if step.squared else 2 * np.asarray(given).max())
