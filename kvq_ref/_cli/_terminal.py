@@ -4,19 +4,11 @@ import sys
 import textwrap
 import unicodedata
 
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
-
+from kvq_ref._util.tables import WIDTH, lay_out
 from kvq_ref.experiments import Table
 
-#: The same on every terminal and in a pipe, so that no cell is ever cut short.
-WIDTH = 100
-
+#: The widest first column of a table whose other cells are sentences.
 _LABEL_WIDTH = 24
-
-_RULES = box.Box("    \n    \n -- \n    \n -- \n    \n    \n    \n", ascii=True)
 
 
 def tell(message: str) -> None:
@@ -32,25 +24,11 @@ def _print_paragraph(text: str) -> None:
 
 def print_table(table: Table) -> None:
     """Write a table, with its title and its notes, on standard output."""
-    grid = RichTable(box=_RULES, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for place, name in enumerate(table.header):
-        is_label = table.prose and place == 0
-        grid.add_column(
-            Text(name),
-            justify="left" if place < table.labels else "right",
-            overflow="fold",
-            max_width=_LABEL_WIDTH if is_label else None,
-        )
-    for section in table.sections:
-        for cells in section:
-            grid.add_row(*(Text(_printable(cell)) for cell in cells))
-        grid.add_section()
-    console = Console(width=WIDTH, height=25, color_system=None, force_jupyter=False)
+    header = [_printable(name) for name in table.header]
+    sections = [[list(map(_printable, row)) for row in section] for section in table.sections]
+    first_width = _LABEL_WIDTH if table.prose else None
     _print_paragraph(table.title)
-    print()
-    for line in console.render_lines(grid, pad=False):
-        print("".join(segment.text for segment in line).rstrip())
-    print()
+    print(f"\n{lay_out(header, sections, table.labels, first_width=first_width)}\n")
     for note in table.notes:
         _print_paragraph(note)
     if table.notes:
@@ -66,7 +44,7 @@ def _visible(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """Spell out what the terminal's encoding lacks now, so that the columns allow for it."""
+    """Spell out the signs that the terminal's encoding lacks, before the columns are measured."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     if not "±".encode(encoding, errors="ignore"):
         text = text.replace(" ± ", " +-")

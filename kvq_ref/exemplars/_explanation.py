@@ -5,8 +5,8 @@ from html import escape
 from typing import Any
 
 import numpy as np
-from rich.cells import cell_len
 
+from kvq_ref._util.tables import lay_out
 from kvq_ref._util.types import Indices, Labels, Vector
 from kvq_ref.exemplars._tables import Names, printable
 
@@ -57,10 +57,8 @@ class Explanation:
         return f"Class {first} rather than {second}, by a margin of {self.margin:.4g}"
 
     def __repr__(self) -> str:
-        rows = self.cells()
-        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(_padded, row, widths, _SIDES)) for row in rows)
-        return "\n".join([self.verdict, *lines])
+        header, *rows = self.cells()
+        return f"{self.verdict}\n{lay_out(header, [rows], labels=2, rules=False)}"
 
     def _repr_html_(self) -> str:
         header, *rows = self.cells()
@@ -71,7 +69,7 @@ class Explanation:
         )
 
     def cells(self) -> list[tuple[str, ...]]:
-        """Return the header, the exemplars and the sum, whose terms share their decimals."""
+        """Return the table's rows as text. All contributions get the same number of decimals."""
         largest = max(np.abs(self.contributions).max(), abs(self.baseline), self.margin) or 1.0
         power = int(np.floor(np.log10(largest)))
         term = f"+z.{3 - power}f" if -4 <= power <= 3 else "+.3e"
@@ -96,11 +94,6 @@ class Explanation:
 _SIDES = ("left", "left", "right", "right", "right")
 
 
-def _padded(cell: str, width: int, side: str) -> str:
-    room = " " * (width - cell_len(cell))
-    return cell + room if side == "left" else room + cell
-
-
 def _html_row(row: tuple[str, ...], tag: str) -> str:
     inner = (
         f'<{tag} style="text-align: {side}; padding: 0.2em 0.6em">{_html(cell)}</{tag}>'
@@ -110,5 +103,5 @@ def _html_row(row: tuple[str, ...], tag: str) -> str:
 
 
 def _html(text: str) -> str:
-    """Escape a user's text. A notebook finds no formula between dollars in tags of their own."""
+    """Escape a user's text. Each $ gets its own tag, or a notebook would read $x$ as a formula."""
     return escape(text).replace("$", "<span>$</span>")
