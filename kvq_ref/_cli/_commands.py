@@ -7,9 +7,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from kvq_ref._cli._exemplars import add_commands as add_exemplars
 from kvq_ref._cli._experiments import add_commands as add_experiments
+from kvq_ref._cli._fit import add_commands as add_fit
 from kvq_ref._cli._oracle import add_commands as add_oracle
+from kvq_ref._cli._predict import add_commands as add_predict
 from kvq_ref._cli._terminal import tell
 from kvq_ref._version import __version__
 
@@ -30,9 +31,6 @@ def run(argv: Sequence[str] | None) -> int:
         # The reader has left. Without this, Python's own last flush would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
-    except MemoryError:
-        tell("error: There is not enough memory. Use fewer --jobs, or fewer points.")
-        return BAD_INPUT
     except (ValueError, OSError) as error:
         tell(f"error: {error}")
         return BAD_INPUT
@@ -48,10 +46,15 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     parser.add_argument("--version", action="version", version=f"kvq-ref {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     add_experiments(commands)
-    add_exemplars(commands)
+    add_fit(commands)
+    add_predict(commands)
     add_oracle(commands)
     try:
         args = parser.parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what was wrong
         return int(stop.code or 0)
-    return args.run(args)
+    try:
+        return args.run(args)
+    except MemoryError:
+        cure = "fewer --jobs, or fewer points" if "jobs" in args else "fewer points"
+        raise ValueError(f"There is not enough memory. Use {cure}.") from None

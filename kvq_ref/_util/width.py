@@ -11,9 +11,6 @@ from kvq_ref._util.types import Array, Matrix
 #: The widths that are tried, as multiples of the median distance.
 WIDTHS = (2, 1, 1 / 2, 1 / 4, 1 / 8)
 
-#: The ridge penalties that are tried, as multiples of the mean eigenvalue.
-PENALTIES = (0.01, 0.1, 1, 10)
-
 
 def distance_kernel(distances: Array, width: float) -> Array:
     """Return exp(−D/t).
@@ -44,7 +41,7 @@ def choose_width(distances: Matrix, labels: Any = None) -> float:
 
 
 def leave_one_out_error(K: Matrix, Y: Array) -> float:
-    r"""Return the mean squared error of kernel ridge regression on Y, at its best penalty ρ.
+    r"""Return the mean squared error of kernel ridge regression on Y.
 
     Each point is predicted from all the others. With the centred :math:`K = U \Lambda U^T`, its
     eigenvalues clipped at 0, and the centred :math:`Y`, that needs no training:
@@ -52,16 +49,17 @@ def leave_one_out_error(K: Matrix, Y: Array) -> float:
     .. math:: r_i = \frac{(Y - U \operatorname{diag}(s) U^T Y)_i}{1 - h_i}, \qquad
               s = \frac{\lambda}{\lambda + \rho}, \qquad h_i = \sum_j U_{ij}^2 s_j + \frac1n
 
+    The penalty :math:`\rho` is the mean eigenvalue. With a smaller one, the regression does well at
+    widths at which a prototype model does not.
+
     >>> Y = np.repeat(np.eye(2), 3, axis=0)
-    >>> leave_one_out_error(Y @ Y.T, Y) < 1e-4
-    True
+    >>> [round(leave_one_out_error(K, Y), 2) for K in (Y @ Y.T, np.eye(6))]
+    [0.02, 0.72]
     """
     K, Y = K - K.mean(axis=0), Y - Y.mean(axis=0)
     values, U = np.linalg.eigh(K - K.mean(axis=1, keepdims=True))
-    values, errors = values.clip(min=0), []
-    for penalty in PENALTIES:
-        s = values / (values + penalty * (values.mean() or 1))
-        h = U**2 @ s + 1 / len(K)
-        residuals = (Y - (U * s) @ (U.T @ Y)) / (1 - h[:, None])
-        errors.append(np.vdot(residuals, residuals) / len(K))
-    return float(min(errors))
+    values = values.clip(min=0)
+    s = values / (values + (values.mean() or 1))
+    h = U**2 @ s + 1 / len(K)
+    residuals = (Y - (U * s) @ (U.T @ Y)) / (1 - h[:, None])
+    return float(np.vdot(residuals, residuals) / len(K))

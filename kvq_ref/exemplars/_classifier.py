@@ -1,6 +1,5 @@
 """Training and distilling as one scikit-learn estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +9,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kvq_ref._util.pipelines import final_step
-from kvq_ref._util.types import Array, Labels, Matrix
-from kvq_ref._util.validation import check_choice, check_count
-from kvq_ref.exemplars._distil import distil, kind_of
+from kvq_ref._util.types import Array, Labels, Mask, Matrix
+from kvq_ref._util.validation import check_choice, check_count, warn
+from kvq_ref.exemplars._distil import distil
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._selection import METHODS
-from kvq_ref.exemplars._size import size_curve
-from kvq_ref.exemplars._tables import as_block, names_of, take
+from kvq_ref.exemplars._size import CrossValidation
+from kvq_ref.exemplars._source import kind_of
+from kvq_ref.exemplars._tables import as_block, by_name, names_of, take
 from kvq_ref.models import KernelGLVQ, KernelRSLVQ, lead_over_the_rest
 
 
@@ -29,8 +29,9 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         Or a pipeline that ends in one. The default is ``KernelRSLVQ()``, which takes vectors. If
         it has no `random_state` it is trained with 0, so that every fit can be repeated.
     n_exemplars : int or "auto"
-        How many to keep, for all classes together. ``"auto"`` takes the smallest size whose error
-        in five folds of the training data is within one standard error of the dense model's.
+        How many to keep, for all classes together. ``"auto"`` takes the smallest size that, in
+        five folds of the training data, reliably errs at most one point more than the dense model.
+        It weighs the errors by the estimator's `class_weight`. :doc:`/exemplars` has the rule.
     method : {"exchange", "greedy", "group_lasso", "best_subset"}
         How to search for them.
 
@@ -62,16 +63,20 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         self.n_exemplars = n_exemplars
         self.method = method
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on what `estimator` takes: a square matrix of proximities, or vectors."""
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train on what `estimator` takes: a square matrix of proximities, or vectors.
+
+        Points with the same entry in `groups` stay together in the folds of ``"auto"``.
+        """
         estimator = self._check_parameters()
         dense = clone(estimator).fit(X, y)  # which checks X and y
         X, curve, size = _table(X), None, self.n_exemplars
         if isinstance(size, str):
-            curve = size_curve(estimator, X, np.ravel(np.asarray(y)), self.method)
+            labels = np.ravel(np.asarray(y))
+            curve = CrossValidation(estimator, X, labels, groups, self.method).size_curve()
             size = curve.chosen
         if size > len(X):
-            warnings.warn(f"n_exemplars is {size}, so all {len(X)} points are kept.", stacklevel=2)
+            warn(f"n_exemplars is {size}, so all {len(X)} points are kept.")
         small = distil(dense, X, min(size, len(X)), self.method)
 
         validate_data(self, X, skip_check_array=True)
@@ -100,6 +105,11 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         if bandwidth is None or self.model_.decision == "nearest":
             return lead_over_the_rest(scores, np.maximum)
         return lead_over_the_rest(scores / bandwidth**2, np.logaddexp)
+
+    def unusual(self, X: Any) -> Mask:
+        """Mark the rows that are unlike all training points; see :meth:`ExemplarModel.unusual`."""
+        block = self._block(X)
+        return self.model_.unusual(block)
 
     def explain(self, row: Any) -> Explanation:
         """Say why one row of what :meth:`predict` takes gets its class."""
@@ -155,6 +165,8 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X, reset=False, skip_check_array=True)
         if not pairwise:
             return X
+        if self.model_.names is None:
+            return np.asarray(by_name(X, None))[:, self.model_.exemplars]
         # The model checks the names of its columns, also the numbers that scikit-learn ignores.
         return take(X if names_of(X, "columns") else np.asarray(X), columns=self.model_.exemplars)
 

@@ -1,31 +1,23 @@
 """From a fitted dense model to a small one."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
-from kvq_ref._prototypes import expansion_of
-from kvq_ref._util.pipelines import final_step, steps_of, through_front
+from kvq_ref._util.scales import SAMPLE_SIZE, median_distance
 from kvq_ref._util.types import Matrix
-from kvq_ref._util.validation import (
-    ASYMMETRY_TOLERANCE,
-    asymmetry,
-    check_choice,
-    check_count,
-    largest_entry,
-)
-from kvq_ref.correction import DistanceConversion, SpectrumCorrection
+from kvq_ref._util.validation import check_choice, check_count, warn
+from kvq_ref._util.width import WIDTHS
 from kvq_ref.exemplars._model import ExemplarModel
-from kvq_ref.exemplars._proximities import SCALERS, KernelMeasure, detached, linear_form, raw_form
-from kvq_ref.exemplars._selection import METHODS, Selection
-from kvq_ref.exemplars._tables import Names, names_of, numbers
+from kvq_ref.exemplars._proximities import linear_form, raw_form, unsquared
+from kvq_ref.exemplars._selection import METHODS, Selection, without_self_proximity
+from kvq_ref.exemplars._source import Source
+from kvq_ref.exemplars._unusual import UsualRegion
 from kvq_ref.exemplars._weights import fit_weights, temperature
-
-_KNOWN_STEPS = (DistanceConversion, SpectrumCorrection, *SCALERS)
 
 
 def distil(
@@ -39,13 +31,16 @@ def distil(
     r"""Return a small model that decides like `model`, from the raw proximities to a few points.
 
     Let :math:`T` hold the dense model's scores :math:`-d(x_i, w_j)` of the training points, less
-    each row's mean, and :math:`F` their raw similarities, or :math:`-D^2/2` for distances. The
-    exemplars are the columns :math:`S` that `method` finds for
+    each row's mean, and :math:`F` their raw similarities. For distances, :math:`F` is
+    :math:`e^{-D/t}` after a :class:`~kvq_ref.DistanceKernel`, and :math:`-D^2/2` after a
+    :class:`~kvq_ref.DistanceConversion`. The exemplars are the columns :math:`S` that `method`
+    finds for
 
     .. math:: \min_{S, W, b}\ \|T - F_S W - \mathbf{1} b^\top\|^2
 
     with each point's proximity to itself clipped into the range of its column. :math:`W` and
-    :math:`b` are then refitted to the dense model's close decisions. :doc:`/exemplars` says why.
+    :math:`b` are then refitted to the dense model's close decisions. If the kernel's width was
+    ``"auto"``, the small model takes the :math:`t` that suits its size. :doc:`/exemplars` says why.
 
     Parameters
     ----------
@@ -63,76 +58,60 @@ def distil(
     Examples
     --------
     >>> from sklearn.pipeline import make_pipeline
-    >>> from kvq_ref import DistanceConversion, KernelRSLVQ
+    >>> from kvq_ref import DistanceKernel, KernelRSLVQ
     >>> places = np.array([0.0, 1, 2, 7, 8, 9])
     >>> distances = abs(places[:, None] - places)
-    >>> dense = make_pipeline(DistanceConversion(), KernelRSLVQ(kernel="precomputed"))
+    >>> dense = make_pipeline(DistanceKernel(), KernelRSLVQ(kernel="precomputed"))
     >>> small = distil(dense.fit(distances, list("aaabbb")), distances, n_exemplars=2)
     >>> small.predict(abs(np.array([[3.0], [6.0]]) - places[small.exemplars])).tolist()
     ['a', 'b']
     """
-    return Source(model, X, names).distil(n_exemplars, method)
+    check_choice("method", method, METHODS)
+    source = Source(model, X, names)
+    size = check_size(n_exemplars, len(source.T))
+    (small,) = small_models(source, X, [size], method)
+    if size < len(source.T) and not source.ordinary.all():
+        _warn_of_outliers(source)
+    return replace(small, usual=_usual_region(source, X, small))
 
 
-class Source:
-    """A dense model's scores T beside its raw columns F. It serves any number of sizes."""
-
-    def __init__(self, model: Any, X: Any, names: Sequence[Any] | None = None) -> None:
-        self.dense, self.prototypes = final_step(model), expansion_of(model)
-        self.kind, n = kind_of(model), len(self.prototypes.gram)
-        self.names = _read_names(X, names, self.kind, n)
-        seen = numbers("X", through_front(model, X))
-        if self.kind == "vectors":
-            front, kernel = detached(steps_of(model)[:-1]), clone(self.prototypes.kernel)
-            self.measure = KernelMeasure(kernel, seen, front, names_of(X, "columns"))
-            self.F = kernel(seen)
-        else:
-            self.F = linear_form(numbers("X", X), self.kind)
-        _check_training_input(model, X, seen)
-
-        scores = -self.prototypes.relative_distances(seen)
-        self.T = scores - scores.mean(axis=1, keepdims=True)
-        self.selection = Selection(self.F, self.T)
-
-        # A point without a class that the model knows gets the unit to which it is nearest.
-        units, classes = self.prototypes.units, self.prototypes.point_classes
-        nearest = units[self.T.argmax(axis=1)]
-        self.point_units = nearest if classes is None else np.where(classes < 0, nearest, classes)
-        self.labels = getattr(self.dense, "classes_", np.arange(units.max() + 1))
-
-    def distil(self, n_exemplars: int, method: str) -> ExemplarModel:
-        """Choose the exemplars, fit their weights, and keep only what a prediction needs."""
-        check_choice("method", method, METHODS)
-        S, residual, gap = self.selection.choose(check_size(n_exemplars, len(self.F)), method)
-        F, units = self.selection.columns(S), self.prototypes.units
-        weights, offsets = fit_weights(F, self.T, temperature(self.T, units))
-        return ExemplarModel(
-            exemplars=S,
-            n_points=len(self.F),
-            names=None if self.names is None else tuple(self.names[i] for i in S),
-            exemplar_labels=self.labels[self.point_units[S]],
-            kind=self.kind,
-            typical=raw_form(F.mean(axis=0), self.kind),
-            weights=weights,
-            offsets=offsets,
-            prototype_labels=self.labels[units],
-            bandwidth=self.dense.bandwidth_ if hasattr(self.dense, "predict_proba") else None,
-            decision=getattr(self.dense, "decision", "nearest"),
-            residual=residual,
-            gap=gap,
-            measure=self.measure.at(S) if self.kind == "vectors" else None,
+def small_models(
+    source: Source, X: Any, sizes: Sequence[int], method: str
+) -> Iterator[ExemplarModel]:
+    """Yield a model of each size. None of them can tell an unusual object yet."""
+    raw, n = source.proximities(X), len(source.T)
+    # Sizes with the same width share one search problem. With all points, even outliers fit.
+    problems = zip(_widths(source, raw, sizes), (size == n for size in sizes), strict=True)
+    for (width, keeps_all), group in groupby(zip(problems, sizes, strict=True), itemgetter(0)):
+        rows = source.ordinary | keeps_all
+        selection, T = (
+            Selection(linear_form(raw, source.kind, width), source.T, rows),
+            source.T[rows],
         )
-
-
-def kind_of(model: Any) -> str:
-    """Say what a model or a pipeline takes: one of `KINDS`."""
-    steps = steps_of(model)
-    for step in steps:
-        if isinstance(step, DistanceConversion):
-            return "squared-distances" if step.squared else "distances"
-    tagged = (step for step in steps if hasattr(step, "__sklearn_tags__"))
-    pairwise = any(get_tags(step).input_tags.pairwise for step in tagged)
-    return "similarities" if pairwise else "vectors"
+        for _, size in group:
+            S, residual, gap = selection.choose(size, method)
+            F = selection.columns(S)
+            weights, offsets = fit_weights(
+                F, T, temperature(T, source.units), source.importance[rows]
+            )
+            yield ExemplarModel(
+                exemplars=S,
+                n_points=n,
+                names=None if source.names is None else tuple(source.names[i] for i in S),
+                exemplar_labels=source.labels[source.point_units[S]],
+                kind=source.kind,
+                width=width,
+                typical=raw_form(F.mean(axis=0), source.kind, width),
+                weights=weights,
+                offsets=offsets,
+                prototype_labels=source.labels[source.units],
+                bandwidth=source.bandwidth,
+                decision=source.decision,
+                residual=residual,
+                gap=gap,
+                measure=source.measure.at(S) if source.measure else None,
+            )
+        del selection  # before the next one is built, which is as large
 
 
 def check_size(size: Any, n: int, name: str = "n_exemplars") -> int:
@@ -142,42 +121,42 @@ def check_size(size: Any, n: int, name: str = "n_exemplars") -> int:
     return int(size)
 
 
-def _read_names(X: Any, names: Sequence[Any] | None, kind: str, n: int) -> Names | None:
-    """Return the training points' names, once X and they have been found to be of n points."""
-    shape = np.shape(X)
-    if shape[:1] != (n,) or (kind != "vectors" and shape != (n, n)):
-        wanted = f"{n} vectors" if kind == "vectors" else f"the {n} × {n} matrix of {kind}"
-        raise ValueError(f"X must be {wanted} that the model was fitted on, not of shape {shape}.")
-    if names is None:
-        return names_of(X, "index" if kind == "vectors" else "columns")
-    if len(names) != n:
-        raise ValueError(f"There are {len(names)} names for {n} training points.")
-    return tuple(map(str, names))
+def _widths(source: Source, raw: Matrix, sizes: Sequence[int]) -> list[float | None]:
+    """Return for each size the width t with which a greedy search leaves the least residual.
 
-
-def _check_training_input(model: Any, X: Any, seen: Matrix) -> None:
-    """Compare what the last step sees of X with what it was trained on.
-
-    They need not agree if a step symmetrised the matrix, or on a diagonal that it shifted. A step
-    that we do not know may treat its training points in a way of its own.
+    A few exemplars must reach farther than the dense model's many. From half of the points on, any
+    width fits, so the dense model's is kept. Of a large matrix, a sample of the points decides.
     """
-    prototypes = expansion_of(model)
-    own = prototypes.gram if prototypes.kernel is None else prototypes.points
-    differences = np.abs(seen - own) if seen.shape == own.shape else np.full((1, 2), np.inf)
-    if kind_of(model) != "vectors":
-        np.fill_diagonal(differences, 0.0)
-        if asymmetry(numbers("X", X)) > ASYMMETRY_TOLERANCE:
-            return
-    if differences.max() <= 1e-3 * largest_entry(own):
-        return
-    cure = (
-        "Pass the raw training input, in its order. If you scaled, converted or corrected it "
-        "first, put those steps in a pipeline."
-    )
-    if all(isinstance(step, _KNOWN_STEPS) for step in steps_of(model)[:-1]):
-        raise ValueError(f"X is not what the model was fitted on. {cure}")
-    warnings.warn(
-        "X is not what the model was fitted on, unless a step of the pipeline treats its training "
-        f"points differently. The exemplars' classes may be wrong. {cure}",
-        stacklevel=4,
+    points = np.flatnonzero(source.ordinary)
+    points = points[np.argsort(source.T[points, 0])[:: -(-len(points) // SAMPLE_SIZE)]]
+    few = [size for size in sizes if source.is_width_free and size < len(points) / 2]
+    best = {}
+    if few:
+        raw, T = raw[np.ix_(points, points)], source.T[points]
+        median = median_distance(unsquared(raw, source.kind))
+        widths = [factor * median for factor in (2 * WIDTHS[0], *WIDTHS)]
+        residuals = [
+            Selection(linear_form(raw, source.kind, t), T).greedy_residuals(few) for t in widths
+        ]
+        best = {size: widths[i] for size, i in zip(few, np.argmin(residuals, axis=0), strict=True)}
+    return [best.get(size, source.width) for size in sizes]
+
+
+def _usual_region(source: Source, X: Any, small: ExemplarModel) -> UsualRegion | None:
+    """Describe where the training points lie, as seen from the exemplars."""
+    if source.measure is None:
+        rows = unsquared(source.proximities(X)[:, small.exemplars], source.kind)
+    else:
+        rows = source.measure.at(small.exemplars).euclidean(source.measure.points)
+    rows = without_self_proximity(rows, small.exemplars)
+    return UsualRegion.of(rows[source.ordinary], source.point_units[source.ordinary])
+
+
+def _warn_of_outliers(source: Source) -> None:
+    far = np.flatnonzero(~source.ordinary)
+    names = [repr(source.names[i]) if source.names else f"point {i} (counted from 0)" for i in far]
+    warn(
+        f"Far from the rest of its class lies {', '.join(names[:5])}"
+        f"{f', and so do {len(far) - 5} more' if len(far) > 5 else ''}. The small model was "
+        "fitted without such points, since one of them would outweigh all others. Check the data."
     )

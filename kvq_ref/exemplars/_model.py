@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from kvq_ref._util.types import Indices, Labels, Matrix, Vector
+from kvq_ref._util.types import Indices, Labels, Mask, Matrix, Vector
 from kvq_ref.exemplars import _storage
 from kvq_ref.exemplars._explanation import Explanation
-from kvq_ref.exemplars._proximities import KINDS, KernelMeasure, linear_form
+from kvq_ref.exemplars._proximities import KINDS, KernelMeasure, linear_form, unsquared
 from kvq_ref.exemplars._tables import Names, as_block, by_name, numbers
+from kvq_ref.exemplars._unusual import CANNOT_TELL, UsualRegion, likely_mistake
 from kvq_ref.rules import soft_assignment
 
 
@@ -23,12 +24,14 @@ class ExemplarModel:
 
     .. math:: z_j = b_j + \sum_i (f_i - \bar f_i)\, W_{ij}
 
-    where :math:`f_i` is the raw similarity to exemplar :math:`i`, or :math:`-D_i^2/2` for a
-    distance, and :math:`\bar f_i` is its mean over the training points.
+    where :math:`f_i` is the raw similarity to exemplar :math:`i`, and :math:`\bar f_i` its mean
+    over the training points. For a distance, :math:`f_i` is :math:`e^{-D_i/t}` if the model has a
+    `width` :math:`t`, and otherwise :math:`-D_i^2/2`.
 
     A `block` has a row for each new point, and a column for each exemplar, in the order of
     `exemplars`. If both it and the model have names, its columns are found by name instead, and
-    others are ignored. A model of vectors takes the vectors themselves.
+    others are ignored. Names that only number the columns, such as ``X2, X1``, are matched by
+    their numbers. A model of vectors takes the vectors themselves.
 
     Examples
     --------
@@ -50,6 +53,8 @@ class ExemplarModel:
     exemplar_labels: Labels = field(repr=False)
     #: ``"similarities"``, ``"distances"``, ``"squared-distances"`` or ``"vectors"``.
     kind: str
+    #: The :math:`t` of the kernel on distances, if there is one.
+    width: float | None = field(default=None, repr=False)
     #: The raw proximities that give :math:`\bar f`.
     typical: Vector = field(repr=False)
     #: :math:`W`, exemplars × prototypes.
@@ -68,6 +73,8 @@ class ExemplarModel:
     gap: float | None = field(repr=False)
     #: For vectors: the ``kernel``, the exemplars as its ``points``, and the steps in ``front``.
     measure: KernelMeasure | None = field(repr=False)
+    #: Where the training points lay, for :meth:`unusual`: ``means``, ``whitening`` and ``limit``.
+    usual: UsualRegion | None = field(default=None, repr=False)
 
     @property
     def classes(self) -> Labels:
@@ -99,6 +106,23 @@ class ExemplarModel:
         assignment, _ = soft_assignment(-self.scores(block), self.bandwidth or 1.0)
         return assignment @ (self.prototype_labels[:, None] == self.classes)
 
+    def unusual(self, block: Any) -> Mask:
+        """Mark the rows that are unlike all training points. Do not trust their predictions.
+
+        It notices far objects, wild entries, and mostly a wrong unit or kind of proximity. It
+        seldom notices an object of a new class, and never one that is usual but misclassified.
+        A model from a file of version 1, or from under ten points, raises a `ValueError`.
+        """
+        if self.usual is None:
+            raise ValueError(CANNOT_TELL)
+        return self.usual.distances(self._position(block)) > self.usual.limit
+
+    def likely_mistake(self, block: Any) -> str:
+        """Say what was probably done wrong, for a block most of whose rows are unusual."""
+        if self.usual is None:
+            raise ValueError(CANNOT_TELL)
+        return likely_mistake(self.usual, self._position(block), self.kind)
+
     def explain(self, row: Any) -> Explanation:
         """Say why one point gets its class and not the runner-up. `row` is one row of a block."""
         block = as_block(row)
@@ -112,8 +136,8 @@ class ExemplarModel:
         margin = float(class_scores[best[0]] - class_scores[best[1]])
 
         scores = self._scores(proximities)
-        for_less_against = self._pooled(scores, label)[0] - self._pooled(scores, runner_up)[0]
-        contributions = self._deviations(proximities)[0] * (self.weights @ for_less_against[0])
+        lead = self._pooled(scores, label)[0] - self._pooled(scores, runner_up)[0]
+        contributions = self._deviations(proximities)[0] * (self.weights @ lead[0])
         return Explanation(
             label=label,
             runner_up=runner_up,
@@ -137,10 +161,17 @@ class ExemplarModel:
         """Read what :meth:`save` wrote. A damaged or newer file raises a `ValueError`."""
         return cls(**_storage.read(path))
 
+    def _position(self, block: Any) -> Matrix:
+        """Return the rows that `usual` describes: similarities, or distances without a kernel."""
+        if self.measure is not None:
+            return self.measure.euclidean(self.measure.through_front(block))
+        return unsquared(self._proximities(block), self.kind)
+
     def _proximities(self, block: Any) -> Matrix:
         if self.measure is not None:
             return self.measure(block)
-        proximities = numbers("The block of proximities", by_name(block, self.names))
+        columns = by_name(block, self.names, self.exemplars)
+        proximities = numbers("The block of proximities", columns)
         if proximities.shape[1] != len(self.exemplars):
             raise ValueError(
                 f"The block has {proximities.shape[1]} columns, but needs one for each of the "
@@ -152,7 +183,8 @@ class ExemplarModel:
         return proximities
 
     def _deviations(self, proximities: Matrix) -> Matrix:
-        return linear_form(proximities, self.kind) - linear_form(self.typical, self.kind)
+        f, mean = (linear_form(each, self.kind, self.width) for each in (proximities, self.typical))
+        return f - mean
 
     def _scores(self, proximities: Matrix) -> Matrix:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -162,7 +194,7 @@ class ExemplarModel:
         return scores
 
     def _pooled(self, scores: Matrix, label: Any) -> tuple[Matrix, Vector]:
-        """Return each prototype's share in one class's score, and that score."""
+        """Return how much each prototype counts in one class's score, and that score."""
         own = np.where(self.prototype_labels == label, scores, -np.inf)
         if self.decision == "nearest" or self.bandwidth is None:
             return 1.0 * (own.argmax(axis=1)[:, None] == np.arange(own.shape[1])), own.max(axis=1)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from kvq_ref._util.types import Array, Indices, Matrix, Vector
+from kvq_ref._util.width import distance_kernel
 from kvq_ref.exemplars._tables import Names, by_name, numbers
 from kvq_ref.kernels import Kernel
 
@@ -23,22 +25,33 @@ KINDS = {
 SCALERS = (StandardScaler, RobustScaler, MaxAbsScaler, MinMaxScaler)
 
 
-def linear_form(proximities: Array, kind: str) -> Array:
-    """Return F, in which a prototype's score is linear: the similarities, or −D²/2.
+def linear_form(proximities: Array, kind: str, width: float | None = None) -> Array:
+    """Return F, in which a score is linear: the similarities, −D²/2, or exp(−D/t) for a `width`.
 
-    >>> linear_form(np.array([2.0, 4.0]), "distances")
-    array([-2., -8.])
+    >>> D = np.array([2.0, 4.0])
+    >>> linear_form(D, "distances"), linear_form(D, "distances", width=2.0).round(2)
+    (array([-2., -8.]), array([0.37, 0.14]))
     """
+    if width is not None:
+        return distance_kernel(unsquared(proximities, kind), width)
     if kind == "distances":
         return -(proximities**2) / 2
     return -proximities / 2 if kind == "squared-distances" else proximities
 
 
-def raw_form(F: Array, kind: str) -> Array:
+def raw_form(F: Array, kind: str, width: float | None = None) -> Array:
     """Undo `linear_form`."""
+    if width is not None:
+        distances = np.abs(width * np.log(F.clip(min=np.finfo(float).tiny)))
+        return distances if kind == "distances" else distances**2
     if kind == "distances":
         return np.sqrt(-2 * F)
     return -2 * F if kind == "squared-distances" else F
+
+
+def unsquared(proximities: Array, kind: str) -> Array:
+    """Return the roots of squared distances, and any other kind as it is."""
+    return np.sqrt(proximities.clip(min=0)) if kind == "squared-distances" else proximities
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +89,21 @@ class KernelMeasure:
 
     def __call__(self, X: Any) -> Matrix:
         """Return k(x, exemplar), with a row for each raw vector."""
+        return self.kernel(self.through_front(X), self.points)
+
+    def through_front(self, X: Any) -> Matrix:
+        """Return raw vectors as the kernel sees them."""
         X = by_name(X, self.features)
         for step in self.front:
             X = step.transform(X)
-        return self.kernel(_vectors(X, self.points.shape[1]), self.points)
+        return _vectors(X, self.points.shape[1])
+
+    def euclidean(self, vectors: Matrix) -> Matrix:
+        """Return the distances of scaled vectors to the exemplars, which no kernel has bounded."""
+        return cdist(vectors, self.points)
 
     def at(self, exemplars: Indices) -> Self:
-        """Return the measure to some of the points only."""
+        """Return a copy that keeps only these of its points."""
         return replace(self, points=self.points[exemplars])
 
 

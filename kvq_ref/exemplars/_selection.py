@@ -1,5 +1,6 @@
 """Which columns of the raw matrix to keep: least squares on a few of them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from math import comb
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kvq_ref._util.scales import ROUNDING
-from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.types import Indices, Mask, Matrix, Vector
 from kvq_ref.exemplars._group_lasso import group_lasso_support
 from kvq_ref.sparse import Search, SearchTooLarge
 
@@ -16,7 +17,7 @@ METHODS = ("greedy", "exchange", "group_lasso", "best_subset")
 #: The most supports that ``"best_subset"`` tries, times the prototypes: under a minute's work.
 MAX_WORK = 2 * 10**9
 
-#: Added to the Gram matrix of unit columns: just above its rounding, it makes any support regular.
+#: Added to the diagonal of FᵀF, just above its rounding error, so that no block of it is singular.
 RIDGE = 1e-13
 
 
@@ -34,7 +35,7 @@ class Selection:
     .. math:: \min_{S, W, b}\ \|T - F_S W - \mathbf{1} b^\top\|^2
 
     F's diagonal is clipped first. Centring F and T removes b, and unit lengths remove the data's
-    scale.
+    scale. Only the marked `rows` count.
 
     Examples
     --------
@@ -43,66 +44,76 @@ class Selection:
     [1, 4]
     """
 
-    def __init__(self, F: Matrix, T: Matrix) -> None:
-        self.raw, self.clipped = F, without_self_proximity(F)
-        self.F, _ = unit_columns(self.clipped)
-        targets, lengths = unit_columns(T)
+    def __init__(self, F: Matrix, T: Matrix, rows: Mask | slice = slice(None)) -> None:
+        self.raw, self.rows = F, rows
+        self.F, _ = unit_columns(without_self_proximity(F, np.arange(len(F)))[rows])
+        targets, lengths = unit_columns(T[rows])
         shares = lengths / (lengths.max() or 1.0)
         self.T = targets * shares / (np.linalg.norm(shares) or 1.0)
 
     @cached_property
     def search(self) -> Search:
         """The same problem in terms of G = FᵀF and C = FᵀT."""
-        return Search(self.F.T @ self.F, self.F.T @ self.T, np.full(len(self.F), RIDGE))
+        return Search(self.F.T @ self.F, self.F.T @ self.T, np.full(len(self.raw), RIDGE))
 
     def choose(self, size: int, method: str) -> Choice:
         """Return at most `size` columns: fewer if more would fit no better, but at least one."""
         gap = None
-        if size == len(self.F):
+        if size == len(self.raw):
             support = np.arange(size)
         elif method == "greedy":
             support = self.search.greedy(size)
         elif method == "exchange":
             support = self.search.exchange(size)
         elif method == "best_subset":
-            _check_reach(size, *self.T.shape)
+            if not can_try_all(size, len(self.raw), self.T.shape[1]):
+                raise SearchTooLarge(
+                    f"There are too many ways to choose {size} of {len(self.raw)} points to try "
+                    'them all. Ask for fewer exemplars, or use method="exchange".'
+                )
             support = self.search.best(size)
         else:
             support, gap = group_lasso_support(self.F, self.T, size)
         support = np.sort(support) if len(support) else np.arange(1)
         return Choice(support, misfit(self.F[:, support], self.T) ** 2, gap)
 
-    def columns(self, support: Indices) -> Matrix:
-        """Return the columns to weigh: the raw ones, unless the clipped ones fit clearly better.
+    def greedy_residuals(self, sizes: Sequence[int]) -> Vector:
+        """Return the residual that the greedy search leaves at each size, from a single run."""
+        basis = np.linalg.qr(self.F[:, self.search.greedy(max(sizes))]).Q
+        explained = np.cumsum([0, *np.square(basis.T @ self.T).sum(axis=1)])
+        return 1 - explained[np.minimum(sizes, basis.shape[1])]
 
-        So the dense scores return exactly wherever the raw columns can give them.
+    def columns(self, support: Indices) -> Matrix:
+        """Return the chosen columns: the raw ones, unless the clipped ones fit clearly better.
+
+        So if the raw columns can give the dense scores exactly, the small model does.
         """
-        raw, clipped = self.raw[:, support], self.clipped[:, support]
+        raw = self.raw[:, support]
+        raw, clipped = raw[self.rows], without_self_proximity(raw, support)[self.rows]
         gain = misfit(unit_columns(raw)[0], self.T) - misfit(self.F[:, support], self.T)
         return clipped if gain > 1e-6 else raw
 
 
-def _check_reach(size: int, n: int, m: int) -> None:
-    """Refuse too long a search. Above four columns, each support costs much more."""
-    if comb(n, size) > MAX_WORK / m / max(size / 4, 1) ** 6:
-        raise SearchTooLarge(
-            f"There are too many ways to choose {size} of {n} points for best_subset to try them "
-            'all. Ask for fewer exemplars, or use method="exchange".'
-        )
+def can_try_all(size: int, n: int, m: int) -> bool:
+    """Say whether best_subset may try every support. Above four columns, each costs much more."""
+    return comb(n, size) <= MAX_WORK / m / max(size / 4, 1) ** 6
 
 
-def without_self_proximity(F: Matrix) -> Matrix:
+def without_self_proximity(F: Matrix, points: Indices) -> Matrix:
     """Clip each point's proximity to itself into the range of the rest of its column.
+
+    F has a row for every training point, and a column for each of `points`.
 
     No new object is as close to an exemplar as the exemplar itself. Left as it is, that one entry
     can outweigh all the others in its column.
 
-    >>> without_self_proximity(np.array([[9.0, 2, 1], [2, 9, 3], [1, 3, 2]])).diagonal()
+    >>> F = np.array([[9.0, 2, 1], [2, 9, 3], [1, 3, 2]])
+    >>> without_self_proximity(F, np.arange(3)).diagonal()
     array([2., 3., 2.])
     """
-    others, clipped = F.copy(), F.copy()
-    np.fill_diagonal(others, np.roll(F, 1, axis=0).diagonal())  # any other entry of the column
-    np.fill_diagonal(clipped, F.diagonal().clip(others.min(axis=0), others.max(axis=0)))
+    clipped, columns = F.copy(), np.arange(len(points))
+    clipped[points, columns] = F[points - 1, columns]  # any other entry of the column
+    clipped[points, columns] = F[points, columns].clip(clipped.min(axis=0), clipped.max(axis=0))
     return clipped
 
 
@@ -113,7 +124,8 @@ def unit_columns(F: Matrix) -> tuple[Matrix, Vector]:
     columns -= columns.mean(axis=0)
     lengths = np.linalg.norm(columns, axis=0)
     lengths[np.ptp(columns, axis=0) <= ROUNDING] = 0.0
-    return columns / np.where(lengths > 0, lengths, np.inf), lengths * peaks
+    columns /= np.where(lengths > 0, lengths, np.inf)
+    return columns, lengths * peaks
 
 
 def misfit(columns: Matrix, T: Matrix) -> float:

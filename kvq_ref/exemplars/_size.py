@@ -1,18 +1,27 @@
-"""How many exemplars are enough, by cross-validation inside the training data."""
+"""How many exemplars are enough, and how well they do, by cross-validation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.class_weight import compute_sample_weight
 
+from kvq_ref._util.pipelines import final_step
+from kvq_ref._util.splits import Split, folds, number_classes
 from kvq_ref._util.types import Indices, Labels, Mask, Vector
-from kvq_ref.exemplars._distil import Source, kind_of
+from kvq_ref.exemplars._distil import small_models
+from kvq_ref.exemplars._selection import can_try_all
+from kvq_ref.exemplars._source import Source, kind_of
 from kvq_ref.exemplars._tables import take
-from kvq_ref.sparse import SearchTooLarge
 
-FOLDS = 5
+#: By how much a small model's error may exceed the dense model's: one percentage point.
+TOLERANCE = 0.01
+
+#: The fewest exemplars a class that are chosen. Below that, one lucky fold misleads too often.
+FEWEST = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,76 +30,136 @@ class SizeCurve:
 
     #: The numbers of exemplars that were tried, ascending.
     sizes: Indices
-    #: The share of held-out points that each size got wrong.
+    #: The share of held-out points that each size got wrong, weighted by any `class_weight`.
     errors: Vector
     #: The same for the dense model.
     dense_error: float
-    #: That of the dense error :math:`p`: :math:`\sqrt{p (1 - p) / n}` for :math:`n` test points.
+    #: The standard error of `dense_error`.
     standard_error: float
-    #: The smallest size within one standard error of the dense model.
+    #: The size that was chosen.
     chosen: int
 
 
-def size_curve(estimator: Any, X: Any, y: Labels, method: str) -> SizeCurve:
-    """Try growing sizes, up to twice the first that is good enough. Each fold is fitted once."""
-    parts, dense_wrong = [], []
-    for X_train, y_train, X_test, y_test in folds(X, y, kind_of(estimator) != "vectors"):
-        dense = clone(estimator).fit(X_train, y_train)
-        dense_wrong.extend(dense.predict(X_test) != y_test)
-        parts.append((Source(dense, X_train), X_test, y_test))
-    dense_error, standard_error = error_rate(dense_wrong)
+class CrossValidation:
+    """Which held-out points a dense model gets wrong, and which its small models do.
 
-    errors, chosen = {}, None
-    for size in _growing(min(len(source.F) for source, _, _ in parts)):
-        if chosen and size > 2 * chosen:
-            break
-        try:
-            errors[size] = np.concatenate([_wrong(*part, size, method) for part in parts]).mean()
-        except SearchTooLarge:
-            if not chosen:
-                raise
-            break
-        if not chosen and errors[size] <= dense_error + standard_error:
-            chosen = size
-    curve = np.array(list(errors)), np.array(list(errors.values()))
-    return SizeCurve(*curve, dense_error, standard_error, chosen or len(y))
+    The dense model is fitted once a fold. Only its scores are kept, so at any time the memory
+    holds the matrices of a single fold.
 
-
-def folds(X: Any, y: Labels, pairwise: bool) -> Iterator[tuple[Any, Labels, Any, Labels]]:
-    """Yield each fold's training input and labels, and its test input and labels.
-
-    Each class is dealt out to the folds like cards. Unlike scikit-learn's folds, these take
-    classes of any size: one with a single point always trains, so no fold lacks a class.
-
-    >>> y = np.array(list("aabbbc"))
-    >>> [test.tolist() for *_, test in folds(np.eye(6), y, pairwise=True)]
-    [['a'], ['a'], ['b'], ['b'], ['b']]
+    Attributes
+    ----------
+    splits
+        The folds.
+    weights
+        Each point's weight in an error: that of its class, and 0 if no fold tests it.
+    dense_wrong, wrong
+        For each point whether the dense model errs on it, and the same for each size tried.
     """
-    _, firsts, classes, counts = np.unique(y, True, True, True)
-    line = np.argsort(firsts[classes], kind="stable")  # by first appearance, not by spelling
-    line = line[counts[classes[line]] > 1]
-    if not len(line):
-        raise ValueError(
-            "Every point has a class of its own, so none can be held out. Check that the labels "
-            "are classes, and not the points' names."
-        )
-    for fold in range(min(FOLDS, len(line))):
-        test = np.sort(line[fold::FOLDS])
-        train = np.setdiff1d(np.arange(len(y)), test)
-        columns = train if pairwise else slice(None)
-        yield take(X, train, columns), y[train], take(X, test, columns), y[test]
 
+    def __init__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Labels,
+        groups: Any = None,
+        method: str = "exchange",
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        self.X, self.y, self.method, self.splits = X, y, method, folds(y, groups)
+        self.pairwise = kind_of(estimator) != "vectors"
+        self.groups = np.arange(len(y)) if groups is None else number_classes(groups)[1]
+        tested = np.isin(np.arange(len(y)), np.concatenate([each.test for each in self.splits]))
+        self.weights = compute_sample_weight(final_step(estimator).class_weight, y) * tested
+        self.dense_wrong, self.wrong = np.zeros(len(y), dtype=bool), dict[int, Mask]()
+        self._sources: list[Source] = []
+        for done, split in enumerate(self.splits):
+            progress(done, len(self.splits))
+            self._fit_dense(estimator, split)
+        progress(len(self.splits), len(self.splits))
 
-def error_rate(wrong: Sequence[bool]) -> tuple[float, float]:
-    """Return the share of mistakes, and its standard error."""
-    error = float(np.mean(wrong))
-    return error, float(np.sqrt(error * (1 - error) / len(wrong)))
+    def blocks(self, split: Split) -> tuple[Any, Any]:
+        """Return the input of a fold's training points, and that of its test points."""
+        columns = split.train if self.pairwise else slice(None)
+        return take(self.X, split.train, columns), take(self.X, split.test, columns)
 
+    def error(self, wrong: Any) -> tuple[float, float]:
+        """Return the weighted mean of `wrong`, and its standard error. A group counts as one draw.
 
-def _wrong(source: Source, X_test: Any, y_test: Labels, size: int, method: str) -> Mask:
-    small = source.distil(size, method)
-    block = X_test if small.kind == "vectors" else take(X_test, columns=small.exemplars)
-    return small.predict(block) != y_test
+        For n points without weights or groups, those are p and √(p(1 − p)/n).
+        """
+        shares = self.weights / self.weights.sum()
+        mean = float(np.average(wrong, weights=self.weights))
+        return mean, float(np.linalg.norm(np.bincount(self.groups, shares * (wrong - mean))))
+
+    def try_sizes(self, sizes: list[int]) -> None:
+        """Distil each fold's dense model to these sizes, and record the mistakes in `wrong`."""
+        wrong = np.zeros((len(sizes), len(self.y)), dtype=bool)
+        for split, source in zip(self.splits, self._sources, strict=True):
+            X, X_test = self.blocks(split)
+            possible = [min(size, len(split.train)) for size in sizes]
+            for row, small in enumerate(small_models(source, X, possible, self.method)):
+                block = take(X_test, columns=small.exemplars) if self.pairwise else X_test
+                wrong[row, split.test] = small.predict(block) != self.y[split.test]
+        self.wrong |= dict(zip(sizes, wrong, strict=True))
+
+    def size_curve(self) -> SizeCurve:
+        """Double the range of sizes until one is good enough, or doubling no longer helps."""
+        classes, prototypes = len(self._sources[0].labels), len(self._sources[0].units)
+        sizes = list(_growing(min(len(split.train) for split in self.splits)))
+        if self.method == "best_subset":
+            sizes = list(takewhile(lambda size: can_try_all(size, len(self.y), prototypes), sizes))
+        dense_error, standard_error = self.error(self.dense_wrong)
+        most, least_error = 2 * FEWEST * classes, np.inf
+        while untried := [size for size in sizes if size <= most and size not in self.wrong]:
+            self.try_sizes(untried)
+            before, least_error = least_error, min(self._cautious_errors(self.weights).values())
+            has_levelled = least_error > before - TOLERANCE and most > 8 * classes
+            if least_error <= dense_error + TOLERANCE or has_levelled:
+                break
+            most *= 2
+        errors = np.array([self.error(wrong)[0] for wrong in self.wrong.values()])
+        chosen = self._choose(self.weights)
+        return SizeCurve(np.array(list(self.wrong)), errors, dense_error, standard_error, chosen)
+
+    def wrong_at_chosen_size(self) -> Mask:
+        """Return the small model's mistakes, where each fold's size is chosen by the other folds.
+
+        The curve's own error at the chosen size is too low, since that size was chosen for it.
+        """
+        wrong = np.zeros(len(self.y), dtype=bool)
+        for _, test, _ in self.splits:
+            others = self.weights.copy()
+            others[test] = 0
+            wrong[test] = self.wrong[self._choose(others if others.any() else self.weights)][test]
+        return wrong
+
+    def _choose(self, weights: Vector) -> int:
+        """Return the first size that is nearly as good as the dense model, or else as the best."""
+        errors = self._cautious_errors(weights)
+        goal = np.average(self.dense_wrong, weights=weights) + TOLERANCE
+        if min(errors.values()) > goal:
+            goal = min(errors.values()) + TOLERANCE
+        return next(size for size, error in errors.items() if error <= goal)
+
+    def _cautious_errors(self, weights: Vector) -> dict[int, float]:
+        """Return for each size s that may be chosen its error, or the mean from s/2 to s if larger.
+
+        One size may be lucky on so few test points, but seldom all of its neighbours.
+        """
+        sizes = np.array(list(self.wrong))
+        errors = np.average(list(self.wrong.values()), axis=1, weights=weights)
+        fewest = min(FEWEST * len(self._sources[0].labels), sizes.max())
+        return {
+            int(size): max(error, errors[(size / 2 <= sizes) & (sizes <= size)].mean())
+            for size, error in zip(sizes, errors, strict=True)
+            if size >= fewest
+        }
+
+    def _fit_dense(self, estimator: Any, split: Split) -> None:
+        X, X_test = self.blocks(split)
+        dense = clone(estimator).fit(X, self.y[split.train])
+        self.dense_wrong[split.test] = dense.predict(X_test) != self.y[split.test]
+        self._sources.append(Source(dense, X))
 
 
 def _growing(most: int) -> Iterator[int]:

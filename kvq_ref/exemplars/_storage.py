@@ -13,8 +13,12 @@ from kvq_ref._util.types import Array, Labels
 from kvq_ref._util.validation import check_choice, check_count, check_finite, check_positive
 from kvq_ref.exemplars._proximities import KINDS, KernelMeasure, Scaling
 from kvq_ref.exemplars._tables import Names
+from kvq_ref.exemplars._unusual import UsualRegion
 
-FORMAT, VERSION = "kvq-ref exemplar model", 1
+FORMAT, VERSION = "kvq-ref exemplar model", 2
+
+#: The keys that version 1 lacks.
+_ADDED_IN_2 = {"width": None, "usual": None}
 
 #: The kernels that a file may name. Nothing else in it is ever imported or run.
 _KERNELS = {
@@ -55,7 +59,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ValueError(f'{path} is no model file: it lacks "format": "{FORMAT}". {again}')
     try:
         if (version := check_count("version", document["version"])) <= VERSION:
-            return _fields(document)
+            return _fields(document | _ADDED_IN_2 if version == 1 else document)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}. {again}") from None
     except (TypeError, ValueError, OverflowError) as error:
@@ -70,7 +74,7 @@ def _plain(value: Any) -> Any:
     """Turn what JSON does not know into what it does, or refuse it."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         return value.tolist()
-    if isinstance(value, KernelMeasure | Scaling):
+    if isinstance(value, KernelMeasure | Scaling | UsualRegion):
         return vars(value)
     if type(value) in _KERNELS.values():
         return {"name": type(value).__name__, "parameters": value.get_params()}
@@ -95,7 +99,9 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"exemplars must be ascending indices below {n}")
     if (kind == "vectors") == (document["measure"] is None):
         raise ValueError("a model of vectors needs a measure, and no other model has one")
-    bandwidth, gap = document["bandwidth"], document["gap"]
+    width, bandwidth, gap, usual = (document[key] for key in ("width", "bandwidth", "gap", "usual"))
+    if width is not None and not kind.endswith("distances"):
+        raise ValueError("only a model of distances has a width")
     if bandwidth is not None or decision == "posterior":
         bandwidth = check_positive("bandwidth", bandwidth)
     return {
@@ -104,6 +110,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "names": _names(document, "names", s),
         "exemplar_labels": _labels(document, "exemplar_labels", s),
         "kind": kind,
+        "width": None if width is None else check_positive("width", width),
         "typical": _array(document, "typical", s),
         "weights": weights,
         "offsets": _array(document, "offsets", m),
@@ -113,7 +120,13 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "residual": check_positive("residual", document["residual"], or_zero=True),
         "gap": None if gap is None else check_positive("gap", gap, or_zero=True),
         "measure": _measure(document["measure"], s) if kind == "vectors" else None,
+        "usual": None if usual is None else _usual(usual, s),
     }
+
+
+def _usual(document: dict[str, Any], s: int) -> UsualRegion:
+    means, whitening = _array(document, "means", None, s), _array(document, "whitening", s, s)
+    return UsualRegion(means, whitening, check_positive("limit", document["limit"]))
 
 
 def _measure(document: dict[str, Any], s: int) -> KernelMeasure:

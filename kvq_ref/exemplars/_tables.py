@@ -7,7 +7,8 @@ from unicodedata import normalize
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from kvq_ref._util.types import Matrix
+from kvq_ref._util.numbering import number_order, numbers_in
+from kvq_ref._util.types import Indices, Matrix
 from kvq_ref._util.validation import check_finite
 
 Names = tuple[str, ...]
@@ -20,15 +21,18 @@ def names_of(table: Any, axis: str) -> Names | None:
 
 
 def locate(wanted: Names, columns: Sequence[str]) -> list[int]:
-    """Return where each wanted name stands among the columns.
+    """Return where each wanted name stands among the columns. Two numberings match by number.
 
-    >>> locate(("b", "c"), ["c", "a", "b"])
-    [2, 0]
+    >>> locate(("b", "c"), ["c", "a", "b"]), locate(("X1", "X2"), ["1", "0"])
+    ([2, 0], [1, 0])
     """
     # An accent has two spellings in Unicode, and systems differ in which one they save.
     wanted, columns = (tuple(normalize("NFC", name) for name in each) for each in (wanted, columns))
     if columns == wanted:
         return list(range(len(wanted)))
+    ours, theirs = number_order(wanted), number_order(columns)
+    if ours and theirs and len(ours) == len(theirs):
+        return [theirs[place] for place in np.argsort(ours)]
     if missing := [name for name in wanted if name not in columns]:
         raise ValueError(
             f"No column is named {', '.join(map(repr, missing))}. Add the missing columns, or "
@@ -39,10 +43,24 @@ def locate(wanted: Names, columns: Sequence[str]) -> list[int]:
     return [columns.index(name) for name in wanted]
 
 
-def by_name(table: Any, wanted: Names | None) -> Any:
-    """Return the wanted columns if both sides have names, and otherwise the table as it is."""
-    columns = names_of(table, "columns")
-    return table if wanted is None or columns is None else table.iloc[:, locate(wanted, columns)]
+def by_name(table: Any, wanted: Names | None, exemplars: Indices | None = None) -> Any:
+    """Return the wanted columns of a DataFrame with names, and any other table as it is.
+
+    If the model has no names, numbered columns are put in the order of their numbers. These may
+    count the columns, or be the indices of the `exemplars`, from 0 or from 1.
+    """
+    if (columns := names_of(table, "columns")) is None:
+        return table
+    if wanted is not None:
+        return table.iloc[:, locate(wanted, columns)]
+    order, counts = number_order(columns), numbers_in(columns)
+    if (
+        counts
+        and exemplars is not None
+        and sorted(counts) in (list(exemplars), list(exemplars + 1))
+    ):
+        order = np.argsort(counts).tolist()
+    return table if order is None else table.iloc[:, order]
 
 
 def take(table: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any:

@@ -1,4 +1,4 @@
-"""The weights of the chosen exemplars: fitted where the decisions fall."""
+"""The weights of the chosen exemplars, fitted to the dense model's close decisions."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,26 +8,29 @@ from kvq_ref._util.scales import median_distance
 from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.exemplars._selection import unit_columns
 
-#: The typical point's margin, in temperatures. RSLVQ's own bandwidth gives about as much.
+#: The median margin of a training point, divided by τ. RSLVQ's own σ² gives about as much.
 SHARPNESS = 4.0
 
 #: μ, the weight of least squares beside the cross-entropy.
 ANCHOR = 1e-3
 
-#: A direction of the unit columns that is shorter than this is rounding, and gets no weight.
+#: A smaller singular value of the normalised columns is rounding error, and is left out.
 SHORTEST = 1e-11
 
 
-def fit_weights(F: Matrix, T: Matrix, temperature: float) -> tuple[Matrix, Vector]:
+def fit_weights(
+    F: Matrix, T: Matrix, temperature: float, importance: Vector | None = None
+) -> tuple[Matrix, Vector]:
     r"""Return W, and the scores at the mean row of F, with which the columns F decide as T does.
 
-    .. math:: \min_Z\ -\sum_{ij} \operatorname{softmax}(T/\tau)_{ij}
+    .. math:: \min_Z\ -\sum_{ij} c_i \operatorname{softmax}(T/\tau)_{ij}
               \log \operatorname{softmax}(Z)_{ij} + \frac\mu2 \|Z - T/\tau\|^2,
               \qquad \tau Z = FW + \mathbf{1} b^\top
 
     Least squares alone spends as much on a hopeless rival's score as on a close race. The
     cross-entropy weighs just the close races, and the second term holds the other scores in
-    place. Both are least at :math:`Z = T/\tau`, so an exact fit stays exact.
+    place. Both are least at :math:`Z = T/\tau`, so an exact fit stays exact. Each point's
+    `importance` :math:`c_i` is 1 by default.
 
     >>> F = np.array([[0.0], [1.0], [5.0]])
     >>> W, at_mean = fit_weights(F, np.hstack([F - 1, 1 - F]), temperature=1.0)
@@ -39,26 +42,27 @@ def fit_weights(F: Matrix, T: Matrix, temperature: float) -> tuple[Matrix, Vecto
     U, singular, Vt = np.linalg.svd(columns, full_matrices=False)
     rank = np.count_nonzero(singular > SHORTEST)
     basis = np.column_stack([np.full(len(F), len(F) ** -0.5), U[:, :rank]])
-    V = temperature * _descend(basis, T / temperature)
+    c = np.ones(len(F)) if importance is None else importance
+    V = temperature * _descend(basis, T / temperature, c)
     W = (Vt[:rank].T / singular[:rank]) @ V[1:] / np.where(lengths > 0, lengths, np.inf)[:, None]
     return W, basis[0, 0] * V[0]
 
 
 def temperature(T: Matrix, units: Indices) -> float:
-    """Return τ: a share of the median margin by which a point's best unit beats all others."""
+    """Return τ: a share of the median lead of a point's best class over all others."""
     rivals = np.where(units == units[T.argmax(axis=1), None], -np.inf, T)
     margins = T.max(axis=1) - rivals.max(axis=1)
     return median_distance(margins[np.isfinite(margins)]) / SHARPNESS
 
 
-def _descend(basis: Matrix, goal: Matrix) -> Matrix:
+def _descend(basis: Matrix, goal: Matrix, c: Vector) -> Matrix:
     """Return the V for which Z = basis V has the least cost, starting from least squares."""
-    P, start = softmax(goal, axis=1), basis.T @ goal
+    P, start = c[:, None] * softmax(goal, axis=1), basis.T @ goal
 
     def cost_and_gradient(flat: Vector) -> tuple[float, Vector]:
         change = flat.reshape(start.shape)  # ‖Z − goal‖² is ‖change‖² and a constant
         log_Q = log_softmax(basis @ (start + change), axis=1)
-        gradient = basis.T @ (np.exp(log_Q) - P) + ANCHOR * change
+        gradient = basis.T @ (c[:, None] * np.exp(log_Q) - P) + ANCHOR * change
         return float(ANCHOR / 2 * flat @ flat - np.vdot(P, log_Q)), gradient.ravel()
 
     options = {"ftol": 0.0, "gtol": 1e-7, "maxiter": 500}

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._util.pipelines import final_step
 from kvq_ref._util.validation import check_count
-from kvq_ref.exemplars import Explanation
+from kvq_ref.exemplars import TOLERANCE, Explanation
 from kvq_ref.plotting._results import label_of
 from kvq_ref.plotting._style import PALETTE, axes
 
@@ -59,8 +59,8 @@ def size_curve(classifier: Any, *, ax: Axes | None = None) -> Axes:
     ax, dense = axes(ax), 100 * curve.dense_error
     ax.plot(curve.sizes, 100 * curve.errors, "o-", color=PALETTE[0], ms=4, label="small model")
     ax.axhline(dense, color="black", linewidth=1, label="dense model")
-    top = dense + 100 * curve.standard_error
-    ax.axhspan(dense, top, color="black", alpha=0.15, linewidth=0, label="one standard error")
+    top = dense + 100 * TOLERANCE
+    ax.axhspan(dense, top, color="black", alpha=0.15, linewidth=0, label="within one point of it")
     ax.axvline(curve.chosen, color=PALETTE[1], linestyle="--", label=f"chosen: {curve.chosen}")
     ax.set_xscale("log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

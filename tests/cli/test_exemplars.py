@@ -110,7 +110,7 @@ def test_a_gas_has_units_and_no_probabilities(run):
     small = saved(dense=fitted(KernelNeuralGas))
     FRAME.to_csv("new.csv")
     objects = json.loads(run("predict model.json new.csv --json"))["objects"]
-    assert objects[0] == {"name": NAMES[0], "class": small.predict(FRAME)[0]}
+    assert objects[0] == {"name": NAMES[0], "class": small.predict(FRAME)[0], "unusual": False}
     assert "probability" not in run("predict model.json new.csv --explain")
 
 

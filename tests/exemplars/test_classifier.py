@@ -7,12 +7,22 @@ import pandas as pd
 import pytest
 import sklearn
 from exemplar_cases import DISTANCES, FLOWERS, LABELS, NAMES, fitted, of_distances
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from kvq_ref import ExemplarClassifier, KernelGLVQ, KernelNeuralGas, KernelRSLVQ, data, distil
+from kvq_ref import (
+    DistanceKernel,
+    ExemplarClassifier,
+    KernelGLVQ,
+    KernelNeuralGas,
+    KernelRSLVQ,
+    data,
+    distil,
+)
+from kvq_ref.exemplars import CrossValidation
 
 
 @parametrize_with_checks(
@@ -49,24 +59,53 @@ def test_it_is_distil_after_a_fit_and_keeps_no_dense_model():
     assert len(pickle.dumps(classifier)) < DISTANCES.nbytes / 5
 
 
-def test_auto_takes_the_smallest_size_within_one_standard_error():
-    D, y = data.digits().matrix[:150:3, :150:3], data.digits().labels[:150:3]
+@pytest.mark.parametrize("weight", [None, "balanced"])
+def test_the_size_curve_is_scikit_learns_cross_validation(weight):
+    D, y = data.digits().matrix[:80:2, :80:2], data.digits().labels[:80:2]
+    dense = of_distances(first=DistanceKernel, class_weight=weight, batch_size=8)
 
     def error(model):  # the classes are in blocks, so dealing them out gives these folds
-        folds = PredefinedSplit(np.arange(len(y)) % 5)
-        return np.mean(cross_val_predict(model, D, y, cv=folds) != y)
+        guess = cross_val_predict(model, D, y, cv=PredefinedSplit(np.arange(len(y)) % 5))
+        return 1 - (balanced_accuracy_score if weight else accuracy_score)(y, guess)
 
-    classifier = ExemplarClassifier(of_distances()).fit(D, y)
-    curve, dense = classifier.size_curve_, error(of_distances())
-    errors = [error(ExemplarClassifier(of_distances(), size)) for size in curve.sizes]
-    assert (curve.dense_error, curve.errors.tolist()) == (dense, errors)
-    enough = curve.sizes[errors <= dense + np.sqrt(dense * (1 - dense) / len(y))]
-    assert 1 < enough[0] == curve.chosen == len(classifier.exemplars_) < curve.sizes[-1]
+    curve = ExemplarClassifier(dense).fit(D, y).size_curve_
+    assert curve.dense_error == pytest.approx(error(dense))
+    assert curve.errors[0] > 0.1
+    assert curve.errors[[0, 3]] == pytest.approx(
+        [error(ExemplarClassifier(dense, s)) for s in (1, 4)]
+    )
+
+
+def with_mistakes(counts, dense):
+    """Return folds of 100 points in two classes, where each size errs on its first few points."""
+    y = np.arange(100) % 2
+    folds = CrossValidation(KernelRSLVQ(epochs=1, batch_size=50), y[:, None], y)
+    folds.dense_wrong = np.arange(100) < dense
+    folds.try_sizes = lambda sizes: folds.wrong.update(
+        {s: np.arange(100) < counts(s) for s in sizes}
+    )
+    return folds
+
+
+@pytest.mark.parametrize(
+    ("counts", "chosen", "last"),
+    [
+        (lambda size: 5, 4, 8),  # never under two a class
+        (lambda size: 5 if size == 4 or size >= 7 else 20, 14, 16),  # 4 was only lucky
+        (lambda size: 20 if size < 3 else 10, 5 + 1, 31),  # no size reaches the dense model
+        (lambda size: max(45 - size, 5), 80, 80),  # each doubling helps, so the search goes on
+    ],
+)
+def test_auto_takes_the_first_size_that_is_reliably_good(counts, chosen, last):
+    curve = with_mistakes(counts, dense=5).size_curve()
+    assert (curve.chosen, curve.sizes[-1]) == (chosen, last)
 
 
 def test_auto_takes_classes_of_one_or_two_points():
     labels = np.array(["alone", "pair", "pair", *LABELS[3:]])
-    assert len(ExemplarClassifier().fit(FLOWERS, labels).classes_) == 5
+    assert (
+        len(ExemplarClassifier(KernelRSLVQ(epochs=1)).fit(FLOWERS[:20], labels[:20]).classes_) == 5
+    )
     with pytest.raises(ValueError, match="Every point has a class of its own"):
         ExemplarClassifier().fit(FLOWERS[:3], [0, 1, 2])
 

@@ -133,8 +133,8 @@ def test_any_damage_is_reported_with_the_files_name(sample, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "new.json").write_text('{"format": "kvq-ref exemplar model", "version": 2}')
-    with pytest.raises(ValueError, match=r"version 2 .* Upgrade kvq-ref"):
+    (tmp_path / "new.json").write_text('{"format": "kvq-ref exemplar model", "version": 3}')
+    with pytest.raises(ValueError, match=r"version 3 .* Upgrade kvq-ref"):
         ExemplarModel.load(tmp_path / "new.json")
 
 

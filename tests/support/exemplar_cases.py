@@ -17,9 +17,11 @@ DISTANCES = cdist(FLOWERS, FLOWERS, "minkowski", p=0.7)
 NAMES = [f"flower {number}" for number in range(len(FLOWERS))]
 
 
-def of_distances(kind=KernelRSLVQ, correction="clip", squared=False, **parameters):
+def of_distances(
+    kind=KernelRSLVQ, correction="clip", squared=False, first=DistanceConversion, **parameters
+):
     model = kind(kernel="precomputed", **{"epochs": 3, "random_state": 0, **parameters})
-    return make_pipeline(DistanceConversion(squared), SpectrumCorrection(correction), model)
+    return make_pipeline(first(squared=squared), SpectrumCorrection(correction), model)
 
 
 @cache
