@@ -1,4 +1,4 @@
-"""Fitted prototypes are a value. An estimator has one of two, which answer the same questions."""
+"""Fitted prototypes are a value. It is `Vectors` or an `Expansion`, with the same methods."""
 
 from kvq_ref._prototypes._access import (
     Prototypes,

@@ -1,4 +1,4 @@
-"""Between a value and an estimator's public attributes, which have the last word.
+"""Get the prototypes of an estimator as a value, and give it new ones.
 
 Users may assign or edit `coef_`, `prototypes_` and the like. So every result starts from
 `prototypes_of`, which builds the value from them as they are now.

@@ -22,7 +22,7 @@ from kvq_ref.spaces import feature_distances
 class Expansion:
     """Prototypes that are combinations of mapped training points, wⱼ = Σᵢ γⱼᵢ Φ(xᵢ).
 
-    The value owns its `coef`, and nobody can write to it. So what is derived from it stays true.
+    Its `coef` is a read-only copy, so the cached `norms` cannot go out of date.
 
     Attributes
     ----------

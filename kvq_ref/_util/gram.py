@@ -1,4 +1,8 @@
-"""Read a Gram matrix and a prototype's coefficients: once, however many prototypes share it."""
+"""Check a Gram matrix and a prototype's coefficients.
+
+Checking or factorising a matrix is slow, and `sparsify` hands the same one to a sparsifier for each
+prototype. Within ``with shared(gram)``, such work is done only once.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

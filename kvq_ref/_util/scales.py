@@ -1,4 +1,4 @@
-"""Typical sizes of a data set, from which every default with a unit is derived."""
+"""Typical sizes of a data set, from which the defaults follow that depend on its scale."""
 
 from collections.abc import Callable
 
@@ -68,7 +68,7 @@ def gram_spread(gram: Matrix, points: Indices) -> float:
 
 
 def distances_from(point: int, gram: Matrix) -> Vector:
-    """Return the size of the squared distance from one point of a Gram matrix to each."""
+    """Return |d| from one point of a Gram matrix to each. An indefinite one has some d < 0."""
     return np.abs(gram[point, point] - 2 * gram[point] + gram.diagonal())
 
 

@@ -131,7 +131,10 @@ def largest_entry(matrix: Array) -> float:
 
 
 def rounding(matrix: Array) -> float:
-    """Return the error that float32 explains. Distances such as 1 - cosine inherit that of 1."""
+    """Return how far float32 may have moved an entry.
+
+    Even small distances may have the rounding error of 1, if they were computed as 1 - cosine.
+    """
     largest = largest_entry(matrix)
     return min(1e-6 * max(largest, 1), 1e-3 * largest)
 

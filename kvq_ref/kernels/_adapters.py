@@ -12,7 +12,8 @@ from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._inner_product import Linear
 from kvq_ref.kernels._radial import Gaussian
 
-#: Inner products that are this many times the data's spread have lost as many of their digits.
+#: Data is far from the origin if its median's squared norm is this many times its spread. Distances
+#: computed from such inner products lose six digits.
 _FAR = 1e6
 
 
@@ -67,7 +68,10 @@ def feature_kernel(kernel: Any, X: Matrix) -> Kernel:
 
 
 def _takes_matrices(function: Callable[..., Any], row: Matrix) -> bool:
-    """Tell `SVC`'s convention from `KernelRidge`'s, on shapes that fit no formula for vectors."""
+    """Say whether a function takes two matrices, as for `SVC`, and not two vectors.
+
+    It is tried on matrices of such unequal shapes that a formula for vectors fails on them.
+    """
     rows = row.repeat(row.size + 1, axis=0)
     try:
         return np.shape(function(row, rows)) == (1, len(rows))

@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator, clone
 from kvq_ref._util.scales import sample, spread, squared_euclidean
 from kvq_ref._util.types import Array, Matrix
 from kvq_ref._util.validation import check_finite, check_positive
-from kvq_ref.kernels._check import predates, require_derivative
+from kvq_ref.kernels._differences import derivative_error, points_in
 from kvq_ref.kernels._domains import Domain, Everywhere
 
-#: What follows from what. A faster or more exact form holds only for the sources that it knew.
-_SOURCES = {
+#: Each of these is derived from the methods in its list. If a subclass overrides one of those, the
+#: faster form that it would inherit belongs to another kernel, so it gets the general form back.
+_DERIVED_FROM = {
     "universal": ["value"],
     "gram_table": ["value"],
     "pair_distance": ["value"],
@@ -27,13 +28,18 @@ _SOURCES = {
 }
 
 
+def _is_outdated(cls: type, name: str, source: str) -> bool:
+    """Say whether `source` was overridden further down the class tree than `name`."""
+    return name not in next(vars(base) for base in cls.__mro__ if {name, source} & set(vars(base)))
+
+
 class Kernel(BaseEstimator):
     """The base of all kernels. A new one defines :meth:`value` and :meth:`derivative`.
 
     Both take arrays whose last axis holds the features and whose other axes broadcast, so write
     ``np.vecdot(v, w)`` for the inner product. All else follows from these two. A subclass may
     bring faster or more exact forms of the ``pair_`` and ``_table`` methods; one that overrides
-    `value` loses those of its parent, which belong to another kernel.
+    `value` does not inherit its parent's, since they belong to another kernel.
 
     Calling the kernel, :meth:`squared_distance` and :meth:`distance_gradient` check their input.
     The other methods are the bare formulas, for code that has checked it already. Two kernels are
@@ -64,8 +70,8 @@ class Kernel(BaseEstimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for name, sources in _SOURCES.items():
-            if any(predates(cls, name, source) for source in sources):
+        for name, sources in _DERIVED_FROM.items():
+            if any(_is_outdated(cls, name, source) for source in sources):
                 setattr(cls, name, vars(Kernel)[name])
 
     def __eq__(self, other: Any) -> bool:
@@ -213,6 +219,21 @@ class BandwidthKernel(Kernel):
                 f"{type(self).__name__}(bandwidth=1.0), or use the kernel_ of a fitted model."
             )
         check_positive("The kernel's bandwidth", self.bandwidth)
+
+
+def require_derivative(kernel: Kernel, X: Matrix) -> None:
+    """Refuse a subclass whose inherited derivative does not fit its own value on these points."""
+    if not _is_outdated(type(kernel), "derivative", "value"):
+        return
+    points = np.unique(X, axis=0)
+    some = points[:: len(points) // 6 + 1] if len(points) > 1 else points_in(kernel.domain)
+    try:
+        derivative_error(kernel.for_data(some), some)
+    except AssertionError as error:
+        raise ValueError(
+            f"{type(kernel).__name__} overrides value, and the derivative that it inherits does "
+            "not fit that. Define derivative(v, w) too, or use a Kernel* model, which needs none."
+        ) from error
 
 
 def all_pairs(formula: Callable[[Array, Array], Array], X: Matrix, Y: Matrix) -> Matrix:

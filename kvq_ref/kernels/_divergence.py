@@ -34,7 +34,7 @@ class JensenShannon(BandwidthKernel):
         return np.exp(-_divergence(v, w) / self.bandwidth)
 
     def derivative(self, v: Array, w: Array) -> Array:
-        k = JensenShannon.value(self, v, w)  # not a subclass's value, which may build on this one
+        k = JensenShannon.value(self, v, w)  # self.value could be that of a subclass
         return -k[..., None] / (2 * self.bandwidth) * _log_share(w, v)
 
     def pair_distance(self, v: Array, w: Array) -> Array:
@@ -62,8 +62,9 @@ class JensenShannon(BandwidthKernel):
 def _divergence_stiffness(X: Matrix) -> float:
     """Return the typical ``|∂JS/∂w|² / 4 JS``, the curvature of JS along its own gradient.
 
-    JS is far steeper in small entries than in large ones. The steepest direction would let one
-    empty bin stall all learning, and the mean one makes the small entries overshoot.
+    This sizes the steps. JS curves far more in small entries than in large ones. With its largest
+    curvature, one nearly empty bin would make all steps tiny; with its mean, small entries would
+    overshoot.
     """
     points = sample(X)
     squares = all_pairs(lambda v, w: (_log_share(w, v) ** 2).sum(axis=-1) / 4, points, points)

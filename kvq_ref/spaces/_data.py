@@ -73,9 +73,9 @@ class DataSpace:
     def move(self, point: Any, gradient: Vector, rate: float) -> None:
         r"""Take the step above: `gradient` is :math:`g` and `rate` is :math:`\varepsilon`."""
         if gradient.ndim == 2:
-            i, j = gradient.nonzero()
-            in_w = self.kernel.pair_gradient(self.X[point[i]], self.prototypes[j])
-            self._add_steps(j, -rate * gradient[i, j, None] * in_w)
+            i, rows = gradient.nonzero()
+            in_w = self.kernel.pair_gradient(self.X[point[i]], self.prototypes[rows])
+            self._add_steps(rows, -rate * gradient[i, rows, None] * in_w)
             return
         j = moving(gradient, self.prototypes)
         w = self.prototypes[j]

@@ -110,7 +110,7 @@ class FeatureSpace:
         H *= rest
         H += a.T @ K[points]
         if self.convex:
-            (clipped,) = (gamma < 0).any(axis=0).nonzero()
+            clipped = np.flatnonzero(gamma.min(axis=0) < 0)
             H -= gamma[:, clipped].clip(max=0) @ K[clipped]
             gamma[:, clipped] = gamma[:, clipped].clip(min=0)
             totals = gamma.sum(axis=1, keepdims=True)
