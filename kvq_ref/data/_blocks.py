@@ -1,21 +1,17 @@
 """Read new objects for a trained model, which knows the columns and the classes to expect."""
 
-import re
 from collections.abc import Collection
 from itertools import compress
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kvq_ref._util.numbering import number_order
-from kvq_ref._util.types import Mask, Matrix
-from kvq_ref.data._checks.cells import MISSING, is_word, to_number
-from kvq_ref.data._checks.columns import is_counting, some
+from kvq_ref._util.types import Matrix
+from kvq_ref.data._checks.cells import MISSING, to_number
+from kvq_ref.data._checks.columns import is_counting
+from kvq_ref.data._checks.matrices import summary_rows
 from kvq_ref.data._checks.names import are_automatic, number_in, positions
-from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Column, Contents, Request, doubt
+from kvq_ref.data._contents import NAME_WORDS, Contents, Request, doubt
 from kvq_ref.data._reading import FilePath, read_files, reading_line
-
-_SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 class Block(NamedTuple):
@@ -33,8 +29,6 @@ def load_block(
     columns: Collection[str] = (),
     width: Collection[int] = (),
     classes: Collection[Any] = (),
-    labels: FilePath | None = None,
-    label_column: str | int | None = None,
     **options: Any,
 ) -> Block:
     """Read new objects: their proximities to training points, or their features.
@@ -42,7 +36,8 @@ def load_block(
     `columns` holds the names of the columns that matter, `width` each number of columns that will
     do, and `classes` the model's classes. The other arguments are those of :func:`load`.
     """
-    roles = {} if labels is None and label_column is None else {"labels": label_column}
+    labels, column = options.pop("labels", None), options.pop("label_column", None)
+    roles = {} if labels is None and column is None else {"labels": column}
     request = Request("block", roles, columns=frozenset(columns), widths=width, **options)
     contents = read_files(path, labels, request)
     truth = _true_classes(contents, [str(each) for each in classes])
@@ -50,49 +45,44 @@ def load_block(
         contents.matrix, truth = contents.matrix.T, []
         contents.names, contents.headings = contents.headings, contents.names
         contents.notes.append("an object in each column")
-    is_object = ~_are_summaries(contents)
-    contents.matrix = contents.matrix[is_object]
-    names, truth = (tuple(compress(each, is_object)) for each in (contents.names, truth))
     headings = _match_columns(contents, [*columns])
-    reading = reading_line(path, contents, "values")
-    names = () if are_automatic(names) else names
-    return Block(contents.matrix, names or None, headings, reading, truth or None)
+    outcome = "Such rows were left out. If one is an object, give it another name or place."
+    is_object = ~summary_rows(contents.matrix, contents.names, outcome)
+    contents.matrix = contents.matrix[is_object]
+    contents.names = list(compress(contents.names, is_object))
+    names = tuple(contents.names) if contents.has_names else None
+    reading, labels = reading_line(path, contents, "values"), tuple(compress(truth, is_object))
+    return Block(contents.matrix, names, tuple(headings) or None, reading, labels or None)
 
 
-def _match_columns(contents: Contents, wanted: list[str]) -> tuple[str, ...] | None:
+def _match_columns(contents: Contents, wanted: list[str]) -> list[str]:
     """Sort numbered columns. Return the header in the model's spelling, unless it says nothing."""
     headings = list(contents.headings)
     if order := number_order(headings):
         contents.matrix, headings = contents.matrix[:, order], [headings[i] for i in order]
-    numbers = [*map(number_in, headings)] if not order else []
-    places = positions(wanted, headings) or positions(wanted, numbers)  # R writes X17 or V17.
-    for name, place in zip(wanted, places or [], strict=False):
-        headings[place] = name
+    numbers = [] if order else [*map(number_in, headings)]  # R calls column 17 X17 or V17.
+    if places := positions(wanted, headings) or positions(wanted, numbers):
+        spelling = dict(zip(places, wanted, strict=True))
+        return [spelling.get(place, heading) for place, heading in enumerate(headings)]
     is_unrelated = are_automatic(wanted) and set(wanted).isdisjoint(headings)
-    return (
-        tuple(headings) or None if places or not (are_automatic(headings) or is_unrelated) else None
-    )
+    return [] if are_automatic(headings) or is_unrelated else headings
 
 
 def _true_classes(contents: Contents, classes: list[str]) -> list[str]:
     """Return the column of labels that was asked for, or else one that mostly holds `classes`."""
-    by_number = {to_number(name): name for name in classes if not is_word(name)}
 
-    def spelt(cell: str) -> str:
-        other = "" if cell.lower() in MISSING else by_number.get(to_number(cell), cell)
-        return cell if cell in classes else other
+    def key(cell: str) -> float | str:
+        return cell.casefold() if (number := to_number(cell)) is None else number
 
-    def holds_classes(column: Column) -> bool:
-        cells = [cell for cell in map(spelt, column.cells) if cell]
-        could = column.heading in LABEL_WORDS or not (column.role and are_automatic(column.cells))
-        is_known = 2 * sum(cell in classes for cell in cells) >= len(cells) > 0
-        return could and is_known and column.heading not in NAME_WORDS
-
-    asked = [column for column in contents.side if column.role == "labels"]
-    for column in asked or filter(holds_classes, contents.side):
-        contents.names = () if column.cells == contents.names else contents.names
-        contents.notes += [] if asked else [f"true classes in {column.place}"]
-        return list(map(spelt, column.cells))
+    known = {key(name): name for name in classes} | dict.fromkeys(MISSING, "")
+    for column in sorted(contents.side, key=lambda c: (c.role != "labels", c.role == "names")):
+        cells = [cell if cell in classes else known.get(key(cell), cell) for cell in column.cells]
+        is_known = 2 * sum(cell in classes for cell in cells) >= sum(map(bool, cells)) > 0
+        are_names = column.heading in NAME_WORDS or (column.role and are_automatic(column.cells))
+        if column.role == "labels" or (is_known and not are_names):
+            contents.names = () if column.cells == contents.names else contents.names
+            contents.notes += [f"true classes in {column.place}"] * (column.role != "labels")
+            return cells
     return []
 
 
@@ -109,17 +99,3 @@ def _is_transposed(contents: Contents, wanted: list[str], widths: Collection[int
             doubt("The rows have the training points' names. If each column is an object, name it.")
     only_height_fits = height in widths and width not in widths
     return only_height_fits and (width == 1 or (in_rows and has_no_other_rows))
-
-
-def _are_summaries(contents: Contents) -> Mask:
-    """Find the rows that are called Total or the like, and a last one that is the others' sum."""
-    matrix, names = contents.matrix, contents.names or range(1, len(contents.matrix) + 1)
-    found = np.array([bool(_SUMMARY.fullmatch(str(name))) for name in names])
-    if len(matrix) > 3 and np.count_nonzero(matrix[-1]) > 1:
-        found[-1] |= np.allclose(matrix[-1], matrix[:-1].sum(axis=0), rtol=1e-4, atol=0)
-    if found.any():
-        doubt(
-            f"Row {some([*compress(names, found)])} sums up the others, and was left out. If it is "
-            "an object, give it another name or place."
-        )
-    return found

@@ -7,6 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from kvq_ref._util.types import Matrix
+from kvq_ref.data._checks.names import are_automatic
 
 #: The most points that a data set may have. Their matrix takes 800 MB.
 MAX_POINTS = 10_000
@@ -63,6 +64,10 @@ class Contents:
     skipped: dict[int, str] = field(default_factory=dict)  # the text of each line, by its number
     side: list[Column] = field(default_factory=list)
     is_ordered: bool = True  # False if the file does not show the order of its points
+
+    @property
+    def has_names(self) -> bool:
+        return bool(self.names) and not are_automatic(self.names)
 
 
 def check_size(*shape: int) -> None:

@@ -1,16 +1,19 @@
 """A matrix, with its labels, that has been checked."""
 
+import unicodedata
 from dataclasses import dataclass, field
-from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kvq_ref._util.types import Array, Labels, Mask, Matrix
 from kvq_ref._util.validation import check_choice, check_finite
-from kvq_ref.data._checks.labels import check_classes, check_labels
+from kvq_ref.data._checks.cells import is_zero_padded, to_number
 from kvq_ref.data._checks.matrices import KINDS, check_matrix
-from kvq_ref.data._checks.names import check_names
+from kvq_ref.data._checks.names import as_text, check_names
+from kvq_ref.data._contents import doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,25 +67,64 @@ class Dataset:
         if not isinstance(self.name, str):
             raise ValueError("name must be text. The order is Dataset(name, matrix, labels).")
         check_choice("kind", self.kind, KINDS)
-        keep = partial(object.__setattr__, self)
-        keep("matrix", check_matrix(self.matrix, self.kind))
-        count = len(self.matrix)
+        matrix = check_matrix(self.matrix, self.kind)
+
+        def keep(name: str, values: Any) -> None:
+            if len(values) != len(matrix):
+                raise ValueError(f"There are {len(values)} {name} for {len(matrix)} points.")
+            object.__setattr__(self, name, values)
+
+        keep("matrix", matrix)
         if self.labels is not None:
             keep("labels", check_labels(self.labels))
-            check_classes(self.labels, count)
+            _check_classes(self.labels)
         if self.groups is not None:
-            keep("groups", groups := check_labels(self.groups, "group"))
-            if len(groups) != count:
-                raise ValueError(f"There are {len(groups)} groups for {count} points.")
+            keep("groups", check_labels(self.groups, "group"))
         if self.is_test is not None:
-            keep("is_test", is_test := np.asarray(self.is_test))
-            if is_test.dtype != bool or is_test.shape != (count,):
-                raise ValueError(f"is_test must be True or False for each of the {count} points.")
-            if is_test.all() or not is_test.any():
-                raise ValueError("The split needs both training points and test points.")
+            keep("is_test", is_test := np.ravel(self.is_test))
+            if is_test.dtype != bool or is_test.all() or not is_test.any():
+                raise ValueError("A split must mark some points True (test), and the rest False.")
         if self.names is not None:
-            keep("names", check_names(self.names, count))
+            keep("names", check_names(self.names))
         if self.images is not None:
-            keep("images", images := check_finite("images", self.images))
-            if images.ndim != 3 or len(images) != count:
-                raise ValueError(f"images must have the shape ({count}, height, width).")
+            if (images := check_finite("images", self.images)).shape[:-2] != (len(matrix),):
+                raise ValueError(f"images must have the shape ({len(matrix)}, height, width).")
+            keep("images", images)
+
+
+def check_labels(values: ArrayLike, what: str = "label") -> Labels:
+    """Return labels as integers if all are whole numbers, else as floats, else as text."""
+    array: Any = np.ma.asarray(values, dtype=object)
+    if array.ndim == 0 or array.size != max(array.shape):
+        raise ValueError(f"The {what}s must form one row or one column, not {array.shape}.")
+    labels = array.ravel().tolist()
+    texts = [as_text(x) if isinstance(x, str | bytes | Real | np.bool_) else "" for x in labels]
+    for point, text in enumerate(texts):
+        if text in ("", "nan", "inf", "-inf"):
+            raise ValueError(
+                f"The {what} of point {point + 1} (counted from 1) is missing: it is "
+                f"{labels[point]!r}. Give it a number or a text, or drop that point."
+            )
+    parsed = [to_number(text) for text in texts]
+    numbers = np.array(parsed, dtype=np.float64)
+    if None in parsed or any(map(is_zero_padded, texts)) or np.any(np.abs(numbers) >= 2**53):
+        return np.array(texts, dtype=str)
+    if np.all(numbers == np.round(numbers)):
+        return numbers.astype(np.int64)
+    # As numbers, the codes 1.1 and 1.10 would become one class.
+    return numbers if len(set(parsed)) == len(set(texts)) else np.array(texts, dtype=str)
+
+
+def _check_classes(labels: Labels) -> None:
+    """Ask for two or more classes, and warn of a class that may be a typing error."""
+    classes, sizes = np.unique(labels.astype(str), return_counts=True)
+    if len(classes) < 2:
+        raise ValueError(f"Every label is {classes[0]}, but at least two classes are needed.")
+    spellings: dict[str, str] = {}
+    for text in classes.tolist():
+        plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if (first := spellings.setdefault(plain, text)) != text:
+            doubt(f"The labels {first!r} and {text!r} look alike, but they are two classes.")
+    words = [index for index, text in enumerate(classes) if to_number(text) is None]
+    if len(classes) > 2 and sizes[words].tolist() == [1]:
+        doubt(f"All labels are numbers but one, {classes[words].item()!r}, which is its own class.")

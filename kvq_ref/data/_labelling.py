@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from kvq_ref.data._checks.cells import MISSING, is_spreadsheet_error, is_word
+from kvq_ref.data._checks.cells import MISSING, is_spreadsheet_error
 from kvq_ref.data._checks.columns import all_differ, are_codes, could_be_labels, repeats, some
-from kvq_ref.data._checks.labels import check_labels
-from kvq_ref.data._checks.names import are_automatic, are_numbering, check_names, positions
+from kvq_ref.data._checks.names import are_automatic, are_numbering, only_in, positions
 from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Column, Contents, doubt
+from kvq_ref.data._dataset import check_labels
 
 CHOOSE = "Choose with --label-column (label_column=)."
 
@@ -24,11 +24,12 @@ _YES, _NO = {"1", "1.0", "true", "yes"}, {"0", "0.0", "false", "no"}
 def label_candidates(columns: list[Column]) -> list[Column]:
     """Go by what the user said, then by the headings, and then by the values that recur."""
     free = [c for c in columns if not c.role and c.heading not in NAME_WORDS]
+    mixed = [c for c in free if 1 < len(set(c.cells)) < len(c.cells)]
     return (
         [c for c in columns if c.role == "labels"]
         or [c for c in free if c.heading in LABEL_WORDS]
-        or [c for c in free if repeats(c.cells) and len(set(c.cells)) > 1]
-        or [c for c in free if not all_differ(c.cells)]
+        or [c for c in mixed if repeats(c.cells)]
+        or mixed
     )
 
 
@@ -38,11 +39,11 @@ def choose_labels(candidates: list[Column], others: list[Column]) -> None:
         places = " or ".join(c.place for c in candidates[:8])
         raise ValueError(f"The labels could be in {places}. {CHOOSE}")
     for chosen in candidates:
-        is_sure, chosen.role = chosen.role or chosen.heading in _SURE, "labels"
-        for rival in [c for c in others if not (is_sure or c.role) and could_be_labels(c.cells)][
-            :1
-        ]:
-            doubt(f"The labels were read from {chosen.place}, not from {rival.place}. {CHOOSE}")
+        is_sure = chosen.role or chosen.heading in _SURE
+        chosen.role = "labels"
+        rivals = [c for c in others if not c.role and could_be_labels(c.cells)]
+        if rivals and not is_sure:
+            doubt(f"The labels were read from {chosen.place}, not from {rivals[0].place}. {CHOOSE}")
 
 
 def best_names(columns: list[Column]) -> list[Column]:
@@ -93,17 +94,16 @@ def in_test_part(split: Column) -> list[bool]:
 
 def match_labels(contents: Contents, columns: list[Column], source: str) -> None:
     """Give `contents` those columns of a label file that have a role, in its points' order."""
-    if not (labels := next((c for c in columns if c.role == "labels"), None)):
-        raise ValueError("No column is left for the labels. Add one.")
-    keys = [c for c in best_names(columns) if c is not labels and len(c.cells) == len(labels.cells)]
-    keys = [
-        c for c in keys if c.heading in NAME_WORDS or (are_codes(c.cells) and not repeats(c.cells))
-    ]
-    order, how = _by_name(contents, keys) or _by_position(contents, keys, len(labels.cells))
+    chosen = [c for c in columns if c.role]
+    if len({len(c.cells) for c in chosen}) != 1 or all(c.role != "labels" for c in chosen):
+        raise ValueError("The labels need a column, and groups or a split one just as long.")
+    count = len(chosen[0].cells)
+    rare = [c for c in columns if are_codes(c.cells) and not repeats(c.cells)]
+    keys = [c for c in best_names(columns) if c in rare or c.heading in NAME_WORDS]
+    keys = [c for c in keys if c.role != "labels" and len(c.cells) == count]
+    order, how = _by_name(contents, keys) or _by_position(contents, keys, count)
     contents.side = []
-    for c in (c for c in columns if c.role):
-        if len(c.cells) != len(labels.cells):
-            raise ValueError(f"{c.place} must have a value for each label.")
+    for c in chosen:
         lines = [c.lines[i] for i in order if c.lines]
         contents.side.append(replace(c, cells=[c.cells[i] for i in order], lines=lines))
         start = f" from line {c.lines[0]}" if c.lines else ""
@@ -113,7 +113,7 @@ def match_labels(contents: Contents, columns: list[Column], source: str) -> None
 def _by_name(contents: Contents, keys: list[Column]) -> tuple[list[int], str] | None:
     """Return each point's row in the label file, by whichever key holds the matrix's names."""
     real = [key for key in keys if not are_automatic(key.cells)]
-    if real and (not contents.names or are_automatic(contents.names)):
+    if real and not contents.has_names:
         contents.names = _listed_names(contents, real[0]) or contents.names
     points = contents.names
     # Row numbers say nothing about which labels of a longer list are meant.
@@ -123,30 +123,32 @@ def _by_name(contents: Contents, keys: list[Column]) -> tuple[list[int], str] | 
         if any(other != order for other in orders.values()):
             doubt(f"The matrix's names are in {' and '.join(orders)}. The first was used.")
         return order, f"by the names in {place}"
-    if real and points and all_differ(points) and not are_automatic(points):
-        closest = max(real, key=lambda key: len(set(key.cells) & set(points))).cells
-        names = set(check_names(closest, len(closest)))
-        lacking, unused = sorted(set(points) - names), sorted(names - set(points))
+    if real and contents.has_names and all_differ(points):
+        names = max(real, key=lambda key: len(set(key.cells) & set(points))).cells
         raise ValueError(
-            f"Labels are matched by name, but this file has none for {some(lacking)}. It has "
-            f"{some(unused) or 'no names'} that the matrix has not. Use the same names in both."
+            f"Labels are matched by name, but this file has none for {only_in(points, names)}. It "
+            f"has {only_in(names, points)} that the matrix has not. Use the same names in both. "
+            "If the matrix has two columns of names, use --drop-columns (drop_columns=) on one."
         )
     return None
 
 
 def _listed_names(contents: Contents, key: Column) -> list[str]:
     """Return the label file's names in the order in which skipped lines list them, as MEGA's do."""
-    known, count = set(filter(is_word, key.cells)), len(contents.matrix)
-    skipped = " ".join(text for _, text in sorted(contents.skipped.items()))
-    words = re.findall(r"[^\s#,;'\"]+", skipped)
-    listed = [word for word in words if word in known][-count:]  # A title may mention some first.
-    if count / 2 < len(set(listed)) < count:
+    known, count = {name.replace("_", " "): name for name in key.cells}, len(contents.matrix)
+    text = "\n".join(line for _, line in sorted(contents.skipped.items())).replace("_", " ")
+    any_name = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+    found = re.findall(rf"(?<![\w.])(?:{any_name})(?![\w.])", text)
+    listed = [known[name] for name in found[-count:]]  # the last ones: a title may mention some
+    if len(set(listed)) <= count / 2:
+        return []
+    if len(set(listed)) < count:
         raise ValueError(
             f"The lines above the matrix list only {len(set(listed))} of these names, for {count} "
             "points. Use the same names in both files, or put each name before its row."
         )
-    contents.notes += ["names in the skipped lines"] * (len(set(listed)) == count)
-    return listed if len(set(listed)) == count else []
+    contents.notes.append("names in the skipped lines")
+    return listed
 
 
 def _by_position(contents: Contents, keys: list[Column], count: int) -> tuple[list[int], str]:
@@ -160,7 +162,7 @@ def _by_position(contents: Contents, keys: list[Column], count: int) -> tuple[li
     real = [key.cells for key in keys if not are_automatic(key.cells)]
     if len(real) == 1 and are_numbering(real[0]):
         raise ValueError("The labels are numbered out of order. Sort them as the matrix's rows.")
-    if real and (not contents.names or are_automatic(contents.names)):
+    if real and not contents.has_names:
         contents.names = real[0]
         doubt(
             f"The labels have names ({some(real[0], 3)}) and the matrix has none, so they were "

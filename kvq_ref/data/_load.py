@@ -5,11 +5,9 @@ from typing import Any
 
 from kvq_ref._util.types import Labels, Matrix
 from kvq_ref._util.validation import check_choice
-from kvq_ref.data._checks.labels import check_labels
-from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features
-from kvq_ref.data._checks.names import are_automatic
+from kvq_ref.data._checks.matrices import KINDS, check_matrix, doubt_features, summary_rows
 from kvq_ref.data._contents import Request
-from kvq_ref.data._dataset import Dataset
+from kvq_ref.data._dataset import Dataset, check_labels
 from kvq_ref.data._labelling import filled, in_test_part, plausible_labels
 from kvq_ref.data._reading import FilePath, opened, read_files, read_label_file, reading_line
 
@@ -47,7 +45,7 @@ def load(
     group_column, split_column : str or int, optional
         The columns, beside the labels, that give `Dataset.groups` and `Dataset.is_test`.
     require_labels : bool
-        If False, a file without labels gives a data set whose labels are None.
+        If False, a file without labels, or with one class, gives None as the labels.
 
     Examples
     --------
@@ -66,6 +64,8 @@ def load(
     readers = {"labels": plausible_labels, "groups": filled, "split": in_test_part}
     with opened(labels or path):
         found: Any = {c.role: readers[c.role](c) for c in contents.side if c.role in readers}
+    if not require_labels and len(set(found.get("labels", ()))) == 1:
+        del found["labels"]
     with opened(path) as file:
         if require_labels and "labels" not in found:
             check_matrix(contents.matrix, kind)  # If it is wrong, that may be why.
@@ -79,7 +79,7 @@ def load(
             contents.matrix,
             found.get("labels"),
             kind,
-            names=None if are_automatic(contents.names) else tuple(contents.names) or None,
+            names=tuple(contents.names) if contents.has_names else None,
             feature_names=tuple(contents.headings) or None if kind == "vectors" else None,
             reading=reading_line(file, contents, kind),
             groups=found.get("groups"),
@@ -87,6 +87,7 @@ def load(
         )
     if kind == "vectors":
         doubt_features(data.matrix, data.feature_names, data.labels)
+        summary_rows(data.matrix, contents.names, "If it is no point, delete it.")
     return data
 
 

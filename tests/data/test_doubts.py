@@ -186,3 +186,9 @@ def test_one_accent_at_the_end_of_a_long_file(tmp_path, encoding, name):
     rows = [f"p{i},{i / 7},{'ab'[i % 2]}" for i in range(1000)] + [f"{name},0.5,a"]
     (tmp_path / "a.csv").write_text("\n".join(rows), encoding=encoding)
     assert load(tmp_path / "a.csv", kind="vectors").names[-1] == name
+
+
+def test_a_total_below_vectors(written):
+    file = written("name,u,v/a,0.5,1.5/b,0.7,1.1/c,0.1,0.2/Total,1.3,2.8")
+    with pytest.warns(UserWarning, match="'Total' sums up the others"):
+        load(file, kind="vectors", require_labels=False)

@@ -53,7 +53,7 @@ def test_spellings_of_a_split(written, heading, cells):
     [
         ("0 1 0 1", {"split_column": "part"}, "Write train or test"),
         ("train valid train test", {"split_column": "part"}, "has 'valid'"),
-        ("train train train train", {"split_column": "part"}, "both training points and test"),
+        ("train train train train", {"split_column": "part"}, "must mark some points"),
         ("p NA q q", {"group_column": "part"}, "line 3, column 'part' is missing"),
         ("p p q q", {"group_column": "patient"}, "No columns are headed 'patient'"),
         ("p p q q", {"group_column": 3, "label_column": "part"}, "a column of their own"),

@@ -111,3 +111,21 @@ def test_a_large_workbook_is_refused_by_its_stated_range(tmp_path):
 )
 def test_tabs_beside_spaces(written, text):
     assert read_matrix(written(text), "distances").tolist() == DISTANCES
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["```csv/u,v/0.5,1/0.7,2/```", "u,v,class/0.5,1,a/0.7,2,a"],
+)
+def test_a_code_fence_is_no_point_and_one_class_gives_no_labels(written, text):
+    data = load(written(text), kind="vectors", require_labels=False)
+    assert (data.matrix.tolist(), data.labels) == ([[0.5, 1], [0.7, 2]], None)
+
+
+def test_a_constant_remark_is_no_rival_to_the_labels(written):
+    labels = written("kind,seen/x,yes/y,yes/x,yes", "labels.csv")
+    assert load(written("0 1 2/1 0 3/2 3 0"), labels, "distances").labels.tolist() == list("xyx")
+
+
+def test_a_column_is_found_in_any_letter_case(written):
+    assert read_labels(written("ID,SITE,KIND/p,a,x/q,a,y/r,b,y"), label_column="kind")[0] == "x"

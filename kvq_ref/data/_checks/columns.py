@@ -56,7 +56,8 @@ def find_column(asked: str | int, header: Sequence[str], width: int, margin: int
         if not margin < int(asked) <= margin + width:
             raise ValueError(f"There is no column {asked}; they count from 1 to {margin + width}.")
         return int(asked) - 1 - margin
-    if header.count(asked) != 1:
+    headed = [index for index, cell in enumerate(header) if cell.lower() == asked.lower()]
+    if len(headed := [index for index in headed if header[index] == asked] or headed) != 1:
         found = f"The header has {some(header, 8)}." if header else "Give its number, from 1."
-        raise ValueError(f"{header.count(asked) or 'No'} columns are headed {asked!r}. {found}")
-    return header.index(asked)
+        raise ValueError(f"{len(headed) or 'No'} columns are headed {asked!r}. {found}")
+    return headed[0]

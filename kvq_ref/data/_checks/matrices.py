@@ -1,5 +1,6 @@
 """What each kind of matrix must look like."""
 
+import re
 from collections.abc import Sequence
 from math import isqrt, prod
 from typing import Any
@@ -9,12 +10,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
-from kvq_ref._util.types import Labels, Mask, Matrix
+from kvq_ref._util.types import Labels, Mask, Matrix, Vector
 from kvq_ref._util.validation import ASYMMETRY_TOLERANCE, asymmetry, largest_entry, rounding
 from kvq_ref.data._contents import FEWEST_TO_DOUBT, Request, check_size, doubt
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")
+
+_SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 def check_matrix(values: ArrayLike, kind: str) -> Matrix:
@@ -49,16 +52,17 @@ def as_matrix(values: ArrayLike, kind: str, diagonal: float | None = None) -> Ma
         raise ValueError(f"The matrix must hold numbers only ({error}).") from None
     matrix = np.asarray(np.ma.filled(numbers, np.nan), order="C")
     if shape != matrix.shape:
-        _doubt_condensed(matrix.ravel() == (diagonal or 0), shape[0])
+        _doubt_condensed(matrix.ravel(), shape[0], diagonal or 0)
         np.fill_diagonal(matrix := squareform(matrix.ravel()), diagonal or 0)
     return matrix
 
 
-def _doubt_condensed(is_self: Mask, count: int) -> None:
-    """Warn if the entries that equal the diagonal's value stand where a diagonal's would."""
-    lower, side = np.arange(1, count).cumsum() - 1, isqrt(len(is_self))
-    square = is_self[:: side + 1] if side**2 == len(is_self) else [False]
-    if is_self[lower].all() or is_self[::-1][lower].all() or all(square):
+def _doubt_condensed(flat: Vector, count: int, diagonal: float) -> None:
+    """Warn if the first entry recurs just where the diagonal of a flattened matrix would."""
+    same, row_ends, side = flat == flat[0], np.arange(1, count).cumsum() - 1, isqrt(len(flat))
+    is_square = side**2 == len(flat) and same[:: side + 1].all()
+    is_no_chance = flat[0] == diagonal or (count > 4 and same.sum() < count)
+    if is_no_chance and (is_square or same[row_ends].all() or same[::-1][row_ends].all()):
         doubt(
             f"The vector was read as the pairs of {count} points, but it seems to hold the "
             "diagonal of a smaller matrix. If so, leave that out, or save a line for each row."
@@ -136,6 +140,17 @@ def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels |
             f"Feature {repr(names[index]) if names else index + 1} looks like {what}, and may give "
             "the class away. If it is no measurement, use --drop-columns (drop_columns=)."
         )
+
+
+def summary_rows(matrix: Matrix, names: Sequence[str], outcome: str) -> Mask:
+    """Find, and warn of, rows called Total or the like, and a last row that is the others' sum."""
+    names = names or [str(row + 1) for row in range(len(matrix))]
+    found = np.array([bool(_SUMMARY.fullmatch(name)) for name in names])
+    if len(matrix) > 3 and np.count_nonzero(matrix[-1]) > 1:
+        found[-1] |= np.allclose(matrix[-1], matrix[:-1].sum(axis=0), rtol=1e-4, atol=0)
+    if found.any():
+        doubt(f"It seems that row {names[found.argmax()]!r} sums up the others. {outcome}")
+    return found
 
 
 def _similarities(matrix: Matrix) -> Matrix:

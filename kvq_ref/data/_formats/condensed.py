@@ -15,7 +15,7 @@ def condensed_contents(text: Text, request: Request) -> Contents | None:
     body = [cells for cells in text.sample[1:] if not all(map(is_word, cells))]
     is_numbered = len(text.sample) > 3 and is_counting(["".join(c[:1]) for c in text.sample[1:]])
     is_column = len(body) > 1 and all(len(cells) == 1 + is_numbered for cells in body)
-    if not is_column and (len(text.sample) > 1 or len(text.sample[0]) < 3):
+    if not is_column and (len(text.sample) > 1 or sum(not is_word(c) for c in text.sample[0]) < 2):
         return None
     mark = text.delimiter.strip(" ") or "."  # Spaces may be padding.
     size = text.length - HEAD if is_column else next(text.lines())[1].count(mark)

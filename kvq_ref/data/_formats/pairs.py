@@ -78,7 +78,7 @@ def _is_list(sample: list[list[str]], length: int, request: Request) -> bool:
 
 
 def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np.ndarray) -> Matrix:
-    """Return the symmetric matrix with each row's value at its (i, j), and NaN elsewhere."""
+    """Put each row's value at (i, j), and at (j, i) unless that has its own. The rest is NaN."""
 
     def pair(row: int) -> str:
         return f"The value of the pair {names[i[row]]!r}, {names[j[row]]!r} in line {rows[row][0]}"
@@ -87,20 +87,15 @@ def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np
     matrix = np.full((len(names), len(names)), np.nan)
     matrix[i, j] = values
     twice, back = (abs(other - values) > rounding(values) for other in (matrix[i, j], matrix[j, i]))
-    is_directed = back.sum() > (i != j).sum() / 2  # as the estimates of fastANI are
+    is_directed = back.sum() > (i != j).sum() / 2  # as fastANI's are: averaged later
     for row in np.flatnonzero(twice if is_directed else twice | back).tolist():
         other = matrix[i[row], j[row]] if twice[row] else matrix[j[row], i[row]]
         raise ValueError(f"{pair(row)} is {values[row]:g}, but elsewhere {other:g}. Keep one.")
-    if is_directed:
-        row = int(np.nanargmax(abs(matrix[j, i] - values)))
-        doubt(
-            f"{pair(row)} is {values[row]:g}, but {matrix[j[row], i[row]]:g} in the other "
-            "direction. Most pairs differ so, and each was replaced by its mean."
-        )
-    return (np.fmin(matrix, matrix.T) + np.fmax(matrix, matrix.T)) / 2
+    return np.where(np.isnan(matrix), matrix.T, matrix)
 
 
 def _complete(matrix: Matrix, names: list[str], kind: str) -> Matrix:
+    """Refuse a list that lacks a pair. A point's distance to itself may be left out."""
     if kind != "similarities":
         np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
     is_missing = np.triu(np.isnan(matrix), int(np.isnan(matrix.diagonal()).all()))

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, takewhile
@@ -29,10 +29,10 @@ NOT_TEXT = (
     "text, name its encoding with --encoding (encoding=)."
 )
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
-# Skipped: "# a comment" (but #1 can be a name), "#q2:types", Excel's "sep=;" and a row of blanks.
 _COMMENT = re.compile(
-    r'\s*(#+|%+|//+)(\s|$)|#(?=\w+:)|"?sep=(?P<delimiter>.)"?[,;\s]*$|[" ]*[,;\t][",;\s]*$',
-    re.IGNORECASE,
+    r"\s*(#+|%+|//+)(\s|$)"  # The space matters, since #1 can be a name.
+    r"|#(?=\w+:)|(?=```)"  # a directive such as QIIME's #q2:types, or Markdown's fence
+    r'|"?(?i:sep)=(?P<delimiter>.)"?[,;\s]*$|[" ]*[,;\t][",;\s]*$'  # Excel's sep=; or a blank row
 )
 _OPEN_QUOTE = re.compile(r'(^|[\s,;|])"[^"]*$')
 _MOST_LINES_IN_A_CELL = 5
@@ -48,11 +48,12 @@ class Text:
     has_margin: bool = True  # whether blank columns at the left lie outside the table
 
     def all_lines(self) -> Iterator[tuple[int, str]]:
+        """Yield each line that is not empty, with its number."""
         with self.open() as file:
             for number, line in enumerate(file, start=1):
                 if "\0" in line:
                     raise ValueError(NOT_TEXT)
-                if not line.isascii():  # Spell what looks alike in one way.
+                if not line.isascii():  # An accent or a space can be encoded in several ways.
                     line = unicodedata.normalize("NFC", line).translate(_INVISIBLE)
                 if (line := line.rstrip("\n\x1a")).strip(" "):
                     yield number, line
@@ -62,44 +63,28 @@ class Text:
         return (item for item in self.all_lines() if not _COMMENT.match(item[1]))
 
     def records(self, trim: bool = True) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row's line and cells, trimmed of the margin and of blanks at the end."""
-        taken: list[int] = []
-
-        def feed() -> Iterator[str]:
-            for number, line in self.lines():
-                taken.append(number)
-                yield f'{line}"' if number == self.unclosed_title else line
-            taken.extend([0] * _MOST_LINES_IN_A_CELL)  # The end of the file closes no quote.
-
-        try:
-            for cells in _split_lines(feed(), self.delimiter):
-                if len(taken) > _MOST_LINES_IN_A_CELL:
-                    raise csv.Error
-                if not any(cells[: self.margin]):
-                    cells = cells[self.margin :]
-                yield taken[0], _trimmed(cells) if trim or self.delimiter == " " else cells
-                taken.clear()
-        except csv.Error:
-            raise ValueError(f"A cell in line {taken[0]} has no end. Close its quote.") from None
-
-    @cached_property
-    def unclosed_title(self) -> int | None:
-        """The line of a title whose quote is never closed, and would swallow the rows below."""
-        odd = [item for item in islice(self.lines(), 10) if item[1].count('"') % 2]
-        if len(odd) != 1 or not _OPEN_QUOTE.search(odd[0][1]):
-            return None
-        number, line = odd[0]
-        cells = split(line.replace('"', ""), self.delimiter)
-        return number if 2 * sum(map(is_word, cells)) > len(cells) else None
+        """Yield each row's line and cells, without the margin. `trim` drops blanks at the end."""
+        ahead = list(islice(lines := self.lines(), _MOST_LINES_IN_A_CELL))
+        while ahead:
+            (number, line), end = ahead[0], 0
+            if line.count('"') % 2 and _OPEN_QUOTE.search(line):  # It ends further down, or never.
+                end = next((i for i, (_, text) in enumerate(ahead) if i and text.count('"') % 2), 0)
+                cells = split(line.replace('"', ""), self.delimiter)
+                if not end and 2 * sum(map(is_word, cells)) <= len(cells):  # A title may do this.
+                    raise ValueError(f"A cell in line {number} has no end. Close its quote.")
+            cells = split(" ".join(text for _, text in ahead[: end + 1]), self.delimiter, trim)
+            yield number, cells if any(cells[: self.margin]) else cells[self.margin :]
+            ahead = [*ahead[end + 1 :], *islice(lines, end + 1)]
 
     @cached_property
     def comments(self) -> dict[int, str]:
+        """The text of each comment, by its line. A row of blank cells counts as an empty one."""
         marks = ((number, _COMMENT.match(line)) for number, line in self.all_lines())
         return {number: mark.string[mark.end() :] for number, mark in marks if mark}
 
     @cached_property
     def length(self) -> int:
-        """The number of lines of any kind, counted at the speed of the disk."""
+        """The number of lines of any kind, counted without splitting them."""
         with self.open() as file:
             return 1 + sum(part.count("\n") for part in iter(partial(file.read, 2**18), ""))
 
@@ -125,7 +110,7 @@ class Text:
 
     @cached_property
     def delimiter(self) -> str:
-        """The delimiter that best turns the lines into numbers. Each number is a vote."""
+        """The delimiter that splits the first lines into the most numbers."""
         votes = sum(map(_vote, self.head), Counter())
         used = next((mark for mark in DELIMITERS if len(split(self.head[-1], mark)) > 1), " ")
         return self.declared or (max(DELIMITERS, key=votes.__getitem__) if votes else used)
@@ -153,20 +138,16 @@ def open_text(path: Path, encoding: str | None) -> Text:
     return Text(text.open, mark["delimiter"] if (mark := _COMMENT.match(first)) else None, origin)
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    """Return the cells of one line, without quotes, padding or blank cells at the end."""
-    return _trimmed(next(_split_lines([line[: csv.field_size_limit() - 1]], delimiter)))
-
-
-def _split_lines(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    if delimiter == " ":  # Any white space, and quotes escaped as R does.
-        lines = (line.replace("\t", " ").replace('\\"', '""') for line in lines)
-    rows = csv.reader((f"{line} " for line in lines), delimiter=delimiter, skipinitialspace=True)
-    return (list(map(str.strip, cells)) for cells in rows)
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    while cells and not cells[-1]:
+def split(line: str, delimiter: str, trim: bool = True) -> list[str]:
+    """Return the cells of a line without quotes or padding. `trim` drops blanks at the end."""
+    if delimiter == " ":  # Any white space, quotes escaped as R does, and NEXUS's last semicolon.
+        line, trim = line.rstrip("; ").replace("\t", " ").replace('\\"', '""'), True
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # longer than any cell can be
+        return [line]
+    cells = list(map(str.strip, cells))
+    while trim and cells and not cells[-1]:
         cells.pop()
     return cells
 
@@ -181,9 +162,7 @@ def _vote(line: str) -> Counter[str]:
             # A wrong delimiter leaves words, such as "5;0" of "0,5;0,7" split at its commas.
             words = filter(is_word, cells)
             leftovers[mark] = sum(1 + word.count("\t") + word.count(";") for word in words)
-    if not numbers:
-        return Counter()
     # A third of the most will do: spaces part three numbers in "strain 7,strain 8,0.5".
     plausible = [mark for mark in numbers if 3 * numbers[mark] >= max(numbers.values())]
-    best = min(plausible, key=leftovers.__getitem__)
-    return Counter({best: numbers[best]})
+    best = min(plausible, key=leftovers.__getitem__, default=" ")
+    return Counter({best: numbers.get(best, 0)})

@@ -46,6 +46,8 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
             f"The file holds no plain numbers. It starts with {some(text.sample[0])}. Save numbers "
             "without units or thousands separators, and with commas, semicolons or tabs between."
         )
+    if request.is_square and text.delimiter == " ":
+        _refuse_printout(rows)
     rows, start, end, step = _extent(rows, request.is_square)
     body = Table(rows[start:end], text.margin, step)
     table = body if request.header is False else _with_header(body, rows[:start], text, request)
@@ -59,6 +61,18 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
     # Under a header, or with numbers only, a poor row is a faulty point and not a title.
     faulty = [row for row in above if (table.header or not row.words) and not request.is_square]
     return replace(table, rows=faulty + table.rows)
+
+
+def _refuse_printout(rows: list[Row]) -> None:
+    """Refuse a table whose last row comes early, before a new header and the first rows again."""
+    names = [row.cell(0) for row in rows]
+    end = names.index(names[-1])
+    starts_again = end > 3 and names[end + 2 : end + 5] == names[1:4] and all_differ(names[1:end])
+    if starts_again and rows[end + 1].width < rows[end].width:
+        raise ValueError(
+            f"The rows start again below line {rows[end + 1].line}, as when R prints a wide matrix "
+            "in parts. Save it whole, such as with write.csv(as.matrix(d), 'd.csv')."
+        )
 
 
 def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]:

@@ -9,10 +9,10 @@ import numpy as np
 from kvq_ref._util.types import Matrix
 from kvq_ref._util.validation import rounding
 from kvq_ref.data._checks.cells import bad_cell, is_gap, is_word, to_numbers
-from kvq_ref.data._checks.columns import repeats, some
+from kvq_ref.data._checks.columns import repeats
 from kvq_ref.data._checks.decimals import check_decimals
 from kvq_ref.data._checks.matrices import check_square, mirrored, no_diagonal
-from kvq_ref.data._checks.names import are_automatic, check_names, positions
+from kvq_ref.data._checks.names import are_automatic, only_in, positions
 from kvq_ref.data._contents import Contents, Request, check_size, doubt
 from kvq_ref.data._sources.text import DELIMITERS, Text, split
 from kvq_ref.data._tables.layout import find_layout, read_rows
@@ -22,15 +22,14 @@ from kvq_ref.data._tables.table import Table
 
 def table_contents(text: Text, request: Request) -> Contents:
     """Split the text into cells, find what its rows and columns hold, and put them together."""
-    first = next(text.lines(), (0, ""))[1]
-    if first.count(text.delimiter) + 1 in request.widths and not any(map(is_word, text.sample[0])):
-        text = replace(
-            text, has_margin=False
-        )  # These blank columns are values that are not needed.
+    # A model needs only some columns. If the blank ones at the left complete a row, they count.
+    has_no_words, (_, first) = not any(map(is_word, text.sample[0])), next(text.lines())
+    if has_no_words and first.count(text.delimiter) + 1 in request.widths:
+        text = replace(text, has_margin=False)
     table = find_layout(rows := read_rows(text, request), text, request)
     table = replace(table, side=side_columns(table, request))
     check_decimals([(r.line, r.text) for r in table.rows], text.delimiter, request, table.side)
-    _doubt_text(table, text)
+    _check_skipped(table, text, request)
     matrix = (_triangle if table.step else _rectangle)(table, request)
     if table.tip and table.side and max(table.side) < table.tip.width:
         table = _with_tip(table) if len(matrix) > len(table.rows) else table
@@ -46,8 +45,6 @@ def table_contents(text: Text, request: Request) -> Contents:
             f"The triangle has no diagonal, so it holds {len(matrix)} points, but one has no name. "
             "Add a line for it. If the triangle holds similarities, use --kind similarities."
         )
-    elif request.kind == "block" and not names:
-        _refuse_blank_row(table, text)
     form = ("a table", "a lower triangle", "an upper triangle")[table.step]
     split_at = f" split at {DELIMITERS.get(text.delimiter, text.delimiter)}"
     notes = [
@@ -56,20 +53,9 @@ def table_contents(text: Text, request: Request) -> Contents:
         *["names in the header"] * (names is headings),
         *(f"{c.role + ' in' if c.role else 'left out'} {c.place}" for c in side.values()),
     ]
-    used = {table.header_line, *(row.line for row in table.rows)}
-    lines = text.comments | {row.line: " ".join(row.cells) for row in rows if row.line not in used}
-    skipped = {line: content for line, content in lines.items() if line != table.header_line}
+    skipped = text.comments | {row.line: " ".join(row.cells) for row in {*rows} - {*table.rows}}
+    skipped.pop(table.header_line, None)
     return Contents(matrix, notes, names, headings, skipped, [*side.values()])
-
-
-def _refuse_blank_row(table: Table, text: Text) -> None:
-    """Objects without names are known by their number, so no row may be passed over."""
-    for line, comment in text.comments.items():
-        if not comment and (table.header_line or table.rows[0].line) < line < table.rows[-1].line:
-            raise ValueError(
-                f"The object in line {line} is blank, and skipping it would renumber the others. "
-                "Fill it in, delete the line, or name the objects in a first column."
-            )
 
 
 def _values(table: Table) -> Matrix:
@@ -174,22 +160,27 @@ def _reconciled(
         return names, matrix if order == sorted(order) else matrix.take(order, axis=1)
     if not are_real or not names or are_automatic(names):
         return headings if are_real else names, matrix
-    in_rows, in_header = (set(check_names(each, len(each))) for each in (names, headings))
     finding = (
-        f"Rows and columns should name the same points, but only the rows have "
-        f"{some(sorted(in_rows - in_header))}, and only the header has "
-        f"{some(sorted(in_header - in_rows))}."
+        "Rows and columns should name the same points, but only the rows have "
+        f"{only_in(names, headings)}, and only the header has {only_in(headings, names)}."
     )
-    if in_rows & in_header:
+    if set(names) & set(headings):
         raise ValueError(finding)
     doubt(f"{finding} The columns were taken to be in the order of the rows.")
     return names, matrix
 
 
-def _doubt_text(table: Table, text: Text) -> None:
-    """Warn if a comment could be a point, or a delimiter a decimal comma."""
-    for line, comment in text.comments.items() if 0 in table.side else ():
-        cells = split(f"#{comment}", text.delimiter)
+def _check_skipped(table: Table, text: Text, request: Request) -> None:
+    """Make sure that no comment or blank row was a point, and no delimiter a decimal comma."""
+    body = range(table.header_line or table.rows[0].line, table.rows[-1].line)
+    are_numbered = request.kind == "block" and all(c.role != "names" for c in table.side.values())
+    for line, comment in text.comments.items():
+        if are_numbered and line in body and not comment:
+            raise ValueError(
+                f"The object in line {line} is blank, and skipping it would renumber the others. "
+                "Fill it in, delete the line, or name the objects in a first column."
+            )
+        cells = split(f"#{comment}", text.delimiter) if 0 in table.side else []
         if len(cells) == table.width and np.isfinite(to_numbers(table.inner(cells))).all():
             doubt(f"Line {line} was skipped as a comment. If it is a point, quote its name.")
     is_split = text.delimiter == "," and table.width == 2 and not (table.header or text.declared)

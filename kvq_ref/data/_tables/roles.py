@@ -30,9 +30,7 @@ def side_columns(table: Table, request: Request) -> dict[int, Column]:
         found.add(ends[0])
 
     side = {i: table.column(i, asked.get(i, "")) for i in sorted(found)}
-    free = {
-        index: column for index, column in side.items() if index in asked or index not in dropped
-    }
+    free = {index: c for index, c in side.items() if c.role or index not in dropped}
     could_name = [
         c
         for i, c in free.items()

@@ -186,7 +186,7 @@ def test_a_long_list_whose_first_lines_name_no_point_twice(written):
 
 def test_estimates_in_both_directions_are_averaged_aloud(written):
     file = written("q r ani af/a b 90 1/b a 92 1/a c 80 2/c a 81 2/b c 70 3/c b 71 3")
-    with pytest.warns(UserWarning, match="pair 'a', 'b' .* mean"):
+    with pytest.warns(UserWarning, match="differ by up to 2.* mean"):
         assert read_matrix(file, diagonal=100, variable="ani")[0].tolist() == [100, 91, 80.5]
     assert read_matrix(file, "distances", variable="af")[0].tolist() == [0, 1, 2]
 

@@ -29,6 +29,7 @@ TOOLS = {
     "MEGA, numbered": "#mega/!Title: oak and ant;/!Format DataType=Distance NTaxa=4;//[1] #ant/"
     "[2] #bee/[3] #oak/[4] #elm//[  1  2  3  4 ]/[1]/[2] 0.1/[3] 0.8 0.9/[4] 0.9 0.8 0.1",
     "MEGA, upper": "#mega/!Title: toy;/#ant/#bee/#oak/#elm/0.1 0.8 0.9/0.9 0.8/0.1",
+    "NEXUS, closed at once": TAXA.format(LISTS[0], "LABELS", f"{NAMED};"),
     "names in a comment": "# order: ant, bee, oak, elm/0.1/0.8 0.9/0.9 0.8 0.1",
     "Clustal": "#/#  Percent Identity  Matrix - created by Clustal2.1/#//  1: ant 0 0.1 0.8 0.9/"
     "  2: bee 0.1 0 0.9 0.8/  3: oak 0.8 0.9 0 0.1/  4: elm 0.9 0.8 0.1 0",
@@ -60,6 +61,16 @@ def test_labels_go_to_the_points_that_the_file_names(written, shuffled, text):
     assert data.matrix.tolist() == DISTANCES.tolist()
 
 
+@pytest.mark.parametrize(
+    "names", [["101", "205", "33", "47"], ["E. coli", "E. coli K", "a b", "a"]]
+)
+def test_any_names_are_found_above_the_matrix(written, names):
+    listed = "/".join(f"#{name.replace(' ', '_')}" for name in names)
+    labels = written("{2},y/{0},x/{3},y/{1},x".format(*names), "labels.csv")
+    data = load(written(f"#mega/{listed}/0.1/0.8 0.9/0.9 0.8 0.1"), labels, "distances")
+    assert (data.names, data.labels.tolist()) == (tuple(names), list("xxyy"))
+
+
 def test_named_labels_never_go_by_position_in_silence(written, shuffled):
     with pytest.warns(UserWarning, match="matched by position"):
         load(written("0.1/0.8 0.9/0.9 0.8 0.1"), shuffled, "distances")
@@ -74,6 +85,16 @@ def test_what_r_prints_of_unnamed_points(written, count, unit):
     rows = [[i + 1, *(f"{x:g}" for x in matrix[i, :i])] for i in range(1, count)]
     lines = ("".join(f"{x:>7}" for x in row) for row in [["", *range(1, count)], *rows])
     assert read_matrix(written("/".join(lines)), "distances").tolist() == matrix.tolist()
+
+
+@pytest.mark.parametrize("names", ["123456789", "abcdefghi"])
+def test_what_r_prints_in_parts_is_refused_as_such(written, names):
+    lines = []
+    for columns in range(6), range(6, 8):
+        lines.append(" ".join(names[j] for j in columns))
+        lines += [names[i] + " 0.5" * sum(j < i for j in columns) for i in range(1, 9)]
+    with pytest.raises(ValueError, match=r"start again below line 10.*write\.csv"):
+        read_matrix(written("/".join(lines)), "distances")
 
 
 @pytest.mark.parametrize("count", [3, 8])
@@ -115,7 +136,9 @@ def test_a_vague_heading_does_not_decide_alone(written, heading, cells):
     assert data.labels.astype(str).tolist() == cells.split()
 
 
-@pytest.mark.parametrize("flat", ["0,1,8,9,0,7,8,0,1,0", "0,1,0,8,7,0,9,8,1,0", "square"])
+@pytest.mark.parametrize(
+    "flat", ["0,1,8,9,0,7,8,0,1,0", "0,1,0,8,7,0,9,8,1,0", "9,1,9,8,7,9,2,8,1,9", "square"]
+)
 def test_a_flat_matrix_with_its_diagonal(written, flat):
     if flat == "square":  # 36 entries are also the pairs of 9 points.
         flat = ",".join(map(str, squareform(np.arange(1, 16)).ravel()))
