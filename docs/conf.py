@@ -27,6 +27,7 @@ extensions = [
     "sphinx_exercise",
     "sphinx_togglebutton",
     "sphinx-mathjax-offline",
+    "literal_models",
     "notebooks",
     "pages",
     "sparsifiers",
