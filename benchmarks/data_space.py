@@ -63,6 +63,18 @@ def glvq_speed(python: str) -> Iterator[bool]:
             GLVQ(epochs=EPOCHS),
             {"solver_params": {"max_runs": EPOCHS}},
         ),
+        (
+            f"{EPOCHS} epochs in batches of 16",
+            10,
+            GLVQ(epochs=EPOCHS, batch_size=16),
+            {"solver_params": {"max_runs": EPOCHS}},
+        ),
+        (
+            f"{EPOCHS} epochs, both in batches of 16",
+            1,
+            GLVQ(epochs=EPOCHS, batch_size=16),
+            {"solver_params": {"max_runs": EPOCHS, "batch_size": 16}},
+        ),
         ("L-BFGS to convergence", 1, GLVQ(solver="lbfgs", epochs=15_000), {"solver_type": "lbfgs"}),
     ]:
         own = ours(model.set_params(transfer="identity", random_state=0), fold, repeats=3)
@@ -104,7 +116,7 @@ def quantisation() -> Iterator[bool]:
     yield verdict(f"a default map uses {used} of 100 units (85)", used >= 85)
     gas = NeuralGas(n_prototypes=10, random_state=0).fit(X).quantisation_error(X)
     ratio = gas * len(X) / KMeans(10, n_init=10, random_state=0).fit(X).inertia_
-    yield verdict(f"neural gas has {ratio:.3f} times k-means' error (at most 1.03)", ratio <= 1.03)
+    yield verdict(f"neural gas has {ratio:.3f} times k-means' error (at most 1.01)", ratio <= 1.01)
 
 
 def main() -> int:

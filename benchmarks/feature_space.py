@@ -1,4 +1,4 @@
-"""Time the cached step of kernel RSLVQ against the literal one, and measure training's memory.
+"""Time the cached step of kernel RSLVQ against the literal one and a batch, and measure memory.
 
     python benchmarks/feature_space.py
 
@@ -8,10 +8,12 @@ is 1 if a target is missed.
 
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from _timing import best_time, verdict
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.model_selection import StratifiedShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from kvq_ref import KernelRSLVQ, kernels, rules
@@ -62,6 +64,27 @@ def peak_grams(n: int, precomputed: bool) -> float:
     return peak / (8 * n * n)
 
 
+def batches(n: int) -> list[bool]:
+    """Set a whole fit with batches of 16 beside the online one, on digits that neither has seen."""
+    X, y = load_digits(return_X_y=True)
+    gram = kernels.Gaussian().for_data(X)(X)
+    times, errors = np.zeros(2), np.zeros(2)
+    for old, new in StratifiedShuffleSplit(5, train_size=n, test_size=700, random_state=0).split(
+        X, y
+    ):
+        for column, size in enumerate([1, 16]):
+            model = KernelRSLVQ(kernel="precomputed", batch_size=size, random_state=0)
+            times[column] += best_time(partial(model.fit, gram[np.ix_(old, old)], y[old]), 2) / 5
+            errors[column] += 100 * (1 - model.score(gram[np.ix_(new, old)], y[new])) / 5
+    print(f"n = {n}: online {times[0]:.2f} s and {errors[0]:.2f}%, batches {errors[1]:.2f}% wrong")
+    return [
+        verdict(
+            f"batches are {times[0] / times[1]:.1f} times faster (8)", times[0] >= 8 * times[1]
+        ),
+        verdict("and err at most half a point more", errors[1] <= errors[0] + 0.5),
+    ]
+
+
 def main() -> int:
     small, _ = time_step(FeatureSpace, 200, repeats=9)
     large, coef = time_step(FeatureSpace, 2000, repeats=5)
@@ -74,6 +97,9 @@ def main() -> int:
         verdict(f"{literal / large:.0f} times faster than literal (20)", literal >= 20 * large),
         verdict(f"{large / small:.1f} times the time at 10 n (at most 12)", large <= 12 * small),
         verdict(f"peak memory of {peak:.2f} Gram matrices (under 3)", peak < 3),
+        *batches(150),
+        *batches(300),
+        *batches(1000),
     ]
     return 0 if all(results) else 1
 

@@ -58,11 +58,11 @@ def maps() -> Iterator[bool]:
     yield verdict(f"online, {ratio:.1f} times faster than MiniSom (1.5)", ratio >= 1.5)
 
 
-def measure_gas(solver: str) -> np.ndarray:
-    gases = [KernelNeuralGas(solver=solver, random_state=seed) for seed in SEEDS]
+def measure_gas(solver: str, search: bool = False) -> np.ndarray:
+    gases = [KernelNeuralGas(solver=solver, safeguards=search, random_state=seed) for seed in SEEDS]
     runs = [(best_time(lambda g=gas: g.fit(X), 1), gas.quantisation_error(X)) for gas in gases]
     seconds, error = means = np.mean(runs, axis=0)
-    print(f"KernelNeuralGas, {solver}: {seconds:.2f} s, quantisation error {error:.4f}")
+    print(f"KernelNeuralGas, {solver}, {search=}: {seconds:.2f} s, quantisation error {error:.4f}")
     return means
 
 
@@ -70,6 +70,7 @@ def gases() -> Iterator[bool]:
     time, error = measure_gas("batch") / measure_gas("sgd")
     yield verdict(f"{1 / time:.1f} times faster than online (4)", time <= 1 / 4)
     yield verdict(f"{error:.3f} times its error (at most 1.02)", error <= 1.02)
+    measure_gas("batch", search=True)
 
 
 if __name__ == "__main__":

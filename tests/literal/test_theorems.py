@@ -2,6 +2,7 @@
 
 import inspect
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,3 +115,8 @@ def test_each_function_fits_a_screen(paper):
     for name, function in inspect.getmembers(module, inspect.isfunction):
         code = inspect.getsource(function).replace(function.__doc__, "")
         assert len(code.splitlines()) <= 25, name
+
+
+def test_the_readme_shows_the_lines_of_a_literal_model():
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    assert inspect.getsource(hh.kernel_rslvq).split('"""')[-1] in readme
