@@ -64,6 +64,8 @@ def load(
     readers = {"labels": plausible_labels, "groups": filled, "split": in_test_part}
     with opened(labels or path):
         found: Any = {c.role: readers[c.role](c) for c in contents.side if c.role in readers}
+        if any(column is not None and role not in found for role, column in roles.items()):
+            raise ValueError("This format has no columns to name. Use a label file (--labels).")
     if not require_labels and len(set(found.get("labels", ()))) == 1:
         del found["labels"]
     with opened(path) as file:

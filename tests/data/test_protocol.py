@@ -81,3 +81,10 @@ def test_variables_of_an_archive(tmp_path):
     np.savez(tmp_path / "a.npz", K=np.eye(4), **arrays)
     data = load(tmp_path / "a.npz", group_column="patient", split_column="train")
     assert [x.tolist() for x in (data.labels, data.groups, ~data.is_test)] == [*arrays.values()]
+
+
+@pytest.mark.parametrize("text", ["1 1:0.5/1 1:0.7/2 1:0.1", "a b 1/a c 2/b c 3"])
+def test_a_format_without_columns_does_not_ignore_the_groups(written, text):
+    kind = "vectors" if ":" in text else "distances"
+    with pytest.raises(ValueError, match="no columns to name"):
+        load(written(text), kind=kind, group_column=3, require_labels=False)

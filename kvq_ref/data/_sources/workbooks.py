@@ -27,18 +27,17 @@ _NO_VALUE = rb'<c \1 t="str"><v>#FORMULA! (saved without its value)</v></c>'
 def sheets(path: Path, asked: str | None) -> dict[str, Text]:
     """Return the visible sheets that are not empty, and the one `asked` for, if there are any."""
     with path.open("rb") as file:
-        if not file.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return {}
-        source = (
-            _with_errors_as_text(path) if file.peek(2)[:2] == b"PK" else io.BytesIO(file.read())
-        )
-    found = {}
+        start = file.read(4)
+    if not (is_zip := start == b"PK\x03\x04") and start != b"\xd0\xcf\x11\xe0":  # nor an old .xls
+        return {}
+    found, source = {}, io.BytesIO(_with_errors_as_text(path) if is_zip else path.read_bytes())
     with damage_reported():
         book = CalamineWorkbook.from_filelike(source)
         hidden = [s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible]
         for name in (name for name in book.sheet_names if name not in hidden or name == asked):
             rows, table = book.get_sheet_by_name(name).to_python(False), io.StringIO()
-            csv.writer(table, lineterminator="\n").writerows([*map(_cell, r), ""] for r in rows)
+            cells = ([""] * 2 if set(row) == {""} else map(_cell, row) for row in rows)
+            csv.writer(table, lineterminator="\n").writerows(cells)
             if (content := table.getvalue()).strip(",\n"):
                 found[name] = Text(partial(io.StringIO, content), ",", f" in sheet {name!r}")
     for name in (name for name in hidden if name.lower() in LABEL_WORDS):
@@ -51,7 +50,7 @@ def _cell(value: object) -> str:
     return f"#TIME! ({value})" if is_duration else as_text(value).replace("\n", " ")
 
 
-def _with_errors_as_text(path: Path) -> io.BytesIO:
+def _with_errors_as_text(path: Path) -> bytes:
     """Copy a zipped workbook, with text in the cells that calamine would report as blank."""
     with damage_reported():
         book, copy = zipfile.ZipFile(path), io.BytesIO()
@@ -66,7 +65,7 @@ def _with_errors_as_text(path: Path) -> io.BytesIO:
             with damage_reported():
                 xml = book.read(part).replace(b' t="e"', b' t="str"')
             target.writestr(part.filename, _FORMULA_WITHOUT_VALUE.sub(_NO_VALUE, xml))
-    return io.BytesIO(copy.getvalue())
+    return copy.getvalue()
 
 
 def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = False) -> Text:
@@ -77,7 +76,7 @@ def choose_sheet(book: dict[str, Text], asked: str | None, for_labels: bool = Fa
     lists = {name: book[name].length for name in fitting if name not in matrices}
     longest = [name for name, length in lists.items() if 2 * length > max(lists.values())]
     fitting = (longest or matrices) if for_labels else (matrices or longest)
-    if asked in book or (asked is None and len(fitting) == 1):
-        return book[asked or fitting[0]]
+    if asked in book or len(fitting) == 1:  # `asked` may also be a column in a list of pairs.
+        return book[asked if asked in book else fitting[0]]
     cure = "Call one 'labels'" if for_labels else "Choose one with --variable (variable=)"
     raise ValueError(f"The workbook has the sheets {some(list(book))}. {cure}.")

@@ -217,3 +217,9 @@ def test_a_column_of_dates_does_not_become_the_names_in_silence(tmp_path):
     rows = [[0.5 * day, datetime.date(2024, 1, day), 1.5] for day in (1, 2, 3)]
     with pytest.warns(UserWarning, match="Column 2 holds text"):
         read_matrix(workbook(tmp_path / "a.xlsx", data=rows), "vectors")
+
+
+def test_the_column_of_pairs_can_be_chosen_in_a_workbook(tmp_path):
+    pairs = zip(*np.triu_indices(4, 1), PAIRS, strict=True)
+    book = workbook(tmp_path / "a.xlsx", d=[[NAMES[i], NAMES[j], i + j, x] for i, j, x in pairs])
+    assert read_matrix(book, "distances", variable="4").tolist() == DISTANCES.tolist()
