@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kvq_ref.data._checks.cells import MISSING, is_spreadsheet_error
-from kvq_ref.data._checks.columns import all_differ, are_codes, could_be_labels, repeats, some
+from kvq_ref.data._checks.columns import all_differ, could_be_labels, is_discrete, repeats, some
 from kvq_ref.data._checks.names import are_automatic, are_numbering, only_in, positions
 from kvq_ref.data._contents import LABEL_WORDS, NAME_WORDS, Column, Contents, doubt
 from kvq_ref.data._dataset import check_labels
@@ -98,7 +98,7 @@ def match_labels(contents: Contents, columns: list[Column], source: str) -> None
     if len({len(c.cells) for c in chosen}) != 1 or all(c.role != "labels" for c in chosen):
         raise ValueError("The labels need a column, and groups or a split one just as long.")
     count = len(chosen[0].cells)
-    rare = [c for c in columns if are_codes(c.cells) and not repeats(c.cells)]
+    rare = [c for c in columns if is_discrete(c.cells) and not repeats(c.cells)]
     keys = [c for c in best_names(columns) if c in rare or c.heading in NAME_WORDS]
     keys = [c for c in keys if c.role != "labels" and len(c.cells) == count]
     order, how = _by_name(contents, keys) or _by_position(contents, keys, count)

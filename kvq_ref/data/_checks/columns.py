@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from kvq_ref.data._checks.cells import is_gap, is_whole, is_word, is_zero_padded, to_number
 
-#: A number as a spreadsheet dresses it up: 50%, $3.20, (0.5) or 1,234.5.
+#: A number in one of a spreadsheet's formats: 50%, $3.20, (0.5) or 1,234.5.
 _FORMATTED = re.compile(
     r"[-+]?([$€£] ?-?[\d.,]+|[\d.,]+\s?[%$€£]|\([\d.,]+\)|\d{1,3}([,.'\s]\d{3})+([.,]\d+)?)"
 )
 
 
 def is_text(cells: Sequence[str]) -> bool:
-    """Say whether a column is plainly not one of numbers, with or without a slip in it."""
+    """Say whether at least half of a column's cells are words. A typing error is not enough."""
     words = sum(is_zero_padded(c) or (is_word(c) and not _FORMATTED.fullmatch(c)) for c in cells)
     return words > 0 and 2 * words >= sum(not is_gap(cell) for cell in cells)
 
 
-def are_codes(cells: Sequence[str]) -> bool:
+def is_discrete(cells: Sequence[str]) -> bool:
     """Say whether a column could hold names or labels: it is text, or has no fractions."""
     filled = [cell for cell in cells if not is_gap(cell)]
     return (bool(filled) and all(is_whole(c) or is_word(c) for c in filled)) or is_text(cells)
@@ -30,13 +30,13 @@ def is_counting(cells: Sequence[str]) -> bool:
 
 
 def repeats(cells: Sequence[object]) -> bool:
-    """Say whether values recur as labels do. A few duplicates among names do not count."""
+    """Say whether at least a third of the values repeat an earlier one, as labels do."""
     return 3 * len(set(cells)) <= 2 * len(cells)
 
 
 def could_be_labels(cells: Sequence[str]) -> bool:
     """Say whether a column holds two or more words or whole numbers, which recur."""
-    return repeats(cells) and len(set(cells)) > 1 and are_codes(cells)
+    return repeats(cells) and len(set(cells)) > 1 and is_discrete(cells)
 
 
 def all_differ(cells: Sequence[object]) -> bool:

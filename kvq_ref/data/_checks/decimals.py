@@ -27,7 +27,7 @@ def check_decimals(rows: Rows, delimiter: str, request: Request, side: Container
     if all(_THOUSANDS.fullmatch(number) for number, _ in _marked(rows, mark)):
         # Semicolons go with decimal commas, and every other delimiter with decimal points.
         is_unusual = (mark == ".") == (delimiter == ";")
-        if is_unusual or request.decimal or (delimiter != "," and _has_kin(rows, request, side)):
+        if is_unusual or request.decimal or (delimiter != "," and _is_mixed(rows, request, side)):
             raise ValueError(
                 f"{cell} in line {line} could mean {cell.replace(',', '.')} or "
                 f"{cell.replace(mark, '')}, and no other number in the file settles it. For the "
@@ -36,20 +36,21 @@ def check_decimals(rows: Rows, delimiter: str, request: Request, side: Container
 
 
 def _marked(rows: Rows, mark: str) -> Iterator[tuple[str, int]]:
+    """Yield each number that holds `mark`, with its line."""
     number = re.compile(rf"(?<![^{JOINT}])[+−-]?\d*[{mark}]\d+([eE][+-]?\d+)?(?![^{JOINT}])")
     return ((m[0], line) for line, text in rows if mark in text for m in number.finditer(text))
 
 
-def _has_kin(rows: Rows, request: Request, side: Container[int]) -> bool:
-    """Say whether the same quantity is also written as 850 is. Each feature is one of its own."""
+def _is_mixed(rows: Rows, request: Request, side: Container[int]) -> bool:
+    """Say whether a number like 850 stands beside one like 1.200; for vectors, in one column."""
     plain, grouped = set(), set()
     corner = next(c for i, c in enumerate([*rows[0][1].split(JOINT), ""]) if i not in side)
-    to_itself = corner if request.kind == "similarities" else None
+    diagonal = corner if request.kind == "similarities" else None
     for _, text in rows:
         for index, cell in enumerate(text.split(JOINT)):
             quantity = index if request.kind == "vectors" else 0
             if _THOUSANDS.fullmatch(cell):
                 grouped.add(quantity)
-            elif _BELOW_THOUSAND.fullmatch(cell) and index not in side and cell != to_itself:
+            elif _BELOW_THOUSAND.fullmatch(cell) and index not in side and cell != diagonal:
                 plain.add(quantity)
     return bool(plain & grouped)

@@ -131,7 +131,7 @@ def doubt_features(matrix: Matrix, names: Sequence[str] | None, labels: Labels |
     is_sorted = np.abs(np.sign(np.diff(matrix, axis=0)).mean(axis=0)) == 1
     is_id = gaps.all(axis=0) & ~(matrix % 1).any(axis=0) & (is_sorted | ((gaps == 1).mean(0) > 0.8))
     is_copy = (matrix == matrix[first[classes]]).all(axis=0) & gaps.any(axis=0)
-    if len(matrix) < FEWEST_TO_DOUBT:  # Only 1, 2, 3 beside fractions is then more than chance.
+    if len(matrix) < FEWEST_TO_DOUBT:  # Then only 1, 2, 3 beside fractions is suspicious.
         is_id &= is_sorted & (gaps == 1).all(axis=0) & (len(matrix) > 2) & (matrix % 1).any()
         is_copy[:] = False
     for index in np.flatnonzero(is_id | is_copy)[:3]:
@@ -149,12 +149,13 @@ def summary_rows(matrix: Matrix, names: Sequence[str], outcome: str) -> Mask:
     if len(matrix) > 3 and np.count_nonzero(matrix[-1]) > 1:
         found[-1] |= np.allclose(matrix[-1], matrix[:-1].sum(axis=0), rtol=1e-4, atol=0)
     if found.any():
-        doubt(f"It seems that row {names[found.argmax()]!r} sums up the others. {outcome}")
+        doubt(f"It seems that row {names[int(found.argmax())]!r} sums up the others. {outcome}")
     return found
 
 
 def _similarities(matrix: Matrix) -> Matrix:
-    zero = 1e-3 * largest_entry(matrix)  # No point is so much less like itself than like another.
+    """Refuse or doubt similarities that look like distances, and make them symmetric."""
+    zero = 1e-3 * largest_entry(matrix)  # A smaller self-similarity counts as zero.
     if len(matrix) > 1 and largest_entry(matrix.diagonal()) < zero and matrix.min() > -zero:
         raise ValueError(
             "The matrix looks like distances: its diagonal is zero and no entry is negative. Use "
@@ -173,6 +174,7 @@ def _similarities(matrix: Matrix) -> Matrix:
 
 
 def _distances(matrix: Matrix) -> Matrix:
+    """Ask for a zero diagonal and no negative entry, up to rounding, and make them symmetric."""
     zero, diagonal = rounding(matrix), np.abs(matrix.diagonal())
     for rule, is_broken, (row, column) in (
         ("to itself must be 0", diagonal.max() > zero, [np.argmax(diagonal > zero)] * 2),
@@ -189,6 +191,7 @@ def _distances(matrix: Matrix) -> Matrix:
 
 
 def _symmetrised(matrix: Matrix) -> Matrix:
+    """Return (S + Sᵀ) / 2, or the mirrored triangle if the other is all zero."""
     if not (gap := (share := asymmetry(matrix)) * largest_entry(matrix)):
         return matrix
     total = np.add(matrix, matrix.T, order="C")

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from kvq_ref._util.types import Matrix
+from kvq_ref._util.types import Indices, Matrix
 from kvq_ref._util.validation import rounding
 from kvq_ref.data._checks.cells import finite_numbers, is_whole, is_word, to_number
-from kvq_ref.data._checks.columns import all_differ, are_codes, find_column, is_text
+from kvq_ref.data._checks.columns import all_differ, find_column, is_discrete, is_text
 from kvq_ref.data._checks.decimals import check_decimals
 from kvq_ref.data._checks.matrices import mirrored
 from kvq_ref.data._contents import MAX_POINTS, Contents, Request, check_size, doubt
@@ -47,7 +47,7 @@ def pair_contents(text: Text, request: Request) -> Contents | None:
         rows.append((line, cells[column]))
         check_size(len(points))
     names, (i, j) = list(points), np.reshape(indices, (-1, 2)).T
-    matrix = _entered(rows, names, i, j)
+    matrix = _pair_matrix(rows, names, i, j)
     check_decimals(rows, text.delimiter, request)
     if not request.is_square:
         is_known = np.array([name in request.columns for name in names])
@@ -73,11 +73,13 @@ def _is_list(sample: list[list[str]], length: int, request: Request) -> bool:
         return is_text(second) and (length > 100 or not request.columns.isdisjoint(first + second))
     is_tall = len(body) > width + 1 or (len(body) >= width and not is_whole(values[0]))
     is_narrow = width <= max(3, len(body)) or not (all_differ(first) or all_differ(second))
-    meet = bool({*first} & {*second}) or 1 in (len({*first}), len({*second})) or length > MAX_POINTS
-    return meet and are_codes(first + second) and (is_tall or (is_text(second) and is_narrow))
+    # A long list may name no point in both columns within its first lines.
+    overlap = {*first} & {*second} or 1 in (len({*first}), len({*second})) or length > MAX_POINTS
+    has_shape = is_tall or (is_text(second) and is_narrow)
+    return bool(overlap) and has_shape and is_discrete(first + second)
 
 
-def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np.ndarray) -> Matrix:
+def _pair_matrix(rows: list[tuple[int, str]], names: list[str], i: Indices, j: Indices) -> Matrix:
     """Put each row's value at (i, j), and at (j, i) unless that has its own. The rest is NaN."""
 
     def pair(row: int) -> str:
@@ -86,10 +88,11 @@ def _entered(rows: list[tuple[int, str]], names: list[str], i: np.ndarray, j: np
     values = finite_numbers([cell for _, cell in rows], pair)
     matrix = np.full((len(names), len(names)), np.nan)
     matrix[i, j] = values
-    twice, back = (abs(other - values) > rounding(values) for other in (matrix[i, j], matrix[j, i]))
-    is_directed = back.sum() > (i != j).sum() / 2  # as fastANI's are: averaged later
-    for row in np.flatnonzero(twice if is_directed else twice | back).tolist():
-        other = matrix[i[row], j[row]] if twice[row] else matrix[j[row], i[row]]
+    again = abs(matrix[i, j] - values) > rounding(values)  # listed again with another value
+    reverse = abs(matrix[j, i] - values) > rounding(values)
+    is_directed = reverse.sum() > (i != j).sum() / 2  # as fastANI's are: averaged later
+    for row in np.flatnonzero(again if is_directed else again | reverse).tolist():
+        other = matrix[i[row], j[row]] if again[row] else matrix[j[row], i[row]]
         raise ValueError(f"{pair(row)} is {values[row]:g}, but elsewhere {other:g}. Keep one.")
     return np.where(np.isnan(matrix), matrix.T, matrix)
 

@@ -29,7 +29,7 @@ def phylip_contents(text: Text, request: Request) -> Contents | None:
             text = Text(partial(io.StringIO, _as_table(text, decimals)), "\t")
             request = request._replace(row_names=True)
     contents = table_contents(text, request)
-    if line in contents.skipped:  # Else it is the tip of a triangle, such as 100.
+    if line in contents.skipped:  # Else it was the first row of a triangle, such as 100.
         if count != len(contents.matrix):
             finding = f"The first line gives {count} points, but {len(contents.matrix)} rows follow"
             if is_table or not has_names:  # PHYLIP has neither commas nor a header, and has names.

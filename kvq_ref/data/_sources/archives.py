@@ -71,9 +71,10 @@ def variables(path: Path) -> dict[str, Variable] | None:
 
 @contextmanager
 def damage_reported() -> Iterator[None]:
+    """Turn whatever a library raises for a damaged file into one ValueError."""
     try:
         yield
-    except Exception as error:  # The libraries raise a dozen types for a damaged file.
+    except Exception as error:
         raise ValueError(f"The file is damaged, or no matrix ({error}). Save it again.") from None
 
 
@@ -109,7 +110,7 @@ def _read_mat(path: Path, name: str) -> Any:
 
 
 def _hdf5_variable(node: Any) -> Variable:
-    """Undo how MATLAB v7.3 stores an array: transposed, with codes for letters and for cells."""
+    """Read a variable of MATLAB v7.3, which is transposed, and holds letters as their codes."""
     matlab_class = np.asarray(node.attrs.get("MATLAB_class", "unknown")).astype(str).item()
     is_char = matlab_class == "char"
     shape = (0,) if "MATLAB_empty" in node.attrs else getattr(node, "shape", ())[::-1]

@@ -1,4 +1,4 @@
-"""Delimited text as lines, and as rows of cells. It is streamed, so a large file is never held."""
+"""Delimited text as lines, and as rows of cells. The file is read again for each pass."""
 
 import csv
 import re
@@ -162,7 +162,7 @@ def _vote(line: str) -> Counter[str]:
             # A wrong delimiter leaves words, such as "5;0" of "0,5;0,7" split at its commas.
             words = filter(is_word, cells)
             leftovers[mark] = sum(1 + word.count("\t") + word.count(";") for word in words)
-    # A third of the most will do: spaces part three numbers in "strain 7,strain 8,0.5".
+    # A third of the most is enough: spaces find three numbers in "strain 7,strain 8,0.5".
     plausible = [mark for mark in numbers if 3 * numbers[mark] >= max(numbers.values())]
     best = min(plausible, key=leftovers.__getitem__, default=" ")
     return Counter({best: numbers.get(best, 0)})

@@ -1,4 +1,4 @@
-"""A block of new objects may have blank cells, so its last delimiters may or may not count."""
+"""In a file of new objects, a delimiter that ends a line may stand for a gap, or for nothing."""
 
 from kvq_ref.data._checks.cells import is_whole, is_word
 from kvq_ref.data._checks.decimals import JOINT
@@ -7,7 +7,7 @@ from kvq_ref.data._tables.table import Row
 
 
 def without_closing_delimiters(rows: list[Row], request: Request) -> list[Row]:
-    """Drop a block's last columns if they are blank, unless it needs them to have a right width."""
+    """Drop blank columns at the right, unless the model's number of columns needs them."""
     filled = max(row.text.rstrip(JOINT).count(JOINT) + 1 for row in rows)
     wide = [row for row in rows if row.width >= filled]
     top, last = wide[0], wide[-1]
@@ -24,5 +24,5 @@ def without_closing_delimiters(rows: list[Row], request: Request) -> list[Row]:
             "The delimiters at the end of each line were ignored. If they stand for a blank column "
             "and the first one names the rows, head that 'name'. Otherwise delete them."
         )
-    is_short = top.width < last.width and not top.cell(width - 1)  # as R's header is
-    return [Row(row.line, row.cells[: width - (is_short and row is top)]) for row in rows]
+    lacks_corner = top.width < last.width and not top.cell(width - 1)  # as R's header is
+    return [Row(row.line, row.cells[: width - (lacks_corner and row is top)]) for row in rows]

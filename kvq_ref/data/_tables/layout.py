@@ -10,7 +10,7 @@ from statistics import median_high, median_low
 import numpy as np
 
 from kvq_ref.data._checks.cells import is_whole, is_word, is_zero_padded, to_number
-from kvq_ref.data._checks.columns import all_differ, are_codes, is_counting, is_text, some
+from kvq_ref.data._checks.columns import all_differ, is_counting, is_discrete, is_text, some
 from kvq_ref.data._checks.names import positions
 from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, NAME_WORDS, Request, check_size, doubt
 from kvq_ref.data._sources.text import HEAD, Text, split
@@ -19,7 +19,7 @@ from kvq_ref.data._tables.table import Row, Table
 
 
 def read_rows(text: Text, request: Request) -> list[Row]:
-    """Return the rows. A table past the limit is refused by its first rows and its length."""
+    """Return the rows. Refuse a table that is too large before all of it is split."""
     records = text.records(trim=request.kind != "block")
     rows = (Row(line, cells) for line, cells in records if any(cells))
     head = list(islice(rows, 10))
@@ -33,14 +33,14 @@ def read_rows(text: Text, request: Request) -> list[Row]:
         rest = islice((line for at, line in text.lines() if at > head[-1].line), 2 * MAX_POINTS)
         has_numbers = [bool(re.search(r'\d["\s,;|]+[-+.]?\d', line)) for line in rest]
         count = max(len(top.rows) + sum(has_numbers), len(has_numbers) - HEAD)
-        side = sum(are_codes(top.edges[index]) for index in (0, top.width - 1))
+        side = sum(is_discrete(top.edges[index]) for index in (0, top.width - 1))
         check_size(count, count if request.is_square else head[-1].numbers - side)
     head += rows
     return without_closing_delimiters(head, request) if head and request.kind == "block" else head
 
 
 def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
-    """Find the body of a table by its numbers, and the header by its width."""
+    """Find the body, which has a row for each point, and the header above it."""
     if not any(row.numbers for row in rows[:HEAD]):
         raise ValueError(
             f"The file holds no plain numbers. It starts with {some(text.sample[0])}. Save numbers "
@@ -48,7 +48,7 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
         )
     if request.is_square and text.delimiter == " ":
         _refuse_printout(rows)
-    rows, start, end, step = _extent(rows, request.is_square)
+    rows, start, end, step = _find_body(rows, request.is_square)
     body = Table(rows[start:end], text.margin, step)
     table = body if request.header is False else _with_header(body, rows[:start], text, request)
     above = [row for row in rows[:start] if row.line > table.header_line]
@@ -56,9 +56,9 @@ def find_layout(rows: list[Row], text: Text, request: Request) -> Table:
         if row.words >= max(20 if text.delimiter == " " else 3, body.width * 0.6):
             doubt(f"Line {row.line} looks like a header of {row.width} cells, but was skipped.")
     if step:
-        beside_tip = above[-1:] if step > 0 else rows[end : end + 1]
-        return replace(table, tip=next((row for row in beside_tip if row.numbers <= 1), None))
-    # Under a header, or with numbers only, a poor row is a faulty point and not a title.
+        beyond = above[-1:] if step > 0 else rows[end : end + 1]
+        return replace(table, tip=next((row for row in beyond if row.numbers <= 1), None))
+    # Below a header, or without words, a row with too few numbers is a faulty point and no title.
     faulty = [row for row in above if (table.header or not row.words) and not request.is_square]
     return replace(table, rows=faulty + table.rows)
 
@@ -75,8 +75,8 @@ def _refuse_printout(rows: list[Row]) -> None:
         )
 
 
-def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]:
-    """Return the rows without any #note, where the body starts and ends, and a triangle's step."""
+def _find_body(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]:
+    """Return the rows without comments such as #note, the body's start and end, and its step."""
     first = next(index for index, row in enumerate(rows) if row.numbers)
     # A row that starts with # is a point named #1 if it looks like the others, and else a note.
     words = median_low(row.words for row in rows[:HEAD] if row.numbers)
@@ -90,11 +90,11 @@ def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]
         step = 0
     # The body starts at the first row with about as many numbers as that pattern predicts.
     at_top = median_high(count - step * index for index, count in counts.items())
-    in_body = (_is_data(row, at_top + step * index, words, step) for index, row in enumerate(rows))
+    in_body = (_is_point(row, at_top + step * index, words, step) for index, row in enumerate(rows))
     start = next((index for index, found in enumerate(in_body) if found), first)
     end = len(rows)
     # A note below a square matrix does no harm: a lost row would leave it not square.
-    while not ((last := rows[end - 1]).numbers or (not step and _is_data(last, at_top, words, 0))):
+    while not ((last := rows[end - 1]).numbers or (not step and _is_point(last, at_top, words, 0))):
         could_be_name = " " not in last.text and (words or rows[start].width == 1)
         if not is_square and (could_be_name or not last.width == last.words == 1):
             break
@@ -102,8 +102,8 @@ def _extent(rows: list[Row], is_square: bool) -> tuple[list[Row], int, int, int]
     return rows, start, end, step
 
 
-def _is_data(row: Row, numbers: int, words: int, step: int) -> bool:
-    """Say whether a row is near enough the usual count of numbers and words to be a point."""
+def _is_point(row: Row, numbers: int, words: int, step: int) -> bool:
+    """Say whether a row has about the `numbers` and `words` that a point's row should have."""
     if step > 0 and (abs(row.numbers - numbers) > 1 or not row.numbers or row.width == 1 <= words):
         return False
     has_few_words = row.words <= words + max(1, row.numbers // 2)
@@ -115,11 +115,12 @@ def _with_header(body: Table, above: list[Row], text: Text, request: Request) ->
     is_square = request.is_square and len(body.rows) == body.width and not body.step
     if is_square and not is_text(body.edges[0]):
         above = [row for row in above if row.width >= body.width]
-    table, (first, *others) = _under_words(body, above, text), body.rows
+    table, (first, *others) = _with_word_header(body, above, text), body.rows
     rest = replace(body, rows=others)
-    # Split at spaces, what passed as the header may be a title above one that has numbers.
-    is_odd = request.is_square or (first.words, first.width) != (body.rows[-1].words, body.width)
-    if others and (not table.header or (text.delimiter == " " and is_odd)):
+    # Between spaces, those words may be a title, and the body's first row the real header.
+    last = body.rows[-1]
+    may_be_header = request.is_square or (first.words, first.width) != (last.words, last.width)
+    if others and (not table.header or (text.delimiter == " " and may_be_header)):
         header = _aligned(first.cells, rest)
         is_header, is_sure = _is_numeric_header(first, rest, request) if header else (False, True)
         if not is_sure and request.header is None:
@@ -136,8 +137,8 @@ def _with_header(body: Table, above: list[Row], text: Text, request: Request) ->
     return table
 
 
-def _under_words(body: Table, above: list[Row], text: Text) -> Table:
-    """Take a row of words as the header. Split at spaces any title can fit, so the nearest wins."""
+def _with_word_header(body: Table, above: list[Row], text: Text) -> Table:
+    """Take a fitting row of words as the header. Between spaces a title may fit, so go upwards."""
     by_spaces, first = text.delimiter == " ", body.edges[0]
     for index, row in list(enumerate(above))[:: -1 if by_spaces else 1]:
         is_filled = row.words + row.numbers >= max(row.width - 2, row.filled - 1)
@@ -157,7 +158,7 @@ def _under_words(body: Table, above: list[Row], text: Text) -> Table:
 def _aligned(cells: list[str], body: Table, between: Sequence[Row] = ()) -> list[str]:
     """Return a header with each cell over its column, or nothing if it does not fit."""
     first = body.edges[0]
-    if body.step and cells[0] and are_codes(first) and len(cells) == body.width:
+    if body.step and cells[0] and is_discrete(first) and len(cells) == body.width:
         # The longest row of a lower triangle without a diagonal is one short, like R's header.
         names = [row.cell(0) for row in between] + first
         if positions(cells[:1], names[:1]) is not None:
@@ -167,7 +168,7 @@ def _aligned(cells: list[str], body: Table, between: Sequence[Row] = ()) -> list
     if len(cells) != body.width - 1:
         return []
     # One cell short: R leaves out the corner above the names, and people the labels' heading.
-    if cells[0] and are_codes(first) and (is_text(first) or all_differ(first)):
+    if cells[0] and is_discrete(first) and (is_text(first) or all_differ(first)):
         return ["", *cells]
     return [*cells, ""] if not cells[0] or is_text(body.edges[body.width - 1]) else []
 
@@ -184,41 +185,42 @@ def _is_numeric_header(row: Row, rest: Table, request: Request) -> tuple[bool, b
     counts = len(numbers) > 1 and is_counting(numbers) and all(map(str.isdigit, numbers))
     are_ids = all_differ(cells) and all(map(is_whole, numbers))
     # Whole numbers above fractions, or codes such as 007, are unlike the data below them.
-    stand_out = are_ids and (rest.has_fractions or any(map(is_zero_padded, cells)))
+    unlike_data = are_ids and (rest.has_fractions or any(map(is_zero_padded, cells)))
     if request.is_square:
-        return _heads_square(row, rest, counts, stand_out)
+        return _is_square_header(row, rest, counts, unlike_data)
     has_corner, known = not cells[0] or row.width < rest.width, request.columns
     if known and numbers and all_differ(numbers) and (known >= {*numbers} or known <= {*cells}):
-        return True, stand_out or has_corner or row.words > rest.rows[0].words
+        return True, unlike_data or has_corner or row.words > rest.rows[0].words
     if are_ids and 2 * len(known & {*cells}) >= max(3, min(len(known), len(cells))):
-        return stand_out, stand_out  # Most are names that matter, so one may be mistyped.
+        return unlike_data, unlike_data  # Most are wanted names; one may be mistyped.
     if not counts or has_corner or any(is_word(cell) and cell in below for cell in cells):
         return counts and has_corner, True
-    # What is left counts up, above vectors: 0, 1, 2 from pandas, or a point that happens to.
+    # The row counts up. It is pandas' header 0, 1, 2, or a point that has these values by chance.
     is_pandas = numbers[0] == "0" and rest.has_fractions
-    is_chance = len(numbers) < 3 or (len(numbers) < 5 and numbers[0] != "0" and not stand_out)
+    is_chance = len(numbers) < 3 or (len(numbers) < 5 and numbers[0] != "0" and not unlike_data)
     return is_pandas or len(numbers) > 4, is_pandas or is_chance
 
 
-def _heads_square(row: Row, rest: Table, counts: bool, stand_out: bool) -> tuple[bool, bool]:
-    """Decide the same for proximities, given whether the numbers count up or stand out."""
+def _is_square_header(row: Row, rest: Table, counts: bool, unlike_data: bool) -> tuple[bool, bool]:
+    """Answer as `_is_numeric_header` does. `counts` says that the row reads 0, 1, 2 or 1, 2, 3."""
     start, names_rows = int(np.isfinite(row.values).argmax()), _names_rows(row.cells, rest.edges[0])
     if rest.step:
         fits = row.numbers == rest.rows[0].numbers - rest.step
-        return (not fits and (counts or names_rows)) or (stand_out and row.numbers > 3), True
+        return (not fits and (counts or names_rows)) or (unlike_data and row.numbers > 3), True
     if counts and is_counting([row.cell(start), *rest.cells(start)]):
         return False, True  # The distances of points on a line count up, and so does their column.
-    # Numbers that neither count nor name the rows are a header only if the rest is square.
+    # Numbers that neither count up nor name the rows are a header only if the rest is square.
     if not counts and not (names_rows and (start or row.width < rest.width)):
         text_columns = sum(map(is_text, rest.edges.values()))
-        return stand_out and len(rest.rows) == rest.width - text_columns, True
-    # A symmetric matrix whose first cell is bad also has its first column in its first row.
+        return unlike_data and len(rest.rows) == rest.width - text_columns, True
+    # The row repeats the first column, as a header does, and as a symmetric matrix does too.
     if not start or row.width < rest.width or is_text(rest.edges[0]):
         return True, True
     if row.cell(0) and not is_word(row.cell(0)):
-        return stand_out, not stand_out
+        return unlike_data, not unlike_data
     return True, counts or np.nanmax(row.values) > 3 * np.nanmax([0, *rest.rows[-1].values[1:]])
 
 
-def _names_rows(cells: list[str], first_column: list[str]) -> bool:
-    return all_differ(first_column) and are_codes(first_column) and set(first_column) <= set(cells)
+def _names_rows(header: list[str], column: list[str]) -> bool:
+    """Say whether a column could hold the rows' names, and the header has each of them."""
+    return all_differ(column) and is_discrete(column) and set(column) <= set(header)

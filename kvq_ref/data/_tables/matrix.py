@@ -22,7 +22,7 @@ from kvq_ref.data._tables.table import Table
 
 def table_contents(text: Text, request: Request) -> Contents:
     """Split the text into cells, find what its rows and columns hold, and put them together."""
-    # A model needs only some columns. If the blank ones at the left complete a row, they count.
+    # New objects may have gaps: blank columns at the left count if they make the width right.
     has_no_words, (_, first) = not any(map(is_word, text.sample[0])), next(text.lines())
     if has_no_words and first.count(text.delimiter) + 1 in request.widths:
         text = replace(text, has_margin=False)
@@ -37,9 +37,9 @@ def table_contents(text: Text, request: Request) -> Contents:
 
     side = {index: table.column(index, column.role) for index, column in table.side.items()}
     names = next((column.cells for column in side.values() if column.role == "names"), [])
-    headings = table.inner(list(table.header))
+    headings = table.in_matrix(list(table.header))
     if request.is_square and headings:
-        names, matrix = _reconciled(names, headings, matrix, table.step)
+        names, matrix = _match_header(names, headings, matrix, table.step)
     elif names and len(names) < len(matrix):
         raise ValueError(
             f"The triangle has no diagonal, so it holds {len(matrix)} points, but one has no name. "
@@ -66,15 +66,16 @@ def _values(table: Table) -> Matrix:
     table.check_widths()
     values = np.full((len(table.rows), width), np.nan)
     for target, row in zip(values, table.rows, strict=True):
-        cells = table.inner(row.cells)
+        cells = table.in_matrix(row.cells)
         target[: len(cells)] = to_numbers(cells)
     return values
 
 
 def _rectangle(table: Table, request: Request) -> Matrix:
+    """Return the matrix, or refuse its first bad cell. Only new objects may have gaps."""
     matrix = mirrored(_values(table), request)
     for point in np.flatnonzero(~np.isfinite(matrix).all(axis=1)).tolist():
-        cells = dict(enumerate(table.inner(table.rows[point].cells)))
+        cells = dict(enumerate(table.in_matrix(table.rows[point].cells)))
         for column in np.flatnonzero(~np.isfinite(matrix[point])).tolist():
             if request.kind != "block" or not is_gap(cells.get(column, "")):
                 raise _bad_cell(table, point, column)
@@ -84,16 +85,16 @@ def _rectangle(table: Table, request: Request) -> Matrix:
 def _triangle(table: Table, request: Request) -> Matrix:
     """Return the matrix. Without a diagonal, it may have one more row than the table."""
     values, is_lower = _values(table), table.step > 0
-    counts, from_tip = np.isfinite(values).sum(axis=1), np.arange(len(values))[:: table.step]
-    at_tip = median_high(counts - from_tip)
-    if at_tip == 2 and table.tip:  # Its one cell is bad: say which.
+    counts, rank = np.isfinite(values).sum(axis=1), np.arange(len(values))[:: table.step]
+    shortest = median_high(counts - rank)  # how many numbers the shortest row should have
+    if shortest == 2 and table.tip:  # That is a row whose only number is bad.
         return _triangle(_with_tip(table), request)
     # An upper triangle keeps its columns, with gaps before them, or starts each row at the left.
     is_padded = not is_lower and np.isfinite(values[:, 0]).mean() <= 0.5
     end = median_high(np.flatnonzero(np.isfinite(row)).max(initial=0) + 1 for row in values)
     pieces = []
-    for point, length in enumerate(from_tip + np.clip(at_tip, 0, 1)):
-        start = max(end, len(values) - 1 + at_tip) - length if is_padded else 0
+    for point, length in enumerate(rank + np.clip(shortest, 0, 1)):
+        start = max(end, len(values) - 1 + shortest) - length if is_padded else 0
         pieces.append(values[point, start : start + length])
         for column in np.flatnonzero(~np.isfinite(pieces[-1])).tolist():
             raise _bad_cell(table, point, start + column)
@@ -103,8 +104,8 @@ def _triangle(table: Table, request: Request) -> Matrix:
                 f"{counts[point]} numbers, but it should have {length}. If a row is lost, put it "
                 "back. If a column holds names or labels, head it 'name' or 'label'."
             )
-    if at_tip and (request.kind != "similarities" or request.diagonal):
-        # The slanted edge is the diagonal if it is mostly so: a slip on it is reported later.
+    if shortest and (request.kind != "similarities" or request.diagonal):
+        # If most rows do not end in the diagonal's value, the file has left the diagonal out.
         edge = np.array([piece[-1 if is_lower else 0] for piece in pieces])
         if np.mean(abs(edge - (request.diagonal or 0)) <= max(map(rounding, pieces))) <= 0.5:
             pieces.insert(0 if is_lower else len(pieces), np.empty(0))
@@ -115,7 +116,7 @@ def _triangle(table: Table, request: Request) -> Matrix:
 
 
 def _bad_cell(table: Table, point: int, column: int) -> ValueError:
-    row, index = table.rows[point], table.inner(list(range(table.width)))[column]
+    row, index = table.rows[point], table.in_matrix(list(range(table.width)))[column]
     place = f"line {row.line}, column {table.margin + index + 1} of the file"
     place = f"The cell in row {point + 1}, column {column + 1} of the matrix ({place})"
     hint = "" if point or table.header else " If that line is a header, use --header (header=)."
@@ -128,7 +129,7 @@ def _with_tip(table: Table) -> Table:
 
 
 def _doubt_diagonal(table: Table, matrix: Matrix) -> None:
-    """A row without numbers is a title, or else a point that shows the diagonal to be missing."""
+    """An uneven diagonal below a name without numbers is no diagonal, unless that is a title."""
     if table.tip and np.ptp(matrix.diagonal()) > rounding(matrix):
         lengths = [len(cell) for cell in table.cells(min(table.side))]
         hint = f" If line {table.tip.line} is a title and no point, start it with '# '."
@@ -137,10 +138,10 @@ def _doubt_diagonal(table: Table, matrix: Matrix) -> None:
         doubt(f"A line without numbers was skipped, but the diagonal may be missing.{hint}")
 
 
-def _reconciled(
+def _match_header(
     names: list[str], headings: list[str], matrix: Matrix, step: int
 ) -> tuple[list[str], Matrix]:
-    """Return the better of the two lists of names, and the columns in the order of the rows."""
+    """Return the points' names, and the matrix with its columns in the order of its rows."""
     # Without a diagonal, one point has no row and another no column. Name each from the other.
     if names and len(names) < len(matrix):
         names = [headings[0], *names] if step > 0 else [*names, headings[-1]]
@@ -181,7 +182,7 @@ def _check_skipped(table: Table, text: Text, request: Request) -> None:
                 "Fill it in, delete the line, or name the objects in a first column."
             )
         cells = split(f"#{comment}", text.delimiter) if 0 in table.side else []
-        if len(cells) == table.width and np.isfinite(to_numbers(table.inner(cells))).all():
+        if len(cells) == table.width and np.isfinite(to_numbers(table.in_matrix(cells))).all():
             doubt(f"Line {line} was skipped as a comment. If it is a point, quote its name.")
     is_split = text.delimiter == "," and table.width == 2 and not (table.header or text.declared)
     if is_split and table.rows[2:] and all(re.fullmatch(r"-?\d+\W\d+", r.text) for r in table.rows):

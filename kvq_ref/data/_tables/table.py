@@ -16,7 +16,7 @@ from kvq_ref.data._sources.text import HEAD
 
 
 class Row:
-    """A line of cells. They are parsed only when they are needed."""
+    """A line of cells, kept as one string to save memory. `filled` counts those not blank."""
 
     def __init__(self, line: int, cells: Sequence[str]) -> None:
         self.line, self.text, self.width = line, JOINT.join(cells), len(cells)
@@ -43,6 +43,7 @@ class Row:
 
     @cached_property
     def words(self) -> int:
+        """The count of cells that are neither numbers nor gaps."""
         others = Counter(np.array(self.cells, dtype=object)[np.isnan(self.values)])
         return sum(times for cell, times in others.items() if is_word(cell))
 
@@ -66,6 +67,7 @@ class Table:
 
     @cached_property
     def width(self) -> int:
+        """The number of cells in most rows, or in the longest row of a triangle."""
         widths = Counter(row.width for row in self.rows)
         return max(widths) if self.step else max(widths, key=lambda width: (widths[width], width))
 
@@ -86,7 +88,7 @@ class Table:
         place = f"column {repr(self.header[index]) if heading else self.margin + index + 1}"
         return Column(heading, place, self.cells(index), role, lines)
 
-    def inner(self, cells: list[Any]) -> list[Any]:
+    def in_matrix(self, cells: list[Any]) -> list[Any]:
         """Take the side columns out of a row's cells."""
         for index in sorted(self.side, reverse=True):
             del cells[index : index + 1]
@@ -105,9 +107,7 @@ class Table:
         """Return the role of each column that the user named, by its index."""
         asked = [(self.find(column), role) for role, column in roles.items() if column is not None]
         if len(dict(asked)) < len(asked):
-            raise ValueError(
-                "The labels, the groups and the split each need a column of their own."
-            )
+            raise ValueError("Labels, groups and split each need a column of their own.")
         return dict(asked)
 
     def check_widths(self) -> None:
