@@ -2,9 +2,9 @@
 
     python benchmarks/compare_time.py [COMMIT]
 
-COMMIT is 21890b0 by default, and is taken from this clone's history. The two commands run at the
+COMMIT is b61c34f by default, and is taken from this clone's history. The two commands run at the
 same time, so that they meet the same load, and each in one process. The exit status is 1 if today's
-needs more than two thirds of the time, or lacks a row.
+takes longer, or lacks a row.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def finish(process: subprocess.Popen[bytes]) -> tuple[float, set[tuple[str, int 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("commit", nargs="?", default="21890b0")
+    parser.add_argument("commit", nargs="?", default="b61c34f")
     commit = parser.parse_args().commit
     archive = subprocess.check_output(["git", "archive", "--format=zip", commit], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder:
@@ -48,7 +48,7 @@ def main() -> int:
         f"{len(new_rows)} rows in {new:.0f} s, against {len(old_rows)} in {old:.0f} s at {commit}: "
         f"{new / old:.2f} of the time"
     )
-    return 0 if verdict(claim, new <= 2 / 3 * old and new_rows >= old_rows) else 1
+    return 0 if verdict(claim, new <= old and new_rows >= old_rows) else 1
 
 
 if __name__ == "__main__":

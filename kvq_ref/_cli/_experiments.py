@@ -4,15 +4,23 @@ import argparse
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from functools import partial
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from kvq_ref._cli._progress import showing_progress
+from kvq_ref._cli._models import add_classifier_options, add_kernel_options
+from kvq_ref._cli._progress import show_step, showing_progress
 from kvq_ref._cli._reading import add_reading_options, read_dataset
 from kvq_ref._cli._terminal import print_table, tell
 from kvq_ref._util.types import Array
-from kvq_ref.experiments import CORRECTIONS, METHODS, RULES, Results, compare, reproduce, tables
+from kvq_ref.experiments import (
+    CORRECTIONS,
+    METHODS,
+    VECTOR_METHODS,
+    Results,
+    compare,
+    reproduce,
+    tables,
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -21,7 +29,7 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("compare", help=summary, description=summary.capitalize() + ".")
     _add_input(parser.add_argument_group("input"))
     _add_methods(parser.add_argument_group("methods"))
-    _add_running(parser.add_argument_group("running"), compare)
+    _add_running(parser.add_argument_group("running"), splits=8)
     parser.set_defaults(run=_compare)
 
     summary = "rerun and extend the tables of Hofmann and Hammer (2013)"
@@ -29,32 +37,39 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--data", required=True, metavar="DIR", help="the folder with files such as Protein.mat"
     )
-    _add_running(parser.add_argument_group("running"), reproduce)
+    _add_running(parser.add_argument_group("running"), splits=20)
     parser.set_defaults(run=lambda args: _present(partial(reproduce, args.data), args))
 
 
 def _add_input(group: Any) -> None:
     add = group.add_argument
     add("matrix", nargs="?", metavar="MATRIX", help=".npy, .npz, .mat or text (default: digits)")
-    add_reading_options(group)
+    add_reading_options(group, groups=True, split=True)
 
 
 def _add_methods(group: Any) -> None:
     add, several = group.add_argument, {"nargs": "+", "action": "extend", "metavar": "NAME"}
     add("--correction", choices=CORRECTIONS, help=_among(CORRECTIONS, "clip"), **several)
-    add("--methods", choices=METHODS, help=_among(METHODS, "all"), **several)
+    methods = f"{', '.join(METHODS)}; for vectors also {_among(VECTOR_METHODS, 'all')}"
+    add("--methods", choices=METHODS + VECTOR_METHODS, help=methods, **several)
     add(
         "-k", type=int, help="exemplars a prototype (default: 1 3 10)", **several | {"metavar": "K"}
     )
-    add("--rule", choices=RULES, help="of the dense model (default: rslvq)")
-    add("--prototypes", type=int, metavar="N", help="prototypes a class (default: 1)")
+    add(
+        "--margin",
+        type=float,
+        metavar="POINTS",
+        help="the loss that the verdict allows (default: 3)",
+    )
+    add_kernel_options(group)
+    add_classifier_options(group)
     add("--convex", action="store_true", help="train with convex coefficients")
     add("--max-subsets", type=int, metavar="N", help="the most supports of one exact search")
 
 
-def _add_running(group: Any, experiment: Callable[..., Results]) -> None:
-    add, splits = group.add_argument, signature(experiment).parameters["splits"].default
-    add("--splits", type=int, default=splits, metavar="N", help=f"80/20 splits (default: {splits})")
+def _add_running(group: Any, splits: int) -> None:
+    add = group.add_argument
+    add("--splits", type=int, metavar="N", help=f"80/20 splits (default: {splits})")
     add("--seed", type=int, default=0, metavar="N", help="of splits and training (default: 0)")
     add("--jobs", type=int, default=-1, metavar="N", help="processes (default: -1, one a core)")
     add("--out", metavar="DIR", help="store results, tables and figures here, and resume from it")
@@ -67,11 +82,17 @@ def _among(choices: tuple[str, ...], default: str) -> str:
 
 
 def _compare(args: argparse.Namespace) -> int:
+    if args.split_column is not None and args.splits is not None:
+        raise ValueError("--split-column gives the one split to use, so leave --splits out.")
     dataset = read_dataset(args)
     options = {
         "corrections": args.correction,
         "methods": args.methods,
         "k": args.k,
+        "margin": args.margin,
+        "width": args.width,
+        "standardise": args.standardise,
+        "balanced": args.balanced,
         "rule": args.rule,
         "prototypes_per_class": args.prototypes,
         "convex": args.convex,
@@ -84,13 +105,13 @@ def _compare(args: argparse.Namespace) -> int:
 def _present(
     experiment: Callable[..., Results], args: argparse.Namespace, images: Array | None = None
 ) -> int:
-    """Run an experiment. Its files come first, so that a reader who leaves early loses none."""
+    """Run an experiment. Its files are written before it prints, so a closed pipe loses none."""
     resume = "" if args.out is None else "The same command goes on from the finished splits."
+    options = {"seed": args.seed, "jobs": args.jobs, "out": args.out, "on_step": show_step}
+    options |= {} if args.splits is None else {"splits": args.splits}
     try:
         with showing_progress() as progress:
-            results = experiment(
-                splits=args.splits, seed=args.seed, jobs=args.jobs, out=args.out, progress=progress
-            )
+            results = experiment(**options, progress=progress)
         if args.out is not None:
             from kvq_ref.plotting import save_figures  # matplotlib is slow to load
 

@@ -1,42 +1,54 @@
 """How far a long command has come, on standard error."""
 
+import shutil
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich import progress
-from rich.console import Console
-
 from kvq_ref._cli._terminal import tell
+
+#: In a file or a pipe, a process reports a step only after this many seconds of silence.
+_PAUSE = 3
+
+_last_line = time.monotonic()
 
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of the finished and of all splits: a bar on a terminal, else lines."""
-    console = Console(stderr=True)
-    bar = progress.Progress(
-        progress.TextColumn("splits"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=2,
-    )
+    """Yield a function that shows how many splits are finished, of how many."""
+    first = True
 
     def show(done: int, total: int) -> None:
-        if not bar.tasks:
-            bar.add_task("", total=total)
-            if done:
-                tell(f"going on from {done} of {total} splits that an earlier run finished")
-            if console.is_interactive:
-                bar.start()
-        bar.update(bar.task_ids[0], completed=done)
-        if not console.is_interactive:
-            tell(f"{done}/{total} splits")
+        nonlocal first
+        if first and done:
+            tell(f"going on from {done} of {total} splits that an earlier run finished")
+        first = False
+        _status(f"{done}/{total} splits")
 
     try:
         yield show
     finally:
-        if console.is_interactive:
-            bar.stop()
+        if _on_terminal():
+            _status("")
+
+
+def show_step(text: str) -> None:
+    """Show which step a split has reached. A worker process calls this by itself."""
+    if _on_terminal() or time.monotonic() - _last_line >= _PAUSE:
+        _status(text)
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _status(text: str) -> None:
+    """On a terminal, overwrite the last status. Elsewhere, add a line."""
+    global _last_line
+    if not _on_terminal():
+        _last_line = time.monotonic()
+        return tell(text)
+    room = shutil.get_terminal_size().columns - 1
+    line = "".join(filter(str.isprintable, text))[-room:]
+    print(f"{line:{room}}", end="\r", file=sys.stderr, flush=True)

@@ -6,7 +6,6 @@ part, and do not depend on how classes or groups are spelt.
 """
 
 import itertools
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref._util.types import Indices, Labels, Matrix
+from kvq_ref._util.validation import warn
 
 FOLDS = 5
 
@@ -116,12 +116,11 @@ def warn_of_duplicates(
         pairs |= {point: trained[original[point]] for point in test if original[point] in trained}
     if pairs:
         one, other = (names[i] if names else f"row {i + 1}" for i in sorted(min(pairs.items())))
-        warnings.warn(
+        warn(
             f"Duplicates lie on both sides of a split, such as {one} and {other}. That concerns "
             f"{len(pairs)} of the {len(matrix)} objects, and can make the test error too low. "
             "Unless new objects will repeat these too, remove the copies, or put them in one group "
-            "(--group-column).",
-            stacklevel=3,
+            "(--group-column)."
         )
 
 

@@ -8,16 +8,29 @@ from typing import Any, NamedTuple
 from kvq_ref.models import KernelGLVQ, KernelRSLVQ
 from kvq_ref.sparse import METHODS as SPARSIFIERS
 
-#: Every method that `compare` knows.
-METHODS = ("dense", "sparse_training", *SPARSIFIERS, "distil", "knn", "svm")
+BASELINES = ("knn", "svm")
+
+#: The methods that `compare` runs on every kind of data.
+METHODS = ("dense", "sparse_training", *SPARSIFIERS, "distil", *BASELINES)
+
+#: The models of Villmann et al., which `compare` also runs on vectors.
+VECTOR_METHODS = ("glvq", "gaussian_glvq", "matrix_glvq", "kernel_glvq", "nystroem_glvq")
+
+#: Each of those models adds one idea to its rival, so their difference shows what that is worth.
+RIVALS = {
+    "gaussian_glvq": "glvq",
+    "matrix_glvq": "gaussian_glvq",
+    "kernel_glvq": "gaussian_glvq",
+    "nystroem_glvq": "kernel_glvq",
+}
 
 #: Every correction that `compare` knows.
 CORRECTIONS = ("clip", "flip", "shift", "square", "raw")
 
-#: The dense models. The nearest prototype decides, as the certificate speaks of that label.
+#: The dense models. They predict the nearest prototype's class, which is what `certify` checks.
 RULES = {"rslvq": partial(KernelRSLVQ, decision="nearest"), "glvq": partial(KernelGLVQ)}
 
-#: In `reproduce`, the model with every default: one unconstrained prototype a class.
+#: In `reproduce`, the name of the dense model with one unconstrained prototype for each class.
 SINGLE = "dense_single"
 
 
@@ -42,9 +55,15 @@ class Plan:
     model: dict[str, Any]
     rule: str = "rslvq"
     max_subsets: int | None = None
+    #: For distances: "auto" or the t of exp(−D/t), or "linear" for double centring.
+    width: float | str = "auto"
+    #: For vectors: whether each feature gets mean 0 and variance 1 on the training part.
+    standardise: bool = True
     #: The multiples of the default σ² to choose from. Without any, `model` is not tuned.
     bandwidth_factors: tuple[float, ...] = ()
+    #: Whether k-NN takes the most similar points, rather than the nearest in the feature space.
     knn_by_similarity: bool = False
+    #: Whether the training block is first mapped onto [0, 1].
     from_zero: bool = False
     #: The non-zeros that sparse training aims at, in a step without k.
     sparsity: float = 1.0
@@ -59,7 +78,10 @@ def steps_at_equal_k(source: str, methods: Collection[str], ks: Sequence[int]) -
     steps = [Step(source), *(Step(name, None, source) for name in without_k)]
     for k in ks:
         steps += [Step("sparse_training", k), *(Step(name, k, source) for name in with_k)]
-    return tuple(step for step in (*steps, Step("knn"), Step("svm")) if step.method in methods)
+    steps += map(Step, BASELINES)
+    for name in VECTOR_METHODS:
+        steps += [Step(name, k) for k in ks] if name == "nystroem_glvq" else [Step(name)]
+    return tuple(step for step in steps if step.method in methods)
 
 
 def model_settings(rule: str = "rslvq", **changes: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from kvq_ref._util.validation import check_count
 from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._paper.benchmarks import find_benchmarks
 from kvq_ref.experiments._plan import (
@@ -15,18 +16,20 @@ from kvq_ref.experiments._plan import (
     model_settings,
     steps_at_equal_k,
 )
+from kvq_ref.experiments._protocol import read_protocol
 from kvq_ref.experiments._results.rows import Row, by_step, select, values
 from kvq_ref.experiments._results.statistics import mean, spread
 from kvq_ref.experiments._results.stored import Results
-from kvq_ref.experiments._running.run import Out, Progress, check_splits, run
+from kvq_ref.experiments._running.run import OnStep, Out, Progress, Study, run
 from kvq_ref.experiments._trial.searches import SVM_COSTS
 
 _K = (1, 3, 10)
 _BANDWIDTH_FACTORS = (1.0, 0.25, 4.0)
 _OMP_ERROR = 0.01
+#: The method that was chosen, before any result was seen, to be held against the dense model.
 _CHOSEN = Step("omp", 10, "dense")
 
-#: What needs a kernel, and so is left out on the raw matrix.
+#: The steps that we add to the paper's. They need a kernel, so the raw matrix goes without.
 _EXTENSION = (
     _CHOSEN,
     *steps_at_equal_k(SINGLE, {SINGLE, *SPARSIFIERS, "distil"} - {"nearest_exemplars"}, _K),
@@ -41,6 +44,7 @@ def reproduce(
     jobs: int | None = None,
     out: Out = None,
     progress: Progress | None = None,
+    on_step: OnStep | None = None,
 ) -> Results:
     """Rerun Tables 1 and 2 of Hofmann and Hammer (2013), and add exemplar models and optima.
 
@@ -49,7 +53,9 @@ def reproduce(
     data : path
         A folder with any of Amazon47, AuralSonar, FaceRec, Patrol, Protein and Voting, in files
         named so. Labels are in the same file, or in one such as ``Protein_labels.txt``.
-    splits, seed, jobs, out, progress
+    splits : int
+        How many random 80/20 splits there are.
+    seed, jobs, out, progress, on_step
         As for :func:`compare`.
 
     Returns
@@ -58,10 +64,20 @@ def reproduce(
         A row's ``"paper"`` sets each figure that the paper prints beside ours.
         ``settings["missing"]`` names the benchmarks that were not found.
     """
-    settings: dict[str, Any] = {**check_splits(splits, seed)}
+    check_count("splits", splits)
     datasets = find_benchmarks(data)
     found = [dataset.name for dataset in datasets]
-    settings |= {
+    studies = [
+        Study(
+            dataset,
+            read_protocol(dataset, splits, seed),
+            [_plan(dataset.name, correction) for correction in printed.CORRECTIONS],
+        )
+        for dataset in datasets
+    ]
+    settings = {
+        **studies[0].protocol.settings(),
+        "seed": int(seed),
         "corrections": list(printed.CORRECTIONS),
         "k": list(_K),
         "missing": [name for name in printed.BENCHMARKS if name not in found],
@@ -72,8 +88,16 @@ def reproduce(
         "omp_error": _OMP_ERROR,
         "chosen_in_advance": {"method": _CHOSEN.method, "k": _CHOSEN.k},
     }
-    plans = [(each, [_plan(each.name, how) for how in printed.CORRECTIONS]) for each in datasets]
-    return run("reproduce", settings, plans, jobs, out, progress, finish=_with_paper)
+    return run(
+        "reproduce",
+        settings,
+        studies,
+        _with_paper,
+        jobs=jobs,
+        out=out,
+        progress=progress,
+        on_step=on_step,
+    )
 
 
 def _with_paper(results: Results) -> Results:

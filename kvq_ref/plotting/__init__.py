@@ -4,6 +4,7 @@ from kvq_ref.plotting._curves import cost_curve, distance_profile, relevances
 from kvq_ref.plotting._exemplars import explanation, size_curve
 from kvq_ref.plotting._maps import hit_map, map_over_data, u_matrix
 from kvq_ref.plotting._pages import save_figures as save_figures
+from kvq_ref.plotting._projection import matrix_projection
 from kvq_ref.plotting._regions import decision_regions
 from kvq_ref.plotting._results import (
     eigenvalues,
@@ -25,6 +26,7 @@ __all__ = [
     "explanation",
     "hit_map",
     "map_over_data",
+    "matrix_projection",
     "relevances",
     "size_curve",
     "u_matrix",

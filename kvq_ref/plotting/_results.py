@@ -12,6 +12,7 @@ from kvq_ref._util.validation import check_choice
 from kvq_ref.experiments import (
     METHODS,
     SINGLE,
+    VECTOR_METHODS,
     Results,
     Row,
     distinct,
@@ -26,7 +27,8 @@ from kvq_ref.sparse import METHODS as SPARSIFIERS
 #: A figure shows at most this many prototypes, and this many exemplars of each.
 MOST_PROTOTYPES, MOST_EXEMPLARS = 20, 10
 
-_FLAT = {"dense": "-", SINGLE: "-", "knn": ":", "svm": "--"}
+#: The models without a k that are drawn in black, and the style of each one's line.
+_BLACK = {"dense": "-", SINGLE: "-", "knn": ":", "svm": "--"}
 
 
 def eigenvalues(results: Results, dataset: str | None = None, ax: Axes | None = None) -> Axes:
@@ -34,7 +36,7 @@ def eigenvalues(results: Results, dataset: str | None = None, ax: Axes | None = 
 
     The axis is logarithmic beyond a thousandth of the largest eigenvalue, on either side of 0.
     """
-    name = _one(results.rows, "dataset", dataset)
+    name = _chosen(results.rows, "dataset", dataset)
     data, ax = select(results.datasets, name=name)[0], axes(ax)
     values = np.array(data["eigenvalues"])
     values /= np.abs(values).max() or 1
@@ -66,8 +68,11 @@ def error_against_k(
     for method in distinct([row for row in rows if row["k"]], "method"):
         _curve(ax, select(rows, method=method), "nonzeros" if method == "sparse_training" else "k")
     for row in select(rows, k=None):
-        style = _FLAT.get(row["method"], "-.")
-        ax.axhline(100 * row["test_error"], c="black", ls=style, lw=1, label=row["method"])
+        method = row["method"]
+        shade = colour(VECTOR_METHODS.index(method)) if method in VECTOR_METHODS else "black"
+        ax.axhline(
+            100 * row["test_error"], c=shade, ls=_BLACK.get(method, "-."), lw=1, label=method
+        )
     ax.set_xscale("log")
     ax.set_xticks(ks, labels=map(str, ks))
     places = [*ks, *(row["nonzeros"] for row in select(rows, method="sparse_training"))] or [1]
@@ -86,6 +91,7 @@ def error_against_proximities(
     The best trade lies at the lower left. Methods that need every proximity stand at the right.
     """
     rows, title = _group(results, dataset, correction)
+    rows = [row for row in rows if row["method"] not in VECTOR_METHODS or row["proximities"]]
     if any(row["proximities"] is None for row in rows):
         raise ValueError("Results of version 1 do not count proximities. Run the experiment again.")
     ax = axes(ax)
@@ -112,7 +118,7 @@ def exemplars(
     With the data set's `images` they are pictures, and otherwise named bars. At most 20 prototypes
     are shown, with 10 points each. By default, `method` and `k` are those that ``compare`` prints.
     """
-    correction = _one(results.rows, "correction", correction)
+    correction = _chosen(results.rows, "correction", correction)
     shown = shown_exemplars(select(results.exemplars, correction=correction), method, k)
     if not shown:
         raise ValueError(
@@ -140,7 +146,7 @@ def label_of(text: Any) -> str:
     return literal(line if len(line) <= 40 else f"{line[:20]}…{line[-19:]}")
 
 
-def _one(rows: list[Row], name: str, value: str | None) -> str:
+def _chosen(rows: list[Row], name: str, value: str | None) -> str:
     values = distinct(rows, name)
     check_choice(name, values[0] if value is None else value, values)
     return values[0] if value is None else value
@@ -149,7 +155,7 @@ def _one(rows: list[Row], name: str, value: str | None) -> str:
 def _group(results: Results, dataset: str | None, correction: str | None) -> tuple[list[Row], str]:
     """Return the computed rows of one table, and a title."""
     rows = equal_k_rows(results)
-    dataset, correction = _one(rows, "dataset", dataset), _one(rows, "correction", correction)
+    dataset, correction = _chosen(rows, "dataset", dataset), _chosen(rows, "correction", correction)
     chosen = select(rows, dataset=dataset, correction=correction)
     computed = [row for row in chosen if row["test_error"] is not None]
     return computed, f"{label_of(dataset)}, {correction}"
@@ -158,15 +164,15 @@ def _group(results: Results, dataset: str | None, correction: str | None) -> tup
 def _curve(ax: Axes, rows: list[Row], along: str) -> None:
     """Draw one method, in the same colour and marker in every figure."""
     method = rows[0]["method"]
-    index = (list(_FLAT) if method in _FLAT else METHODS).index(method)
-    # An optimum is drawn as a frame, since a greedy method often meets it.
+    index = (list(_BLACK) if method in _BLACK else [*METHODS, *VECTOR_METHODS]).index(method)
+    # An optimum gets a hollow marker, since a greedy method often lies on top of it.
     optimal = any(each.optimum == method for each in SPARSIFIERS.values())
-    bold = method == "distil" or method in _FLAT
+    bold = method == "distil" or method in _BLACK
     ax.errorbar(
         [row[along] for row in rows],
         [100 * row["test_error"] for row in rows],
         [100 * (row["test_error_se"] or 0) for row in rows],
-        color="black" if method in _FLAT else colour(index),
+        color="black" if method in _BLACK else colour(index),
         marker=marker(index),
         markerfacecolor="none" if optimal else None,
         markersize=8 if optimal or bold else 4,

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 from scipy.io import savemat
 from scipy.spatial.distance import cdist
 
-from kvq_ref._cli import main
+from kvq_ref._cli import _progress, main
 from kvq_ref._cli._terminal import print_table
 from kvq_ref.experiments import METHODS, load_results, tables
 
@@ -91,7 +92,7 @@ def test_the_output_opens_with_a_summary_that_fits_one_screen(capsys, mat, tmp_p
     arguments = "compare", mat, *QUICK, "--methods", "distil", "knn", *options
     _, summary, _ = run(capsys, *arguments, "--summary")
     assert len(summary.strip().splitlines()) <= 24
-    assert "The smallest model not significantly worse" in summary
+    assert "at most 3 points against the dense one" in " ".join(summary.split())
     assert run(capsys, *arguments)[1].removeprefix(summary).startswith("Protein, clip: test error")
 
 
@@ -100,7 +101,7 @@ def test_json_is_all_that_is_printed_and_is_what_is_stored(capsys, mat, tmp_path
     assert status == 0
     assert out == (tmp_path / "out" / "results.json").read_text()
     stored = json.loads(out, parse_constant=pytest.fail)
-    assert stored["version"] == 2
+    assert stored["version"] == 3
     keys = {"dataset", "correction", "method", "k", "test_error", "nonzeros"}
     assert all(row.keys() >= keys for row in stored["rows"])
 
@@ -116,6 +117,44 @@ def test_every_form_of_a_file_gives_the_same_numbers(capsys, mat, tmp_path):
         [tmp_path / "Protein.npz", "--variable", "S", "--label-column", "y"],
     ):
         assert timeless(run(capsys, "compare", *form, *QUICK, "--json")[1]) == expected
+
+
+def test_the_flags_give_the_researchers_own_protocol(capsys, tmp_path):
+    np.save(tmp_path / "D.npy", DISTANCES)
+    lines = [
+        f"{label},p{i // 2},{'test' if i % 8 < 2 else 'train'}" for i, label in enumerate(LABELS)
+    ]
+    (tmp_path / "y.csv").write_text("\n".join(["class,patient,part", *lines]))
+    command = ["compare", tmp_path / "D.npy", "--labels", tmp_path / "y.csv", "--kind", "distances"]
+    command += ["--methods", "dense", "--jobs", 1, "--json"]
+
+    stored = json.loads(run(capsys, *command, "--split-column", "part", "--width", 5)[1])
+    (split,) = stored["splits"]
+    assert (split["test"], split["width"]) == (
+        [i for i in range(44) if i % 8 < 2],
+        pytest.approx(5),
+    )
+
+    flags = "--group-column", "patient", "--splits", 2, "--balanced", "--margin", 7
+    stored = json.loads(run(capsys, *command, *flags)[1])
+    assert all(point ^ 1 in split["test"] for split in stored["splits"] for point in split["test"])
+    assert (stored["settings"]["balanced"], stored["settings"]["margin"]) == (True, 7)
+
+
+def test_a_slow_split_shows_its_steps(capsys, mat, monkeypatch):
+    monkeypatch.setattr(_progress, "_PAUSE", 0)
+    lines = run(capsys, "compare", mat, *QUICK)[2].splitlines()
+    step = lines.index("kvq-ref: Protein, clip, split 1: step 2 of 4, exact_hull at k = 2")
+    assert lines.index("kvq-ref: 0/2 splits") < step < lines.index("kvq-ref: 1/2 splits")
+
+
+def test_on_a_terminal_the_progress_keeps_to_one_line_and_clears_it(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "13")
+    with _progress.showing_progress() as show:
+        show(0, 8)
+        _progress.show_step("a long name: step\n 1")
+    assert capsys.readouterr().err.split("\r") == ["0/8 splits  ", "name: step 1", " " * 12, ""]
 
 
 def test_names_stay_text(capsys, tmp_path):
@@ -179,6 +218,11 @@ def test_reproduce_prints_tables_that_fit(capsys, mat, tmp_path):
         (["compare", "--labels", "labels.txt"], "--labels describes a MATRIX"),
         (["compare", "-k", "0"], "k must be a whole number"),
         (["compare", "--methods", "lasso"], "invalid choice"),
+        (["compare", "--margin", "-1"], "margin"),
+        (
+            ["compare", "distances.mat", "--split-column", "1", "--splits", "2"],
+            "leave --splits out",
+        ),
         (["compare", "--jobs", "0"], "jobs must be"),
         (["compare", "--out", "distances.mat"], "is a file"),
         (["compare", "--out", ""], "must name a folder"),
@@ -212,7 +256,7 @@ def test_ctrl_c_ends_cleanly_and_a_rerun_goes_on(capsys, mat, tmp_path, jobs):
     ) as process:
         assert any("2/40" in line for line in process.stderr)
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does: to the workers too
-        said = [line for line in process.stderr if not line.endswith("/40 splits\n")]
+        said = [line for line in process.stderr if not re.search(r"/40 splits|split \d+:", line)]
         assert (process.wait(), process.stdout.read()) == (130, "")
     assert said == ["kvq-ref: interrupted. The same command goes on from the finished splits.\n"]
     finished = {file: file.read_bytes() for file in (folder / "splits").iterdir()}

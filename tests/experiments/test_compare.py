@@ -2,12 +2,14 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from kvq_ref import (
     DistanceConversion,
+    DistanceKernel,
     KernelGLVQ,
     KernelRSLVQ,
     SpectrumCorrection,
@@ -34,7 +36,7 @@ def data(blobs):
 
 @pytest.fixture(scope="module")
 def results(data):
-    return compare(data, k=[1, 3, 10], splits=2)
+    return compare(data, k=[1, 3, 10], splits=2, width="linear")
 
 
 def by_step(rows):
@@ -93,6 +95,44 @@ def test_the_figures_are_those_of_a_pipeline_built_by_hand(data, results):
         alone = sparse.sparse_training(dense.set_params(convex=True), gram, y, k=10)
         assert found["sparse_training", 10]["tuned"] == alone.l1
         assert found["sparse_training", 10]["nonzeros"] == np.count_nonzero(alone.coef_) / 3
+
+
+@pytest.mark.parametrize(("width", "kind"), [("auto", "distances"), (3.0, "squared-distances")])
+def test_distances_get_the_kernel_and_the_baselines_get_the_distances(blobs, width, kind):
+    given, D = blobs((15, 15, 15), kind), blobs((15, 15, 15), "distances").matrix
+    methods = ["dense", "distil", "knn", "svm"]
+    for record in compare(given, methods=methods, k=2, splits=2, width=width).splits:
+        found, train, test = by_step(record["figures"]), record["train"], np.array(record["test"])
+        block, rows, y = D[np.ix_(train, train)], D[np.ix_(test, train)], given.labels[train]
+        model = KernelRSLVQ(kernel="precomputed", random_state=record["model_seed"])
+        dense = make_pipeline(DistanceKernel(width), SpectrumCorrection(), model).fit(block, y)
+        small = distil(dense, block, 6)
+        knn = KNeighborsClassifier(found["knn", None]["tuned"], metric="precomputed").fit(block, y)
+        assert record["width"] == pytest.approx(dense[0].width_)
+        for step, predicted in [
+            (("dense", None), dense.predict(rows)),
+            (("distil", 2), small.predict(rows[:, small.exemplars])),
+            (("knn", None), knn.predict(rows)),
+        ]:
+            assert found[step]["wrong"] == test[predicted != given.labels[test]].tolist()
+        assert found["svm", None]["proximities"] == found["svm", None]["exemplars"]
+
+
+@pytest.mark.parametrize("kind", ["distances", "vectors"])
+def test_scikit_learns_pandas_output_changes_nothing(blobs, timeless, kind):
+    methods = ["dense", "distil", "knn", "svm", *["nystroem_glvq"] * (kind == "vectors")]
+    options = {"methods": methods, "k": 2, "splits": 1}
+    with config_context(transform_output="pandas"):
+        found = compare(blobs(kind=kind), **options)
+    assert timeless(vars(found)) == timeless(vars(compare(blobs(kind=kind), **options)))
+
+
+def test_each_step_is_announced_before_its_split_ends(blobs):
+    said = []
+    options = {"methods": ["dense", "omp"], "k": 2, "splits": 1, "on_step": said.append}
+    compare(blobs(), progress=lambda *counts: said.append(counts), **options)
+    steps = ["preparing the matrix", "step 1 of 2, dense", "step 2 of 2, omp at k = 2"]
+    assert said == [(0, 1), *(f"blobs, clip, split 1: {step}" for step in steps), (1, 1)]
 
 
 def test_a_row_is_the_mean_of_its_splits(results):
@@ -223,7 +263,7 @@ def test_divergence_on_one_split_leaves_no_mean_of_the_survivors(blobs, monkeypa
     assert "--convex" in tables(results)[1].notes[-1]
 
 
-@pytest.mark.filterwarnings("ignore:A class of one point")
+@pytest.mark.filterwarnings("ignore:.*never tested", "ignore:Duplicates")
 @pytest.mark.parametrize(
     ("matrix", "labels"),
     [
@@ -249,7 +289,9 @@ def test_a_warning_of_every_split_is_given_once(blobs, monkeypatch):
             return super().fit(X, y)
 
     monkeypatch.setitem(RULES, "rslvq", Warns)
-    with pytest.warns(UserWarning, match="blobs, clip, on some split: The seed") as caught:
+    with pytest.warns(
+        UserWarning, match="blobs, clip, on some split: The seed.*with dense"
+    ) as caught:
         results = compare(blobs(), methods="dense", splits=3)
     assert len(caught) == 1
     assert len({record["warnings"][0] for record in results.splits}) == 3
@@ -275,6 +317,12 @@ def test_a_class_of_one_point_trains_and_is_named(blobs):
         ({"methods": ["lasso"]}, "method must be one of"),
         ({"corrections": "flop"}, "correction must be one of"),
         ({"rule": "som"}, "rule must be one of"),
+        ({"methods": "glvq"}, "glvq needs vectors"),
+        ({"margin": -1}, "margin, in percentage points, must be"),
+        ({"width": "wide"}, 'unless it is "auto" or "linear"'),
+        ({"width": 2.0}, "is for distances, not similarities"),
+        ({"dataset": Dataset("bare", np.eye(3), None)}, "has no labels"),
+        ({"dataset": Dataset("flat", np.zeros((4, 2)), [0, 0, 1, 1], "vectors")}, "is constant"),
         ({"max_subsets": 0}, "max_subsets must be"),
         ({"prototypes_per_class": 99}, "more than there are points"),
         ({"dataset": np.eye(3)}, "must be a Dataset"),
@@ -292,7 +340,7 @@ def test_kernel_glvq_can_take_rslvqs_place(data):
     (record,), found = results.splits, by_step(results)
     train = np.setdiff1d(np.arange(45), record["test"])
     glvq = KernelGLVQ(kernel="precomputed", random_state=record["model_seed"])
-    dense = make_pipeline(DistanceConversion(), SpectrumCorrection("clip"), glvq)
+    dense = make_pipeline(DistanceKernel(), SpectrumCorrection("clip"), glvq)
     coef = sparsify(dense.fit(data.matrix[np.ix_(train, train)], data.labels[train]), "omp", 2)[
         -1
     ].coef_
@@ -302,27 +350,28 @@ def test_kernel_glvq_can_take_rslvqs_place(data):
 
 
 @pytest.mark.parametrize(
-    ("kind", "correction", "needs_all"),
+    ("kind", "correction", "width", "needs_all"),
     [
-        ("similarities", "clip", True),
-        ("similarities", "shift", False),
-        ("vectors", "clip", False),
-        ("vectors", "square", True),
-        ("distances", "shift", True),
+        ("similarities", "clip", "auto", True),
+        ("similarities", "shift", "auto", False),
+        ("vectors", "clip", "auto", False),
+        ("vectors", "square", "auto", True),
+        ("distances", "shift", "linear", True),
+        ("distances", "shift", "auto", False),
     ],
 )
 def test_a_prediction_needs_the_proximities_that_move_its_scores(
-    blobs, kind, correction, needs_all
+    blobs, kind, correction, width, needs_all
 ):
     data = blobs(kind=kind)
     split = draw_split(data.labels, 0, 0)
-    blocks = prepare(data, split, correction, from_zero=False)
-    plan = Plan(correction, (), model_settings())
+    plan = Plan(correction, (), model_settings(), width=width)
+    blocks = prepare(data, split, plan)
     fits, step = Fits(blocks, data.labels[split.train], plan, 0), Step("omp", 2, "dense")
     row = blocks.raw_rows[:1]
     seen = make_pipeline(*blocks.front).transform(np.vstack([row, row + np.eye(24)]))
     scores = (seen[1:] - seen[0]) @ fits[step].model.coef_.T
-    figures = measure(fits, step, data.labels[split.test])
+    figures = measure(fits, step, split.test, data.labels[split.test])
     assert figures["proximities"] == np.sum(np.ptp(scores, axis=1) > 1e-9)
     assert figures["proximities"] == (24 if needs_all else figures["exemplars"])
 

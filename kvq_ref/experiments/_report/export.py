@@ -10,7 +10,7 @@ from kvq_ref._util.files import write_whole
 from kvq_ref.experiments._report.latex import latex
 from kvq_ref.experiments._report.paper import paper_tables
 from kvq_ref.experiments._report.summary import summary
-from kvq_ref.experiments._report.tables import Table, equal_k_tables, exemplar_tables
+from kvq_ref.experiments._report.tables import Table, equal_k_tables, exemplar_tables, rival_tables
 from kvq_ref.experiments._results.stored import Results
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -20,7 +20,8 @@ def tables(results: Results) -> list[Table]:
     """Return every table, in the order in which it is read. The first is the summary."""
     if results.command == "reproduce":
         return paper_tables(results)
-    return [summary(results), *equal_k_tables(results, "sd"), *exemplar_tables(results)]
+    details = [*rival_tables(results), *equal_k_tables(results, "sd"), *exemplar_tables(results)]
+    return [summary(results), *details]
 
 
 def export(results: Results, folder: Path) -> None:
@@ -33,15 +34,15 @@ def export(results: Results, folder: Path) -> None:
 
 
 def to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
-    """Return the rows in UTF-8, with the mark by which Excel knows it."""
+    """Return the rows in UTF-8, with the byte order mark that Excel needs."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
-    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    writer.writerows({name: _as_text(value) for name, value in row.items()} for row in rows)
     return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 
-def _inert(value: Any) -> Any:
+def _as_text(value: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula else value

@@ -5,7 +5,6 @@ from typing import Any
 
 from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._plan import DISTILLED, SINGLE, Step
-from kvq_ref.experiments._report.summary import NEAR, is_near
 from kvq_ref.experiments._report.tables import (
     Table,
     equal_k_tables,
@@ -17,6 +16,9 @@ from kvq_ref.experiments._results.rows import Row, distinct, select
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._trial.searches import BANDWIDTH_SPLITS, NEIGHBOURS, SVM_SPLITS
 
+#: A mean test error this far above the dense model's still counts as near it.
+_NEAR = 0.02
+
 _SIDE_BY_SIDE = tuple(name for each in printed.CORRECTIONS for name in (each, "paper"))
 
 _BESIDE_DISTIL = (
@@ -26,7 +28,7 @@ _BESIDE_DISTIL = (
     *DISTILLED,
 )
 
-_MARKS = (
+_LEGEND = (
     f"Ours is mean ± standard error; the paper is {printed.CREDIT}. * marks a cell that differs "
     "from the paper's, either way, by more than two standard errors of the difference."
 )
@@ -58,14 +60,14 @@ def _exemplar_models(results: Results) -> Table:
         sections.append(lines)
     missing = results.settings["missing"]
     notes = [
-        "A number after a method is its k. Needs counts a prediction's proximities after flip. "
+        "A number after a method is its k. 'needs' counts a prediction's proximities after flip. "
         "distil approximates the dense model, with k shared exemplars for each prototype.",
-        _MARKS,
+        _LEGEND,
         *([f"Not found, and so not run: {', '.join(missing)}."] if missing else []),
         f"{_agreement(results)} {_chosen_method(results)}",
     ]
     title = f"Exemplar models beside the paper's: test error in %, {over_splits(results, 'se')}"
-    return Table(title, ("data", "method", "needs", *_SIDE_BY_SIDE), _once(sections), notes, 2)
+    return Table(title, ("data", "method", "needs", *_SIDE_BY_SIDE), _name_once(sections), notes, 2)
 
 
 def _spectra(results: Results) -> Table:
@@ -95,7 +97,9 @@ def _table_1(results: Results) -> Table:
         for name in distinct(results.rows, "dataset")
     ]
     title = "The paper's Table 1: test error in %"
-    return Table(title, ("data", "method", *_SIDE_BY_SIDE), _once(sections), [_MARKS], labels=2)
+    return Table(
+        title, ("data", "method", *_SIDE_BY_SIDE), _name_once(sections), [_LEGEND], labels=2
+    )
 
 
 def _table_2(results: Results) -> Table:
@@ -114,10 +118,10 @@ def _table_2(results: Results) -> Table:
             heading = [f"{name}, {source.partition('_')[0]}", *[""] * 7]
             sections.append([heading, *lines, ["  its non-zeros", "", *used]])
     title = "The paper's Table 2: test error in % after approximating the dense and sparse models"
-    return Table(title, ("method", "k", *_SIDE_BY_SIDE), sections, [_MARKS])
+    return Table(title, ("method", "k", *_SIDE_BY_SIDE), sections, [_LEGEND])
 
 
-def _once(sections: list[list[list[str]]]) -> list[list[list[str]]]:
+def _name_once(sections: list[list[list[str]]]) -> list[list[list[str]]]:
     """Leave the first column blank after each section's first line."""
     return [[first, *(["", *line[1:]] for line in rest)] for first, *rest in sections]
 
@@ -182,7 +186,7 @@ def _agreement(results: Results) -> str:
         return "One split has no spread, so no cell is held against the paper's."
     differing = [cell for cell in judged if not cell["agrees"]]
     lower = sum(cell["ours"] < cell["printed"] for cell in differing)
-    dense = [row["paper"]["test_error"] for row in _corrected(results, method="dense")]
+    dense = [row["paper"]["test_error"] for row in _after_correction(results, method="dense")]
     few = " So few splits make this a rough guide." if results.settings["splits"] < 10 else ""
     held = sum(bool(cell["agrees"]) or _is_lower(cell) for cell in dense)
     return (
@@ -200,14 +204,15 @@ def _chosen_method(results: Results) -> str:
     chosen = results.settings["chosen_in_advance"]
 
     def count(source: str) -> str:
-        rows = _corrected(results, source=source, **chosen)
-        return f"{source} in {sum(map(is_near, rows))} of {len(rows)}"
+        rows = _after_correction(results, source=source, **chosen)
+        near = [each <= _NEAR + 1e-12 for row in rows if (each := row["difference"]) is not None]
+        return f"{source} in {sum(near)} of {len(rows)}"
 
     return (
         f"With clip and flip, {chosen['method']} at k = {chosen['k']}, chosen in advance, "
-        f"is within {100 * NEAR:g} points of {count('dense')} cells, and of {count(SINGLE)}."
+        f"is within {100 * _NEAR:g} points of {count('dense')} cells, and of {count(SINGLE)}."
     )
 
 
-def _corrected(results: Results, **wanted: Any) -> list[Row]:
+def _after_correction(results: Results, **wanted: Any) -> list[Row]:
     return [row for row in select(results.rows, **wanted) if row["correction"] != "raw"]

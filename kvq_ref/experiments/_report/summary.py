@@ -1,106 +1,126 @@
 """What a comparison found, on one screen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from math import ceil
 
-from kvq_ref.experiments._report.tables import ERROR_HEADER, Table, error_cells, over_splits
-from kvq_ref.experiments._results.rows import Row, distinct, find, select
-from kvq_ref.experiments._results.statistics import CONFIDENCE
-from kvq_ref.experiments._results.stored import Results
-
-#: A test error this far above the dense model's still counts as near it.
-NEAR = 0.02
-
-_LIMITS = (
-    "An interval above 0 shows that a model is worse. One that reaches 0 does not show that it is "
-    "as good: few points or splits make it wide, and only its upper end limits the loss. The "
-    f"{CONFIDENCE:.0%} intervals allow for overlapping splits (Nadeau and Bengio) and all {{}} "
-    "(Bonferroni)."
+from kvq_ref.experiments._plan import BASELINES, VECTOR_METHODS
+from kvq_ref.experiments._report.tables import (
+    Table,
+    error_cells,
+    error_header,
+    interval_note,
+    over_splits,
 )
+from kvq_ref.experiments._results.rows import Row, distinct, find, named, select
+from kvq_ref.experiments._results.statistics import RISK
+from kvq_ref.experiments._results.stored import Results
+from kvq_ref.experiments._results.verdict import candidates, size
 
 
 def summary(results: Results) -> Table:
     """Return the rows that matter most, with a verdict for each correction as the notes."""
-    corrections, (data,) = results.settings["corrections"], results.datasets
+    settings, (data,) = results.settings, results.datasets
+    corrections, header = settings["corrections"], error_header(results)
     several, sections, notes = len(corrections) > 1, [], []
     for correction in corrections:
         rows = select(results.rows, correction=correction)
         label = [correction] if several else []
-        sections.append([label + error_cells(row, "sd") for row in _shown(rows, several)])
-        notes.append(f"({correction}) {_verdict(rows)}" if several else _verdict(rows))
-    if counts := distinct(results.rows, "comparisons"):
-        notes.append(_LIMITS.format("comparisons" if several else f"{counts[0]} comparisons"))
+        sections.append([label + error_cells(row, "sd", header) for row in _shown(rows, several)])
+        text = " ".join([_verdict(rows, settings["margin"]), *_better_baselines(rows)])
+        notes.append(f"({correction}) {text}" if several else text)
     title = (
-        f"{data['name']}, {', '.join(corrections)}: kernel {results.settings['rule'].upper()} on "
+        f"{data['name']}, {', '.join(corrections)}: kernel {settings['rule'].upper()} on "
         f"{data['points']} points, {over_splits(results, 'sd')}"
     )
-    return Table(title, ["correction"] * several + [*ERROR_HEADER], sections, notes, 1 + several)
-
-
-def is_near(row: Row) -> bool:
-    """Say whether a row errs at most `NEAR` more than the dense model, rounding aside."""
-    return row["difference"] is not None and row["difference"] <= NEAR + 1e-12
-
-
-def _is_not_worse(row: Row) -> bool:
-    return row["difference_low"] is not None and row["difference_low"] <= 1e-12
-
-
-def _size(row: Row) -> tuple[int, int]:
-    return round(row["proximities"]), round(row["exemplars"])
-
-
-def _smaller_than_dense(rows: Sequence[Row]) -> list[Row]:
-    """Return those rows, by the proximities that they need, then their exemplars and error."""
-    dense = find(rows, method="dense")
-    if dense is None or dense["exemplars"] is None:
-        return []
-    smaller = [row for row in rows if row["exemplars"] is not None and _size(row) < _size(dense)]
-    return sorted(smaller, key=lambda row: (_size(row), row["test_error"]))
+    notes += interval_note(results)
+    return Table(title, ["correction"] * several + header, sections, notes, 1 + several)
 
 
 def _shown(rows: Sequence[Row], briefly: bool) -> list[Row]:
-    """Pick the baselines, the verdict's rows and, for three k, distil and the best other method."""
-    smaller, ks = _smaller_than_dense(rows), distinct(rows, "k")
-    picked = [row for row in rows if row["method"] in ("dense", "svm")]
-    picked += [next(filter(test, smaller), {}) for test in (_is_not_worse, is_near)]
-    if not briefly or not smaller:
-        picked += select(rows, method="knn")
+    """Pick the dense model, the baselines and the verdict's model.
+
+    Unless `briefly`, add distil at three values of k, with the best other method at each. For
+    vectors, the second paper's models take the place of those other methods.
+    """
+    ks, second_paper = distinct(rows, "k"), [r for r in rows if r["method"] in VECTOR_METHODS]
+    picked = [row for row in rows if row["method"] in ("dense", *BASELINES)]
+    picked.append(_named_by_verdict(rows) or {})
+    if not briefly or not candidates(rows):
+        picked += [row for row in second_paper if row["k"] in (None, *ks[-1:])]
         for k in {*ks[:1], *ks[len(ks) // 2 :][:1], *ks[-1:]}:
             others = [row for row in select(rows, k=k) if row["method"] != "distil"]
-            picked += select(rows, method="distil", k=k) + sorted(others, key=_error)[:1]
+            picked += select(rows, method="distil", k=k)
+            picked += [] if second_paper else sorted(others, key=_error)[:1]
     return [row for row in rows if row in picked] or list(rows)
 
 
-def _verdict(rows: Sequence[Row]) -> str:
-    dense, smaller = find(rows, method="dense"), _smaller_than_dense(rows)
+def _named_by_verdict(rows: Sequence[Row]) -> Row | None:
+    """Return the smallest model within the margin or, failing that, the one that came nearest."""
+    if within := select(rows, within_margin=True):
+        return min(within, key=lambda row: (size(row), row["loss_bound"]))
+    failed = select(rows, within_margin=False)
+    return min(failed, key=lambda row: (row["loss_bound"], size(row)), default=None)
+
+
+def _verdict(rows: Sequence[Row], margin: float | None) -> str:
+    dense, row = find(rows, method="dense"), _named_by_verdict(rows)
     if dense is None:
         return "To test the methods against the dense model, add dense to --methods."
     if dense["not_computed"]:
         return f"The dense model was not computed ({dense['not_computed']}), so nothing is tested."
-    if not smaller:
-        return "No model here is smaller than the dense one."
-    chosen, near = (next(filter(test, smaller), None) for test in (_is_not_worse, is_near))
-    if dense["test_error_sd"] is None:
-        text = "One split allows no test of significance: use more --splits."
-    elif chosen is None:
-        text = "Every smaller model is significantly worse than the dense one."
-    else:
-        loss = 100 * min(chosen["difference_high"], 1)
-        text = (
-            f"The smallest model not significantly worse than the dense one is {_named(chosen)}. "
-            f"With {chosen['exemplars']:.0f} exemplars, it needs {chosen['proximities']:.0f} of "
-            f"{dense['proximities']:.0f} proximities and errs {_error(chosen):.1%} against "
-            f"{_error(dense):.1%}"
-            + (f", but may be up to {loss:.1f} points worse." if loss >= 0.05 else ".")
-        )
-    if near is None or near is chosen:
-        return text
-    return f"{text} The smallest within {100 * NEAR:g} points on average is {_named(near)}."
+    if margin is None:
+        return "Results of an earlier version hold too little for a verdict. Run compare again."
+    if not candidates(rows):
+        return "No sparse model here is smaller than the dense one."
+    if row is None:
+        return "Without an interval, these data cannot tell whether a smaller model is as good."
+    claim = f"at most {margin:g} point{'s' * (margin != 1)} against the dense one"
+    needs = (
+        f"needs {row['proximities']:.0f} of {dense['proximities']:.0f} proximities"
+        if row["stored"] is None
+        else f"stores {row['stored']:.0f} numbers in place of {dense['stored']:.0f}"
+    )
+    methods = len(distinct(candidates(rows), "method"))
+    corrected = f", corrected for {methods} methods," if methods > 1 else ""
+    facts = (
+        f"With {row['exemplars']:.0f} exemplars, it {needs} and errs {_error(row):.1%} against "
+        f"{_error(dense):.1%}. The one-sided {1 - RISK:.0%} bound of its loss{corrected} is "
+        f"{_points(row['loss_bound'])} points"
+    )
+    if row["within_margin"]:
+        return f"The smallest model shown to lose {claim} is {named(row)}. {facts}."
+    if row["loss_bound"] <= margin / 100:
+        facts += ", but that does not count, since a larger k failed the test"
+    elif row["difference_low"] > margin / 100:
+        facts += ", and it is shown to lose more than the margin. Try a larger -k"
+    tested = "any method" if methods > 1 else row["method"]
+    return (
+        f"These data cannot tell whether some size of {tested} loses {claim}. The nearest is "
+        f"{named(row)}. {facts}."
+    )
+
+
+def _better_baselines(rows: Sequence[Row]) -> Iterator[str]:
+    """Yield a sentence on the baselines that err less than the dense model, if any does."""
+    better = [
+        row for row in rows if row["method"] in BASELINES and (row["difference"] or 0) < -5e-4
+    ]
+    if not better:
+        return
+    shown = [row["method"] for row in better if (row["difference_high"] or 0) < 0]
+    errors = " and ".join(f"{row['method']} ({_error(row):.1%})" for row in better)
+    evidence = f"For {' and '.join(shown)}, that is significant" if shown else "That may be chance"
+    yield f"The dense model is beaten by {errors}. {evidence}."
+
+
+def _points(bound: float) -> str:
+    """Write a bound in points, rounded up, so that one above the margin never looks within it.
+
+    >>> _points(0.0301), _points(0.03)
+    ('3.1', '3.0')
+    """
+    return f"{ceil(round(1000 * bound, 6)) / 10:z.1f}"
 
 
 def _error(row: Row) -> float:
     return float("inf") if row["test_error"] is None else row["test_error"]
-
-
-def _named(row: Row) -> str:
-    return row["method"] if row["k"] is None else f"{row['method']} at k = {row['k']}"

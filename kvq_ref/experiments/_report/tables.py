@@ -4,22 +4,25 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS
+from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS, VECTOR_METHODS
 from kvq_ref.experiments._results.rows import (
+    DIFFERENCE,
     NOT_ASKED,
     OUTSIDE_HULL,
+    RIVAL,
     ZERO_OPTIMUM,
     Row,
     distinct,
+    named,
     select,
 )
-from kvq_ref.experiments._results.statistics import CONFIDENCE
+from kvq_ref.experiments._results.statistics import RISK
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._trial.fitting import DIVERGED, NO_KERNEL, OUT_OF_REACH
 
 NOT_COMPUTED = "not computed"
 
-#: Whose exemplars are shown, if several methods were run: convex weights read best.
+#: The first of these that was run has its exemplars shown. Convex weights are the easiest to read.
 _READABLE = ("exact_hull", "greedy_hull", "best_subset", "omp", "exact_l1_refit", "exact_l1")
 
 _REASONS = {
@@ -30,16 +33,28 @@ _REASONS = {
     DIVERGED: "Training diverged on some split, so what rests on it is not computed. Use "
     "--correction clip or flip (SpectrumCorrection), or --convex.",
     NOT_ASKED: "For an exact ratio, --methods must name its optimum: exact_hull or best_subset.",
-    OUTSIDE_HULL: "Outside hull: a negative weight was kept, so exact_hull is no yardstick.",
-    ZERO_OPTIMUM: "Optimum is 0: it is exact, and this method is not.",
+    OUTSIDE_HULL: "Outside hull: a negative weight was kept, so exact_hull is not its optimum.",
+    ZERO_OPTIMUM: "Optimum is 0: the optimum has no error, so this method's has no ratio to it.",
 }
 
 _ERROR_LEGEND = (
-    "The difference is from the dense model's error on the same splits, in points. Its "
-    f"{CONFIDENCE:.0%} interval allows for overlapping splits and for the number of comparisons. "
-    "Exemplars are the distinct training points in a model, which for the SVM are its support "
-    "vectors. Proximities are those that a prediction needs from a new point."
+    "The difference is from the dense model's error on the same splits, in points. Exemplars are "
+    "the distinct training points in a model, which for the SVM are its support vectors."
 )
+
+#: What the last column of `error_header` holds.
+_COST_LEGENDS = {
+    "proximities": "Proximities are those that a prediction needs from a new point.",
+    "numbers stored": "The numbers stored are a model's vectors, weights and bandwidth.",
+}
+
+#: What a model of `RIVALS` changes.
+_CHANGES = {
+    "gaussian_glvq": "a Gaussian metric",
+    "matrix_glvq": "a learned matrix",
+    "kernel_glvq": "prototypes in the feature space",
+    "nystroem_glvq": "Nystroem's approximation",
+}
 
 _APPROXIMATION_LEGEND = (
     "Non-zeros and approximation error are means for one prototype. That error is the squared "
@@ -49,11 +64,9 @@ _APPROXIMATION_LEGEND = (
     "model's label."
 )
 
-ERROR_HEADER = ("method", "k", "test error %", "difference", "interval", "exemplars", "proximities")
-
 
 class Table(NamedTuple):
-    """Cells of text. Rules part the `sections`, and the first `labels` columns align left."""
+    """Cells of text. A line separates the `sections`, and the first `labels` columns align left."""
 
     title: str
     header: Sequence[str]
@@ -73,14 +86,15 @@ def equal_k_rows(results: Results) -> list[Row]:
 
 def equal_k_tables(results: Results, spread: str) -> Iterator[Table]:
     """Yield two tables for each data set and correction. `spread` is "sd" or "se"."""
-    rows = equal_k_rows(results)
+    rows, header = equal_k_rows(results), error_header(results)
+    legend = " ".join([_ERROR_LEGEND, _COST_LEGENDS[header[-1]], *interval_note(results)])
     for place, found in groupby(rows, _place):
         group, where, last = list(found), ", ".join(place), place == _place(rows[-1])
         yield Table(
             f"{where}: test error and size, {over_splits(results, spread)}",
-            (*ERROR_HEADER, "CPU ms"),
-            _by_k(group, lambda row: [*error_cells(row, spread), _milliseconds(row)]),
-            [_ERROR_LEGEND, *_reasons(rows, "not_computed")] if last else [],
+            (*header, "CPU ms"),
+            _by_k(group, lambda row: [*error_cells(row, spread, header), _milliseconds(row)]),
+            [legend, *_reasons(rows, "not_computed")] if last else [],
         )
         if sparse := [row for row in group if row["method"] in ("sparse_training", *SPARSIFIERS)]:
             yield Table(
@@ -91,24 +105,72 @@ def equal_k_tables(results: Results, spread: str) -> Iterator[Table]:
             )
 
 
-def error_cells(row: Row, spread: str) -> list[str]:
-    """Return a row's cells under `ERROR_HEADER`."""
-    low, high = row["difference_low"], row["difference_high"]
+def rival_tables(results: Results) -> Iterator[Table]:
+    """Yield, for vectors, the table that tests the claims of Villmann et al. one at a time."""
+    rows = select(results.rows, correction=results.settings["corrections"][0])
+    lines = [
+        [_CHANGES[row["method"]], named(row), row["rival"], *_difference_cells(row, RIVAL[1:])]
+        for row in rows
+        if row["rival"]
+    ]
+    if lines:
+        title = f"{rows[0]['dataset']}: what each change to GLVQ adds to the test error, in points"
+        header = ("change", "with it", "without it", "difference", "interval")
+        yield Table(title, header, [lines], labels=3)
+
+
+def error_header(results: Results) -> list[str]:
+    """Name the columns of a table of errors. For vectors, proximities cost nothing to measure."""
+    cost = "numbers stored" if distinct(results.rows, "stored") else "proximities"
+    return ["method", "k", "test error %", "difference", "interval", "exemplars", cost]
+
+
+def error_cells(row: Row, spread: str, header: Sequence[str]) -> list[str]:
+    """Return a row's cells under `error_header`."""
     return [
         row["method"],
         _number(row["k"], "d"),
         with_spread(row["test_error"], row[f"test_error_{spread}"], digits=1),
-        _number(row["difference"], "+z.1f", 100),
-        "" if low is None else f"{100 * max(low, -1):+z.1f} to {100 * min(high, 1):+z.1f}",
+        *_difference_cells(row, DIFFERENCE[:3]),
         whole(row["exemplars"]),
-        whole(row["proximities"]),
+        whole(row["proximities" if "proximities" in header else "stored"]),
+    ]
+
+
+def interval_note(results: Results) -> list[str]:
+    """Say what the intervals allow for, or why there are none."""
+    settings, counts = results.settings, distinct(results.rows, "comparisons")
+    if not counts:
+        unlike = settings["splits"] > 1 and distinct(results.rows, "difference")
+        return ["The splits differ too much in size for an interval."] if unlike else []
+    if results.splits[0]["train"] is None:  # results of version 2
+        return [f"The {1 - RISK:.0%} intervals of a table hold all at once (Bonferroni)."]
+    tested = "points" if results.datasets[0]["groups"] is None else "groups"
+    rest = (
+        "and for the overlap of the splits (Nadeau and Bengio)"
+        if settings["splits"] > 1
+        else "but not for how another training part would change the models"
+    )
+    return [
+        f"Each {1 - RISK:.0%} interval stands alone. It allows for the number of {tested} tested, "
+        f"{rest}."
     ]
 
 
 def over_splits(results: Results, spread: str) -> str:
     """Say what the figures are the mean of."""
-    splits, kind = results.settings["splits"], {"sd": "deviation", "se": "error"}[spread]
-    return f"mean ± standard {kind} over {splits} splits" if splits > 1 else "1 split"
+    settings, kind = results.settings, {"sd": "deviation", "se": "error"}[spread]
+    by = " by groups" if settings["protocol"] == "random" and results.datasets[0]["groups"] else ""
+    text = f"mean ± standard {kind} over {settings['splits']} splits{by}"
+    if settings["splits"] == 1:
+        text = "the published split" if settings["protocol"] == "published" else f"1 split{by}"
+    return f"{text}, classes balanced" if settings["balanced"] else text
+
+
+def _difference_cells(row: Row, keys: Sequence[str]) -> list[str]:
+    difference, low, high = (row[key] for key in keys)
+    interval = "" if low is None else f"{100 * max(low, -1):+z.1f} to {100 * min(high, 1):+z.1f}"
+    return [_number(difference, "+z.1f", 100), interval]
 
 
 def _reasons(rows: Sequence[Row], name: str) -> list[str]:
@@ -180,7 +242,9 @@ def _place(row: Row) -> tuple[str, str]:
 
 
 def _by_k(rows: Sequence[Row], cells: Callable[[Row], list[str]]) -> list[list[list[str]]]:
-    return [list(map(cells, section)) for _, section in groupby(rows, lambda row: row["k"])]
+    """Give each k a section, and the second paper's models one of their own."""
+    sections = groupby(rows, lambda row: row["method"] in VECTOR_METHODS or str(row["k"]))
+    return [list(map(cells, section)) for _, section in sections]
 
 
 def _approximation_cells(row: Row) -> list[str]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref.experiments._plan import SINGLE, SPARSIFIERS, Step
-from kvq_ref.experiments._results.statistics import margin, mean, spread
+from kvq_ref.experiments._plan import RIVALS, SINGLE, SPARSIFIERS, Step
+from kvq_ref.experiments._protocol import Protocol
+from kvq_ref.experiments._results.statistics import RISK, loss_bound, mean, spread
 
 Row = dict[str, Any]
 
@@ -20,23 +21,30 @@ ZERO_OPTIMUM = "optimum is 0"
 #: An approximation error below this share of the variance is 0 but for rounding.
 NEGLIGIBLE = 1e-9
 
-_MEANS = ("exemplars", "proximities", "nonzeros", "approximation_error", "certified", "seconds")
+_SIZES = ("exemplars", "proximities", "stored", "nonzeros")
+_MEANS = (*_SIZES, "approximation_error", "certified", "seconds")
 DIFFERENCE = ("difference", "difference_low", "difference_high", "comparisons")
+RIVAL = ("rival", "rival_difference", "rival_low", "rival_high")
+VERDICT = ("loss_bound", "within_margin")
 _RATIO = ("ratio", "ratio_at_least", "no_ratio")
 
 
-def summarise(records: Sequence[dict[str, Any]], points: int) -> list[Row]:
+def summarise(records: Sequence[dict[str, Any]], protocol: Protocol) -> list[Row]:
     """Return the rows of one data set under one correction."""
     where = {name: records[0][name] for name in ("dataset", "correction")}
-    steps, tested = by_step(records), len(records[0]["test"])
-    rows = {step: where | step._asdict() | _means(series) for step, series in steps.items()}
-    paired = {step: found for step in steps if (found := _differences(step, steps))}
-    for step, differences in paired.items():
-        rows[step] |= _interval(differences, tested / (points - tested), len(paired))
-    for step, row in rows.items():
+    steps, rows = by_step(records), []
+    for step, series in steps.items():
+        row = where | step._asdict() | _means(series)
+        dense = Step(SINGLE if step.source == SINGLE else "dense")
+        if step != dense and (found := _difference(series, steps.get(dense), protocol)):
+            row |= zip(DIFFERENCE, (*found, None if found[1] is None else 1), strict=True)
+        rival = RIVALS.get(step.method, "")
+        if found := _difference(series, steps.get(Step(rival)), protocol):
+            row |= zip(RIVAL, (rival, *found), strict=True)
         if step.k is not None and row["approximation_error"] is not None:
             row |= _ratio(step, steps)
-    return list(rows.values())
+        rows.append(row)
+    return rows
 
 
 def by_step(records: Sequence[dict[str, Any]]) -> dict[Step, Series]:
@@ -65,6 +73,11 @@ def distinct(rows: Sequence[Row], name: str) -> list[Any]:
     return list(dict.fromkeys(row[name] for row in rows if row[name] is not None))
 
 
+def named(row: Row) -> str:
+    """Return what a sentence calls a row, such as "omp at k = 3"."""
+    return row["method"] if row["k"] is None else f"{row['method']} at k = {row['k']}"
+
+
 def _means(series: Series) -> Row:
     errors = values(series, "test_error")
     deviation, standard_error = spread(errors)
@@ -72,47 +85,40 @@ def _means(series: Series) -> Row:
         "test_error": mean(errors),
         "test_error_sd": deviation,
         "test_error_se": standard_error,
-        **dict.fromkeys(DIFFERENCE),
+        **dict.fromkeys((*DIFFERENCE, *VERDICT, *RIVAL)),
         **{name: mean(values(series, name)) for name in _MEANS},
         **dict.fromkeys(_RATIO),
         "not_computed": next(iter(distinct(series, "not_computed")), None),
     }
 
 
-def _differences(step: Step, steps: dict[Step, Series]) -> list[float]:
-    """Return by how much a step errs more than the dense model on each split, if both are known."""
-    dense = Step(SINGLE if step.source == SINGLE else "dense")
-    if step == dense or dense not in steps:
-        return []
-    own, its = values(steps[step], "test_error"), values(steps[dense], "test_error")
-    return [] if None in own + its else [a - b for a, b in zip(own, its, strict=True)]
-
-
-def _interval(differences: list[float], overlap: float, comparisons: int) -> Row:
-    centre = float(np.mean(differences))
-    if len(differences) == 1:
-        return {"difference": centre}
-    half = margin(differences, overlap, comparisons)
-    return dict(zip(DIFFERENCE, (centre, centre - half, centre + half, comparisons), strict=True))
+def _difference(own: Series, other: Series | None, protocol: Protocol) -> tuple[Any, ...]:
+    """Return by how much one step errs more than another, and the two ends of that interval."""
+    if other is None or None in values([*own, *other], "wrong"):
+        return ()
+    ours, its = values(own, "wrong"), values(other, "wrong")
+    centre = np.mean(np.subtract(values(own, "test_error"), values(other, "test_error")))
+    gain, loss = (loss_bound(a, b, protocol, RISK / 2) for a, b in [(its, ours), (ours, its)])
+    return float(centre), None if gain is None else -gain, loss
 
 
 def _ratio(step: Step, steps: dict[Step, Series]) -> Row:
-    """Set a step's mean error against its family's optimum or, failing that, the best known."""
+    """Divide a step's approximation error by its optimum's or, without that, by the least seen."""
     method = SPARSIFIERS[step.method]
-    rivals = {
+    errors = {
         other.method: values(series, "approximation_error")
         for other, series in steps.items()
         if other == step._replace(method=other.method) and _competes(series, method.optimum)
     }
-    if step.method not in rivals:
+    if step.method not in errors:
         return {"no_ratio": OUTSIDE_HULL}
-    if method.optimum in rivals:
-        ratio = _quotient(rivals[step.method], rivals[method.optimum])
+    if method.optimum in errors:
+        ratio = _quotient(errors[step.method], errors[method.optimum])
         return {"ratio": ratio, "no_ratio": ZERO_OPTIMUM if ratio is None else None}
     optimum = steps.get(step._replace(method=method.optimum))
     reason = _means(optimum)["not_computed"] if optimum else NOT_ASKED
-    best = [min(errors) for errors in zip(*rivals.values(), strict=True)]
-    bound = _quotient(rivals[step.method], best) if len(rivals) > 1 else None
+    best = [min(on_split) for on_split in zip(*errors.values(), strict=True)]
+    bound = _quotient(errors[step.method], best) if len(errors) > 1 else None
     return {"ratio_at_least": bound, "no_ratio": reason}
 
 

@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
-#: The chance that all the intervals of one table hold at once.
-CONFIDENCE = 0.95
+from kvq_ref._util.types import Vector
+from kvq_ref.experiments._protocol import Protocol
+
+#: The chance that one interval misses the truth, and also that one verdict is wrong.
+RISK = 0.05
+
+#: The points that a model misclassified, on each split.
+Mistakes = Sequence[Sequence[int]]
 
 
 def mean(values: Sequence[float | None]) -> float | None:
-    """Return the mean, unless a value is missing: that of the survivors would flatter."""
+    """Return the mean, unless a value is missing: that of the survivors would be too good."""
     return None if None in values else float(np.mean(np.array(values)))
 
 
@@ -22,19 +28,65 @@ def spread(values: Sequence[float | None]) -> tuple[float | None, float | None]:
     return deviation, deviation / len(values) ** 0.5
 
 
-def margin(differences: Sequence[float], overlap: float, comparisons: int) -> float:
-    r"""Return half the interval of a mean of paired differences (Nadeau and Bengio 2003).
+def loss_bound(own: Mistakes, other: Mistakes, protocol: Protocol, risk: float) -> float | None:
+    """Bound from above by how much one model errs more than another; it fails at this `risk`.
 
-    .. math:: t_{J-1}\left(1 - \frac{\alpha}{2c}\right) s \sqrt{\frac1J + \frac{n_2}{n_1}}
+    The bound is the larger of two. `split_allowance` sees how the difference varies from split to
+    split, but is 0 if it happens not to. `point_allowance` sees how few points were tested.
+    Splits of unlike sizes suit neither, and give None.
+    """
+    if protocol.overlap is None:
+        return None
+    lost, gained = np.transpose(
+        [
+            (protocol.error(number, set(a) - set(b)), protocol.error(number, set(b) - set(a)))
+            for number, (a, b) in enumerate(zip(own, other, strict=True))
+        ]
+    )
+    allowance = point_allowance(lost.mean(), gained.mean(), protocol.independent, risk)
+    if len(lost) > 1:
+        allowance = max(allowance, split_allowance(lost - gained, protocol.overlap, risk))
+    return min(float(np.mean(lost - gained)) + allowance, 1.0)
 
-    :math:`s` is the deviation over the :math:`J` splits. They share their points, so more of them
-    cannot shrink the interval to 0: the `overlap`, :math:`n_2` test points over :math:`n_1`
-    training points, allows for that. The risk :math:`\alpha` is shared among the :math:`c`
-    `comparisons` (Bonferroni).
 
-    >>> round(margin([0.0, 0.01, 0.02, 0.05], overlap=1 / 4, comparisons=1), 4)
+def split_allowance(differences: Vector, overlap: float, risk: float) -> float:
+    r"""Return how far the true difference may lie above the splits' mean (Nadeau and Bengio 2003).
+
+    .. math:: t_{J-1}(1 - \alpha)\, s \sqrt{\frac1J + \frac{n_2}{n_1}}
+
+    :math:`s` is the deviation over the :math:`J` splits, and :math:`\alpha` the `risk`. The splits
+    share their points, so more of them must not shrink this to 0: the `overlap`, :math:`n_2` test
+    points over :math:`n_1` training points, sees to that.
+
+    >>> round(split_allowance([0.0, 0.01, 0.02, 0.05], overlap=1 / 4, risk=0.025), 4)
     0.0486
     """
-    splits, risk = len(differences), 1 - CONFIDENCE
-    quantile = stats.t.isf(risk / (2 * comparisons), splits - 1)
+    splits = len(differences)
+    quantile = special.stdtrit(splits - 1, 1 - risk)
     return float(quantile * np.std(differences, ddof=1) * np.sqrt(1 / splits + overlap))
+
+
+def point_allowance(lost: float, gained: float, points: int, risk: float) -> float:
+    r"""Return how far the true difference may lie above `lost` − `gained`, on independent points.
+
+    Only our model gets the share :math:`p` = `lost` of the points wrong, and only the other the
+    share :math:`q` = `gained`. With Clopper and Pearson's exact limits, :math:`p` may truly be
+    :math:`a` higher and :math:`q` may be :math:`b` lower. These add like the deviations of two
+    shares that exclude each other:
+
+    .. math:: \sqrt{a^2 + b^2 + 2ab \sqrt{\frac{pq}{(1 - p)(1 - q)}}}
+
+    If the models never disagree, this is about 3 over the number of points:
+
+    >>> round(point_allowance(0.0, 0.0, points=100, risk=0.05), 4)
+    0.0295
+    """
+    a, b = _exact_rise(lost, points, risk), _exact_rise(1 - gained, points, risk)
+    odds = lost * gained / ((1 - lost) * (1 - gained)) if lost and gained else 0.0
+    return float(np.sqrt(a**2 + b**2 + 2 * a * b * np.sqrt(odds)))
+
+
+def _exact_rise(share: float, points: int, risk: float) -> float:
+    """Return how far Clopper and Pearson's upper limit of a binomial share lies above it."""
+    count = share * points
+    return special.betaincinv(count + 1, points - count, 1 - risk) - share if share < 1 else 0.0

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from kvq_ref._util.files import parse_json
-from kvq_ref.experiments._results.rows import DIFFERENCE, Row
+from kvq_ref.experiments._results.rows import DIFFERENCE, RIVAL, VERDICT, Row
 
 #: Of ``results.json``, and of the files that let a run resume.
-VERSION = 2
+VERSION = 3
 
-#: The keys that version 2 added to each split's figures, and those that it added to each row.
-_NEW_FIGURES = ("exemplars", "proximities")
-_NEW_IN_ROWS = (*_NEW_FIGURES, *DIFFERENCE, "ratio_at_least")
+#: The keys that an earlier version may lack: in a split, in each of its figures, and in a row.
+_NEW_IN_SPLITS = ("train", "width")
+_NEW_FIGURES = ("exemplars", "proximities", "stored", "wrong", "departures")
+_NEW_IN_ROWS = (*_NEW_FIGURES[:3], *DIFFERENCE, "ratio_at_least", *VERDICT, *RIVAL)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Results:
     rows : list of dict
         One for each data set, correction, method and k.
     splits : list of dict
-        The test points and the figures of every split.
+        The training points, the test points and the figures of every split.
     exemplars : list of dict
         The points and weights of each sparse prototype of `compare`, on the first split.
     """
@@ -74,20 +75,31 @@ def load_results(path: str | os.PathLike[str]) -> Results:
             )
     results = Results(**{part.name: stored[part.name] for part in fields(Results)})
     try:
-        return _from_version_1(results) if stored["version"] == 1 else results
-    except (KeyError, TypeError):
+        return results if stored["version"] == VERSION else _migrated(results)
+    except (LookupError, TypeError, AttributeError):
         raise ValueError(f"{file} has rows or splits that kvq-ref did not write.") from None
 
 
-def _from_version_1(old: Results) -> Results:
+def _migrated(old: Results) -> Results:
     """Keep every figure, add as None those that it lacks, and record what it took for granted."""
-    rows = [row | dict.fromkeys(_NEW_IN_ROWS) for row in old.rows]
+
+    def filled(stored: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+        return stored | {name: None for name in names if name not in stored}
+
+    rows = [filled(row, _NEW_IN_ROWS) for row in old.rows]
     splits = [
-        split | {"figures": [each | dict.fromkeys(_NEW_FIGURES) for each in split["figures"]]}
+        filled(split, _NEW_IN_SPLITS)
+        | {"figures": [filled(each, _NEW_FIGURES) for each in split["figures"]]}
         for split in old.splits
     ]
-    fixed = {"rule": "rslvq", "svm_costs": [1.0]} if old.command == "compare" else {}
-    return replace(old, settings=old.settings | fixed, rows=rows, splits=splits)
+    assumed: dict[str, Any] = {"protocol": "random", "balanced": False}
+    if old.command == "compare":
+        width = "linear" if old.datasets[0]["kind"].endswith("distances") else None
+        assumed |= {"width": width, "standardise": False, "margin": None}
+        assumed |= {"rule": "rslvq", "svm_costs": [1.0]}  # version 2 states its own
+    datasets = [filled(each, ("groups",)) for each in old.datasets]
+    settings = assumed | old.settings
+    return replace(old, settings=settings, datasets=datasets, rows=rows, splits=splits)
 
 
 def to_json(content: dict[str, Any]) -> str:
@@ -105,7 +117,7 @@ def read_json(file: Path) -> dict[str, Any]:
         raise ValueError(f"{file} is not whole, valid JSON. {error}") from None
     if not isinstance(stored, dict) or "version" not in stored:
         raise ValueError(f"{file} has no version, so kvq-ref did not write it.")
-    if (version := stored["version"]) not in (1, VERSION):
+    if (version := stored["version"]) not in range(1, VERSION + 1):
         raise ValueError(
             f"{file} has the format version {version!r}, but this kvq-ref reads 1 to "
             f"{VERSION}. Upgrade kvq-ref."

@@ -12,9 +12,10 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from kvq_ref._util.files import write_whole
-from kvq_ref.experiments._results.stored import read_json, to_json
+from kvq_ref.experiments._results.stored import VERSION, read_json, to_json
 
-_CLAIM, _SPLITS, _LOCK, _ASIDE = "experiment.json", "splits", ".kvq-ref.lock", "version-1"
+#: The file that says whose folder it is, the folder of the finished splits, and the lock.
+_CLAIM, _SPLITS, _LOCK = "experiment.json", "splits", ".kvq-ref.lock"
 
 #: The stems of the figures that the command line adds, and their formats.
 FIGURES, FIGURE_FORMATS = ("spectrum", "errors", "proximities", "exemplars"), ("png", "pdf")
@@ -43,7 +44,7 @@ class Folder:
         """Lock and claim the folder, or refuse it. The system frees the lock of a killed run."""
         with ExitStack() as stack:
             try:
-                self._check()  # first without the lock, whose file a refused folder is spared
+                self._check()  # before the lock too, so that a refused folder gets no lock file
                 self.path.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(FileLock(self.path / _LOCK, timeout=0))
                 self._set_aside(self._check())
@@ -85,7 +86,7 @@ class Folder:
         return hashlib.sha256(json.dumps([key, task, record]).encode()).hexdigest()
 
     def _check(self) -> list[str]:
-        """Refuse a folder that is not ours. Return what version 1 left of this experiment."""
+        """Refuse a folder that is not ours. Name what an earlier version left in it."""
         if self.path.exists() and not self.path.is_dir():
             raise self._refusal("is a file, not a folder")
         taken = [name for name in _OUTPUTS if os.path.lexists(self.path / name)]
@@ -99,21 +100,22 @@ class Folder:
             return []
         if taken and (changes := _differences(claimed, self._identity)):
             raise self._refusal(f"holds another experiment, which differs in: {', '.join(changes)}")
-        return taken if claimed["version"] == 1 else []
+        return taken if claimed["version"] < VERSION else []
 
     def _set_aside(self, names: list[str]) -> None:
-        """Version 1's splits lack figures and have an untuned SVM, so none may join a new mean."""
+        """Move an earlier version's files to a subfolder: its splits cannot join today's means."""
         if not names:
             return
-        aside = self.path / _ASIDE
+        version = read_json(self.path / _CLAIM)["version"]
+        aside = self.path / f"version-{version}"
         if any(os.path.lexists(aside / name) for name in names):
-            raise self._refusal(f"holds results of version 1, and {_ASIDE} is taken")
+            raise self._refusal(f"holds results of version {version}, and {aside.name} is taken")
         aside.mkdir(exist_ok=True)
         write_whole(aside / _CLAIM, (self.path / _CLAIM).read_bytes())
         for name in names:
             (self.path / name).rename(aside / name)
         warnings.warn(
-            f"{self.path} holds these splits in version 1, which lacks today's figures. "
+            f"{self.path} holds these splits in version {version}, which lacks today's figures. "
             f"Its files are now in {aside}, and every split is run again.",
             stacklevel=2,
         )
@@ -137,8 +139,9 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Name the settings, libraries or inputs that have changed."""
     if old["command"] != new["command"]:
         return ["command"]
-    names = ["the data"] if old["datasets"] != new["datasets"] else []
-    if old["version"] == 1:  # it will be set aside, so its models and libraries may differ
+    old_data = [{"groups": None} | each for each in old["datasets"] if isinstance(each, dict)]
+    names = ["the data"] if old_data != new["datasets"] else []
+    if old["version"] < VERSION:  # it will be set aside, so its models and libraries may differ
         same = ("corrections", "k", "splits", "seed")
         return names + [name for name in same if old["settings"].get(name) != new["settings"][name]]
     for part, pattern in ("settings", "{}"), ("libraries", "the version of {}"):

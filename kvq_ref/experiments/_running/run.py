@@ -6,25 +6,26 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
+from sklearn import config_context
 from threadpoolctl import threadpool_limits
 
-from kvq_ref._util.splits import draw_split, number_classes
-from kvq_ref._util.validation import check_count
+from kvq_ref._util.splits import Split, number_classes
 from kvq_ref._version import __version__
 from kvq_ref.correction import spectrum
 from kvq_ref.data import Dataset
 from kvq_ref.experiments._plan import Plan
+from kvq_ref.experiments._protocol import Protocol
 from kvq_ref.experiments._report.export import export
-from kvq_ref.experiments._results.rows import select, summarise
+from kvq_ref.experiments._results.rows import named, select, summarise
 from kvq_ref.experiments._results.stored import Results
 from kvq_ref.experiments._running.folder import Folder
 from kvq_ref.experiments._running.workers import in_parallel
@@ -34,57 +35,57 @@ from kvq_ref.experiments._trial.measure import list_exemplars, measure
 
 Record = dict[str, Any]
 Progress = Callable[[int, int], object]
+OnStep = Callable[[str], object]
 Out = str | os.PathLike[str] | None
-
-MAX_SPLITS = 10_000
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "cvxpy", "joblib")
 
 
+class Study(NamedTuple):
+    """A data set, its splits, and what is to be done on them under each correction."""
+
+    dataset: Dataset
+    protocol: Protocol
+    plans: Sequence[Plan]
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One split of one data set under one correction: the unit of parallel work and of resuming."""
+    """One split of one data set under one correction: what a worker runs, and a folder keeps."""
 
     name: str
     dataset: Dataset
     plan: Plan
-    seed: int
+    split: Split
     number: int
-
-
-def check_splits(splits: int, seed: int) -> dict[str, int]:
-    """Return the settings that every experiment has."""
-    if check_count("splits", splits) > MAX_SPLITS:
-        raise ValueError(f"splits must be at most {MAX_SPLITS:,}, not {splits}.")
-    if check_count("seed", seed, minimum=0) >= 2**32:
-        raise ValueError(f"seed must be below 2**32, not {seed}.")
-    return {"splits": int(splits), "seed": int(seed)}
+    on_step: OnStep | None = None
 
 
 def run(
     command: str,
     settings: dict[str, Any],
-    plans: Sequence[tuple[Dataset, Sequence[Plan]]],
+    studies: Sequence[Study],
+    finish: Callable[[Results], Results],
+    *,
     jobs: int | None,
     out: Out,
     progress: Progress | None,
-    finish: Callable[[Results], Results] = lambda results: results,
+    on_step: OnStep | None,
 ) -> Results:
-    """Carry out each data set's plans on every split, `finish` the results and store them."""
+    """Carry out each study's plans on every split, `finish` the results and store them."""
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0 or jobs < -1):
         raise ValueError(f"jobs must be at least 1, or -1 for every core, not {jobs!r}.")
     tasks = [
-        Task(f"{place}-{plan.correction}-{number}", dataset, plan, settings["seed"], number)
-        for place, (dataset, its_plans) in enumerate(plans)
-        for plan in its_plans
-        for number in range(settings["splits"])
+        Task(f"{place}-{plan.correction}-{number}", dataset, plan, split, number, on_step)
+        for place, (dataset, protocol, plans) in enumerate(studies)
+        for plan in plans
+        for number, split in enumerate(protocol.splits)
     ]
-    datasets = [dataset for dataset, _ in plans]
     identity: dict[str, Any] = {"command": command, "settings": settings, "libraries": _versions()}
-    identity["datasets"] = [_identify(dataset) for dataset in datasets]
+    identity["datasets"] = [_identify(study) for study in studies]
     with nullcontext() if out is None else Folder(out, identity).owned() as folder:
         records = _records(tasks, jobs, folder, progress or (lambda done, total: None))
-        results = finish(_gather(identity, datasets, records))
+        results = finish(_gather(identity, studies, records))
         if folder:
             export(results, folder.path)
     for message in _distinct_warnings(records):
@@ -93,31 +94,43 @@ def run(
 
 
 def run_task(task: Task) -> tuple[str, Record]:
-    """Run one split on one thread, which makes its last digits the same wherever it runs."""
-    dataset, plan = task.dataset, task.plan
-    with (
-        threadpool_limits(1),
-        parallel_config("sequential"),
-        warnings.catch_warnings(record=True) as caught,
-    ):
+    """Train and test every model of one split."""
+    dataset, plan, (train, test, seed) = task.dataset, task.plan, task.split
+    where = f"{dataset.name}, {plan.correction}, split {task.number + 1}"
+    report, figures = task.on_step or (lambda text: None), []
+    with _isolated(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        _, classes = number_classes(dataset.labels)
-        split = draw_split(classes, task.seed, task.number)
-        blocks = prepare(dataset, split, plan.correction, plan.from_zero)
-        fits = Fits(blocks, classes[split.train], plan, split.seed)
-        figures = [measure(fits, step, classes[split.test]) for step in plan.steps]
+        report(f"{where}: preparing the matrix")
+        classes, blocks = number_classes(dataset.labels)[1], prepare(dataset, task.split, plan)
+        groups = None if dataset.groups is None else number_classes(dataset.groups)[1][train]
+        fits = Fits(blocks, classes[train], plan, seed, groups)
+        said = [str(warning.message) for warning in caught]
+        for place, step in enumerate(plan.steps, 1):
+            report(f"{where}: step {place} of {len(plan.steps)}, {(name := named(step._asdict()))}")
+            figures.append(measure(fits, step, test, classes[test]))
+            said += [f"{warning.message} (Met with {name}.)" for warning in caught[len(said) :]]
     listed = plan.steps if task.number == 0 else ()
     return task.name, {
         "dataset": dataset.name,
         "correction": plan.correction,
         "split": task.number,
-        "test": split.test.tolist(),
-        "model_seed": split.seed,
+        "train": train.tolist(),
+        "test": test.tolist(),
+        "model_seed": seed,
+        "width": blocks.width,
         "indefinite": blocks.indefinite,
         "figures": figures,
-        "warnings": list(dict.fromkeys(str(warning.message) for warning in caught)),
-        "exemplars": [each for step in listed for each in list_exemplars(fits, step, split.train)],
+        "warnings": list(dict.fromkeys(said)),
+        "exemplars": [each for step in listed for each in list_exemplars(fits, step, train)],
     }
+
+
+@contextmanager
+def _isolated() -> Iterator[None]:
+    """Compute on one thread and on plain arrays, whatever the caller has set."""
+    arrays = config_context(transform_output="default")
+    with threadpool_limits(1), parallel_config("sequential"), arrays:
+        yield
 
 
 def _records(
@@ -136,14 +149,17 @@ def _records(
     return [done[task.name] for task in tasks]
 
 
-def _gather(identity: dict[str, Any], datasets: list[Dataset], records: list[Record]) -> Results:
+def _gather(identity: dict[str, Any], studies: Sequence[Study], records: list[Record]) -> Results:
     settings, described, rows, exemplars = identity["settings"], [], [], []
-    for dataset, known in zip(datasets, identity["datasets"], strict=True):
-        described.append(known | _spectrum(dataset))
-        for correction in settings["corrections"]:
-            group = select(records, dataset=dataset.name, correction=correction)
-            rows += summarise(group, known["points"])
-            exemplars += _named(group[0], dataset)
+    for (dataset, protocol, plans), known in zip(studies, identity["datasets"], strict=True):
+        described.append(known | _spectrum(dataset, plans[0]))
+        for plan in plans:
+            own = select(records, dataset=dataset.name, correction=plan.correction)
+            for record in own:
+                for figures in select(record["figures"], not_computed=None):
+                    figures["test_error"] = protocol.error(record["split"], figures["wrong"])
+            rows += summarise(own, protocol)
+            exemplars += _with_names(own[0], dataset)
     splits = [{name: each[name] for name in each if name != "exemplars"} for each in records]
     return Results(
         identity["command"], settings, identity["libraries"], described, rows, splits, exemplars
@@ -151,13 +167,14 @@ def _gather(identity: dict[str, Any], datasets: list[Dataset], records: list[Rec
 
 
 def _distinct_warnings(records: list[Record]) -> Iterable[str]:
-    """Of a table's warnings that differ only in their numbers, keep the first, and say whose."""
+    """Return each warning once for a data set and correction, even if its numbers or step vary."""
     first: dict[tuple[str, str], str] = {}
     for record in records:
         where = "{dataset}, {correction}".format(**record)
         for text in record["warnings"]:
             first.setdefault(
-                (where, re.sub(r"[\d.]+", "", text)), f"{where}, on some split: {text}"
+                (where, re.sub(r"[\d.]+|\(Met with .*", "", text)),
+                f"{where}, on some split: {text}",
             )
     return first.values()
 
@@ -167,32 +184,35 @@ def _versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def _identify(dataset: Dataset) -> dict[str, Any]:
-    """Describe an input. The hash is of its numbers and labels, whatever the file's form."""
+def _identify(study: Study) -> dict[str, Any]:
+    """Describe an input. The hash is of its numbers, labels and groups, in any file format."""
+    dataset, groups = study.dataset, study.protocol.groups
     classes, places = number_classes(dataset.labels)
-    draw_split(places, 0, 0)  # refuses labels that leave nothing to test
     head = json.dumps([dataset.kind, dataset.matrix.shape, dataset.labels.tolist()])
     digest = hashlib.sha256(head.encode())
     for row in dataset.matrix:
         digest.update((row + 0.0).astype("<f8").tobytes())  # adding 0 turns -0.0 into 0.0
+    if groups is not None:
+        digest.update(groups.astype("<i8").tobytes())
     return {
         "name": dataset.name,
         "kind": dataset.kind,
         "points": len(places),
         "classes": classes.tolist(),
         "class_sizes": np.bincount(places).tolist(),
+        "groups": None if groups is None else int(groups.max()) + 1,
         "sha256": digest.hexdigest(),
     }
 
 
-def _spectrum(dataset: Dataset) -> dict[str, Any]:
+def _spectrum(dataset: Dataset, plan: Plan) -> dict[str, Any]:
     """Describe the whole matrix. No model sees this."""
-    with threadpool_limits(1):
-        found = spectrum(similarities(dataset))
+    with _isolated():
+        found = spectrum(similarities(dataset, plan))
     return vars(found) | {"eigenvalues": found.eigenvalues.tolist()}
 
 
-def _named(record: Record, dataset: Dataset) -> list[dict[str, Any]]:
+def _with_names(record: Record, dataset: Dataset) -> list[dict[str, Any]]:
     """Give a split's exemplars the user's names, and their own and their prototype's labels."""
     classes, labels = number_classes(dataset.labels)[0].tolist(), dataset.labels.tolist()
     names = dataset.names or [f"row {point + 1}" for point in range(len(labels))]

@@ -1,83 +1,148 @@
 """What is tuned, always inside the training part: k-NN, the SVM and RSLVQ's bandwidth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
-from kvq_ref._util.splits import draw_split
+from kvq_ref._util.splits import Split, draw_split, folds
 from kvq_ref._util.types import Indices, Matrix
 from kvq_ref._util.validation import largest_entry
+from kvq_ref._util.width import WIDTHS
+from kvq_ref.correction import DistanceKernel
 
 NEIGHBOURS = (1, 3, 5, 7, 9, 11, 15, 31)
 SVM_COSTS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
+
+#: The values of C that are tried with each width of exp(−D/t). A large width acts like a small C.
+SVM_COSTS_WITH_WIDTH = SVM_COSTS[2:]
 
 #: The splits of the training part on which the SVM's C, and the bandwidth, are chosen.
 SVM_SPLITS, BANDWIDTH_SPLITS = 10, 5
 
 
-def tuned_knn(gram: Matrix, classes: Indices, by_similarity: bool) -> Pipeline:
-    """Fit k-NN with the number of neighbours that has the least leave-one-out error."""
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """Chooses what errs least on the training points; of equals, the first.
 
-    def remoteness(rows: Matrix) -> Matrix:
-        # A constant for each row, such as k(x, x), does not change the order of its neighbours.
-        order = -rows if by_similarity else gram.diagonal() - 2 * rows
-        return order - order.min(axis=1, keepdims=True)
+    It keeps their `groups` together and weighs their `classes` as the experiment itself does.
+    """
 
-    own = remoteness(gram)
-    fitted = (
-        KNeighborsClassifier(count, metric="precomputed").fit(own, classes)
-        for count in NEIGHBOURS
-        if count < len(gram)
-    )
-    # Without an argument, predict leaves each training point out of its own neighbours.
-    best = min(fitted, key=lambda knn: np.sum(knn.predict(None) != classes))
-    return make_pipeline(FunctionTransformer(remoteness), best)
+    classes: Indices
+    seed: int = 0
+    groups: Indices | None = None
+    class_weight: str | None = None
+
+    def knn(self, block: Matrix, remoteness: Callable[[Matrix], Matrix]) -> Pipeline:
+        """Fit k-NN with the number of neighbours that has the least leave-one-out error.
+
+        `remoteness` maps rows of proximities to numbers that are least for the nearest point.
+        """
+
+        def distances(rows: Matrix) -> Matrix:
+            order = remoteness(rows)
+            return order - order.min(axis=1, keepdims=True)
+
+        own = distances(block)
+        if self.groups is not None:  # the others of a point's group become its farthest neighbours
+            own += (own.max() + 1) * ((self.groups[:, None] == self.groups) - np.eye(len(own)))
+        kind = _BalancedNeighbours if self.class_weight else KNeighborsClassifier
+        fitted = (
+            kind(count, metric="precomputed").fit(own, self.classes)
+            for count in NEIGHBOURS
+            if count < len(own)
+        )
+        # Without an argument, predict leaves each training point out of its own neighbours.
+        best = min(
+            fitted, key=lambda knn: self._loss(self.classes[knn.predict(None) != self.classes])
+        )
+        return make_pipeline(FunctionTransformer(distances), best)
+
+    def svm(self, gram: Matrix) -> Pipeline:
+        """Fit an SVM with the best C, once the matrix is scaled to a largest entry of 1."""
+        scale, splits = largest_entry(gram) or 1.0, self._random_splits(SVM_SPLITS)
+        machines = [self._svm(cost) for cost in SVM_COSTS]
+        best = machines[np.argmin(self._losses(machines, gram / scale, splits))]
+        scaler = FunctionTransformer(lambda rows: np.divide(rows, scale))
+        return make_pipeline(scaler, best).fit(gram, self.classes)
+
+    def svm_on_distances(self, distances: Matrix, squared: bool) -> Pipeline:
+        """Fit an SVM with the kernel exp(−D/t), whose t and C are the best pair on five folds."""
+        median = DistanceKernel(squared=squared).fit(distances).width_
+        kernels = [DistanceKernel(factor * median, squared) for factor in WIDTHS]
+        machines = [self._svm(cost) for cost in SVM_COSTS_WITH_WIDTH]
+        splits = self._inner_splits(partial(folds, self.classes))
+        losses = [self._losses(machines, each.fit_transform(distances), splits) for each in kernels]
+        width, cost = divmod(np.argmin(losses), len(machines))
+        return make_pipeline(kernels[width], machines[cost]).fit(distances, self.classes)
+
+    def bandwidth(self, model: Any, gram: Matrix, factors: Sequence[float]) -> tuple[float, float]:
+        """Return the best factor on RSLVQ's default σ², and its σ."""
+        default = clone(model).set_params(epochs=1).fit(gram, self.classes).bandwidth_
+        models = [clone(model).set_params(bandwidth=default * factor**0.5) for factor in factors]
+        best = np.argmin(self._losses(models, gram, self._random_splits(BANDWIDTH_SPLITS)))
+        return factors[best], models[best].bandwidth
+
+    def _svm(self, cost: float) -> SVC:
+        weights = self.class_weight
+        return SVC(C=cost, kernel="precomputed", class_weight=weights, random_state=self.seed)
+
+    def _random_splits(self, count: int) -> list[Split]:
+        return self._inner_splits(
+            lambda groups: [draw_split(self.classes, self.seed, n, groups) for n in range(count)]
+        )
+
+    def _inner_splits(self, split: Callable[[Indices | None], list[Split]]) -> list[Split]:
+        """Split by groups; if no group can be spared, by points; if no point can, not at all."""
+        for groups in self.groups, None:
+            with suppress(ValueError):
+                return split(groups)
+        return []
+
+    def _losses(self, models: Sequence[Any], gram: Matrix, splits: Sequence[Split]) -> list[float]:
+        """Return each model's loss over all the splits."""
+        missed: list[list[int]] = [[] for _ in models]
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for train, test, _ in splits:
+                block, rows = gram[np.ix_(train, train)], gram[np.ix_(test, train)]
+                for model, its_missed in zip(models, missed, strict=True):
+                    predicted = model.fit(block, self.classes[train]).predict(rows)
+                    its_missed.extend(self.classes[test][predicted != self.classes[test]])
+        return list(map(self._loss, missed))
+
+    def _loss(self, missed: ArrayLike) -> float:
+        """Count mistakes, given their true classes. If balanced, each is a share of its class."""
+        sizes = np.bincount(self.classes)
+        counts = np.bincount(np.asarray(missed, int), minlength=len(sizes))
+        return round(np.sum(counts / sizes.clip(min=1) if self.class_weight else counts), 12)
+
+
+class _BalancedNeighbours(KNeighborsClassifier):
+    """k-NN in which a neighbour's vote is 1 over the size of its class."""
+
+    def fit(self, X: Matrix, y: Indices) -> Any:
+        self.class_sizes_ = np.unique(y, return_counts=True)[1]
+        return super().fit(X, y)
+
+    def predict(self, X: Matrix | None) -> Indices:
+        return self.classes_[(self.predict_proba(X) / self.class_sizes_).argmax(axis=1)]
 
 
 def tuned_svm(gram: Matrix, labels: ArrayLike, seed: int = 0) -> Pipeline:
-    """Fit an SVM with the C that errs least, once the matrix is scaled to a largest entry of 1.
+    """Fit the SVM of `compare` to a matrix of similarities, with labels of any type.
 
     >>> svm = tuned_svm(np.kron(np.eye(2), np.full((5, 5), 7.0)), ["a"] * 5 + ["b"] * 5)
     >>> svm.predict([[0] * 5 + [7] * 5]).tolist()
     ['b']
     """
-    scale, classes = largest_entry(gram) or 1.0, np.unique(labels, return_inverse=True)[1]
-    svm = SVC(kernel="precomputed", random_state=seed)
-    svm.C = _best(svm, "C", SVM_COSTS, gram / scale, classes, SVM_SPLITS)
-    scaler = FunctionTransformer(lambda rows: np.divide(rows, scale))
-    return make_pipeline(scaler, svm).fit(gram, labels)
-
-
-def tuned_bandwidth(
-    model: Any, gram: Matrix, classes: Indices, factors: Sequence[float]
-) -> tuple[float, float]:
-    """Return the factor on RSLVQ's default σ² that errs least, and its σ."""
-    default = clone(model).set_params(epochs=1).fit(gram, classes).bandwidth_
-    grid = [default * factor**0.5 for factor in factors]
-    best = _best(model, "bandwidth", grid, gram, classes, BANDWIDTH_SPLITS)
-    return factors[grid.index(best)], best
-
-
-def _best(
-    model: Any, name: str, grid: Sequence[float], gram: Matrix, classes: Indices, splits: int
-) -> float:
-    """Return the value of a parameter that errs least on inner splits; of equals, the first."""
-    if np.bincount(classes).max() == 1:
-        return grid[0]
-    search = GridSearchCV(
-        model,
-        {name: grid},
-        scoring=lambda fitted, X, y: np.sum(fitted.predict(X) == y),  # counts tie exactly
-        cv=[draw_split(classes, model.random_state, number)[:2] for number in range(splits)],
-        refit=False,
-        error_score="raise",
-    )
-    return search.fit(gram, classes).best_params_[name]
+    return Tuning(np.unique(labels, return_inverse=True)[1], seed).svm(gram).fit(gram, labels)

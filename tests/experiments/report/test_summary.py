@@ -1,56 +1,92 @@
+"""The verdict and its sentences, from mistakes that are made up for the purpose."""
+
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import stats
 
-from kvq_ref.experiments import compare, tables
+from kvq_ref._util.splits import Split
+from kvq_ref.experiments import compare, select, tables
+from kvq_ref.experiments._protocol import Protocol
+from kvq_ref.experiments._results.rows import summarise
+from kvq_ref.experiments._results.verdict import with_verdicts
+
+PROTOCOL = Protocol("given", [Split(np.arange(400, 500), np.arange(400))], np.zeros(500, int))
 
 
 @pytest.fixture(scope="module")
 def results(blobs):
-    return compare(blobs(), methods=["dense", "omp", "distil"], k=[1, 3], splits=2)
+    methods = ["dense", "greedy_hull", "omp", "distil", "knn", "svm"]
+    return compare(blobs(), methods=methods, k=[1, 2, 3], splits=1)
 
 
-def verdict(results, differences):
-    """Give omp and distil at k = 1 and then 3 these differences, each ± 5 points."""
-    dense, *others = results.rows
-    rows = [
-        row
-        | {"test_error": 0.1 + difference, "difference": difference}
-        | {"difference_low": difference - 0.05, "difference_high": difference + 0.05}
-        for row, difference in zip(others, differences, strict=True)
-    ]
-    return tables(replace(results, rows=[dense | {"test_error": 0.1}, *rows]))[0].notes[0]
+def judged(results, margin=3, **extra):
+    """The dense model errs on 40 of 400 points. Give each other method's further mistakes by k."""
+    figures = []
+    for each in results.splits[0]["figures"]:
+        if more := (extra | {"dense": [0]}).get(each["method"]):
+            count = 40 + more[(each["k"] or 1) - 1]
+            figures.append(each | {"wrong": list(range(count)), "test_error": count / 400})
+    splits = [results.splits[0] | {"figures": figures}]
+    made_up = replace(results, splits=splits, rows=summarise(splits, PROTOCOL))
+    return with_verdicts(made_up, PROTOCOL, margin)
 
 
+# Of 400 points, 6 further mistakes are shown to be under 3%, and 7 are not.
 @pytest.mark.parametrize(
-    ("differences", "words"),
+    ("extra", "words"),
     [
+        ({"distil": [0, 0, 0]}, "one is distil at k = 1. With 3 exemplars, it needs 3 of 24"),
+        ({"distil": [7, 6, 0]}, "at most 3 points against the dense one is distil at k = 2."),
         (
-            [0, 0, 0, 0],
-            "one is distil at k = 1. With 3 exemplars, it needs 3 of 24 proximities",
+            {"distil": [7, 6, 0]},
+            "errs 11.5% against 10.0%. The one-sided 95% bound of its loss is 3.0",
         ),
-        ([0, 0.06, 0, 0.01], "is distil at k = 3. With 9 exemplars"),
-        ([0, 0.06, 0, 0.06], "one is omp at k = 1. With 2 exemplars, it needs 24 of 24"),
-        ([0, 0.05, 0, 0.02], "The smallest within 2 points on average is distil at k = 3"),
-        ([0, 0.04, 0, 0], "errs 14.0% against 10.0%, but may be up to 9.0 points worse."),
-        ([0.06] * 4, "Every smaller model is significantly worse"),
+        ({"distil": [0, 7, 0]}, "dense one is distil at k = 3"),
+        ({"distil": [9, 7, 8]}, "These data cannot tell"),
+        ({"distil": [9, 7, 8]}, "The nearest is distil at k = 2"),
+        (
+            {"distil": [9, 7, 8], "margin": 5},
+            "at most 5 points against the dense one is distil at k = 1",
+        ),
+        ({"distil": [9, 0, 8]}, "does not count, since a larger k failed"),
+        ({"distil": [50, 40, 30]}, "shown to lose more than the margin"),
+        ({"distil": [9, 7, 8], "omp": [0, 0, 0]}, "cannot tell whether some size of distil"),
+        ({"omp": [7, 6, 0]}, "dense one is omp at k = 2"),
+        ({"omp": [7, 6, 0], "greedy_hull": [9, 9, 9]}, "dense one is omp at k = 3"),
+        ({"knn": [-30], "svm": [-1]}, "by knn (2.5%) and svm (9.8%). For knn, that is significant"),
+        ({"knn": [0], "svm": [-1]}, "beaten by svm (9.8%). That may be chance"),
     ],
 )
-def test_the_verdict_names_the_model_that_needs_fewest_proximities(results, differences, words):
-    assert words in verdict(results, differences)
+def test_the_verdict_says_what_is_shown(results, extra, words):
+    assert words in tables(judged(results, **extra))[0].notes[0]
 
 
-def test_the_summary_says_what_the_test_cannot_show(results):
-    assert "does not show that it is as good" in tables(results)[0].notes[-1]
-    assert "all 4 comparisons" in tables(results)[0].notes[-1]
+def test_only_the_methods_that_the_verdict_tests_share_its_risk(results):
+    for extra, risk in [({}, 0.05), ({"greedy_hull": [0] * 3}, 0.025), ({"knn": [0]}, 0.05)]:
+        (row,) = select(judged(results, omp=[5] * 3, **extra).rows, method="omp", k=3)
+        exact = stats.binomtest(5, 400, alternative="less").proportion_ci(1 - risk).high
+        assert row["loss_bound"] == pytest.approx(exact)
+        assert row["difference_high"] == pytest.approx(stats.binomtest(5, 400).proportion_ci().high)
+
+
+def test_in_a_simulation_the_verdict_is_seldom_wrong_and_often_finds_a_good_model():
+    script = Path(__file__).parents[3] / "benchmarks" / "verdict.py"
+    share_named = runpy.run_path(str(script))["share_named"]
+    for points, splits in (40, 8), (300, 2), (300, 8):
+        assert share_named(points, splits, correlation=0.8, loss=0.0301, runs=200) <= 0.05
+    assert share_named(300, 8, correlation=0.97, loss=0, runs=50) > 0.5
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"methods": "omp"}, "add dense to --methods"),
-        ({"methods": ["dense", "knn"]}, "No model here is smaller"),
-        ({"methods": ["dense", "omp"], "splits": 1}, "One split allows no test"),
+        ({"methods": ["dense", "knn"]}, "No sparse model here is smaller"),
+        ({"methods": ["dense", "omp"], "splits": 1}, "cannot tell"),
         ({"methods": "dense", "rule": "glvq", "corrections": "raw"}, "(indefinite matrix)"),
     ],
 )

@@ -1,5 +1,7 @@
 """Differences, intervals and ratios, from figures that are made up for the purpose."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,21 +9,34 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
+from kvq_ref._util.splits import Split
+from kvq_ref.experiments._protocol import Protocol
 from kvq_ref.experiments._results.rows import summarise
-from kvq_ref.experiments._results.statistics import margin
+from kvq_ref.experiments._results.statistics import point_allowance, split_allowance
 
-BLANK = dict.fromkeys(["exemplars", "proximities", "nonzeros", "certified", "seconds"])
-BLANK |= {"test_error": 0, "approximation_error": None, "least_weight": 0, "not_computed": None}
+BLANK = dict.fromkeys(["exemplars", "proximities", "stored", "nonzeros", "certified", "seconds"])
+BLANK |= {
+    "test_error": 0,
+    "wrong": [],
+    "approximation_error": None,
+    "least_weight": 0,
+    "not_computed": None,
+}
 
 
 def rows_of(name, series, **changes):
     """Summarise one figure of each method on splits of 100 points, of which 20 are tested."""
+    count = len(next(iter(series.values())))
+    protocol = Protocol(
+        "given", [Split(np.arange(80), np.arange(80, 100))] * count, np.zeros(100, int)
+    )
     records = [
-        {"dataset": "d", "correction": "clip", "test": range(20)}
+        {"dataset": "d", "correction": "clip"}
         | {
             "figures": [
                 BLANK
                 | {"method": method, name: value}
+                | ({"test_error": len(value) / 20} if name == "wrong" else {})
                 | (
                     {"k": None, "source": None}
                     if method == "dense"
@@ -33,20 +48,45 @@ def rows_of(name, series, **changes):
         }
         for split in zip(*series.values(), strict=True)
     ]
-    return {row["method"]: row for row in summarise(records, 100)}
+    return {row["method"]: row for row in summarise(records, protocol)}
 
 
 @pytest.mark.filterwarnings("ignore:Precision loss")
-@given(arrays(int, st.tuples(st.just(4), st.integers(2, 9)), elements=st.integers(0, 20)))
-def test_an_interval_is_scipys_paired_one_widened_for_overlap_and_three_comparisons(mistakes):
-    errors = dict(zip(["dense", "omp", "distil", "greedy_hull"], mistakes / 20, strict=True))
-    rows = rows_of("test_error", {name: each.tolist() for name, each in errors.items()})
-    low, high = stats.ttest_rel(errors["omp"], errors["dense"]).confidence_interval(1 - 0.05 / 3)
-    centre, widening = np.mean(errors["omp"] - errors["dense"]), (1 + mistakes.shape[1] / 4) ** 0.5
-    half = np.nan_to_num(high - low) / 2 * widening  # SciPy has none without any spread
+@given(arrays(bool, st.tuples(st.just(2), st.integers(2, 9), st.just(20))))
+def test_an_interval_holds_scipys_paired_one_widened_for_overlap(wrong):
+    dense, omp = ([80 + np.flatnonzero(split) for split in each] for each in wrong)
+    rows = rows_of("wrong", {"dense": [*map(list, dense)], "omp": [*map(list, omp)]})
+    low, high = stats.ttest_rel(*wrong[::-1].mean(axis=2)).confidence_interval(0.95)
+    half = np.nan_to_num(high - low) / 2 * (1 + wrong.shape[1] / 4) ** 0.5  # NaN without a spread
+    lost, gained = np.mean(wrong[1] > wrong[0]), np.mean(wrong[1] < wrong[0])
+    below, above = (
+        max(half, point_allowance(*shares, 20, 0.025))
+        for shares in [(gained, lost), (lost, gained)]
+    )
+    expected = np.clip(lost - gained + np.array([-below, 0, above]), -1, 1)
     found = [rows["omp"][name] for name in ("difference_low", "difference", "difference_high")]
-    assert found == pytest.approx([centre - half, centre, centre + half], abs=1e-9)
-    assert (rows["omp"]["comparisons"], rows["dense"]["difference"]) == (3, None)
+    assert found == pytest.approx(expected, abs=1e-9)
+    assert rows["dense"]["difference"] is None
+
+
+@pytest.mark.parametrize("splits", [1, 8])
+@pytest.mark.parametrize("lost", [0, 3])
+def test_splits_that_all_agree_get_the_exact_binomial_limit_of_their_points(splits, lost):
+    row = rows_of("wrong", {"dense": [[]] * splits, "omp": [[80, 81, 82][:lost]] * splits})["omp"]
+    assert row["difference_high"] == pytest.approx(stats.binomtest(lost, 20).proportion_ci().high)
+    assert row["difference_low"] < -0.04
+
+
+@pytest.mark.parametrize("points", [8, 40, 100])
+def test_the_bound_from_the_points_fails_at_most_at_its_risk_whatever_the_truth(points):
+    counts = np.array(
+        [(a, b, points - a - b) for a in range(points + 1) for b in range(points + 1 - a)]
+    )
+    shares = counts[:, :2] / points
+    bounds = np.array([p - q + point_allowance(p, q, points, 0.05) for p, q in shares])
+    for p, q in itertools.product([0, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.45], repeat=2):
+        chances = stats.multinomial.pmf(counts, points, [p, q, 1 - p - q])
+        assert chances[bounds < p - q].sum() <= 0.05
 
 
 def test_the_interval_covers_the_truth_where_the_plain_one_does_not():
@@ -54,15 +94,12 @@ def test_the_interval_covers_the_truth_where_the_plain_one_does_not():
     generator, covered = np.random.default_rng(0), []
     for points in generator.normal(size=(300, 100)):
         found = generator.permuted(np.tile(points, (20, 1)), axis=1)[:, :20].mean(axis=1)
-        covered.append([abs(found.mean()) <= margin(found, overlap, 1) for overlap in (0.25, 0)])
+        covered.append(
+            [abs(found.mean()) <= split_allowance(found, overlap, 0.025) for overlap in (0.25, 0)]
+        )
     corrected, plain = np.mean(covered, axis=0)
     assert corrected == pytest.approx(0.95, abs=0.04)
     assert plain < 0.75
-
-
-def test_one_split_has_a_difference_but_no_interval():
-    row = rows_of("test_error", {"dense": [0.25], "omp": [0.75]})["omp"]
-    assert (row["difference"], row["difference_low"], row["comparisons"]) == (0.5, None, None)
 
 
 def test_without_the_optimum_a_ratio_is_at_least_that_to_the_best_allowed_support():

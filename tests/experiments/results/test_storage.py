@@ -1,4 +1,4 @@
-"""results.json, CSV and LaTeX. Two folders pin the two versions of the JSON files."""
+"""results.json, CSV and LaTeX. A folder pins each version of the JSON files."""
 
 import csv
 import json
@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from kvq_ref.experiments import compare, load_results
+from kvq_ref.experiments import compare, load_results, tables
 from kvq_ref.experiments._report.latex import escape
 
-OLD, SAMPLE = (Path(__file__).with_name(f"version-{number}") for number in (1, 2))
+SAMPLES = {number: Path(__file__).with_name(f"version-{number}") for number in (1, 2, 3)}
+SAMPLE = SAMPLES[3]
 OPTIONS = {"methods": ["dense", "omp", "best_subset", "svm"], "k": 2, "splits": 2}
 
 NAMES = [
@@ -40,32 +41,40 @@ def holds(new, old):
     return new == old
 
 
-def test_version_1_opens_whole_and_says_what_it_took_for_granted(tmp_path):
-    results, stored = load_results(OLD), json.loads((OLD / "results.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_version_opens_whole_and_says_what_it_took_for_granted(tmp_path, version):
+    results, today = load_results(SAMPLES[version]), load_results(SAMPLE)
+    stored = json.loads((SAMPLES[version] / "results.json").read_text())
     del stored["version"]
     assert holds(vars(results), stored)
-    assert results.settings["svm_costs"] == [1.0]
-    assert results[1].keys() == load_results(SAMPLE)[1].keys()
-    assert results[1]["proximities"] is None
+    assert len(results.settings["svm_costs"]) == {1: 1, 2: 6}[version]
+    assert results.settings.keys() == today.settings.keys()
+    assert results[1].keys() == today[1].keys()
+    assert results.splits[0].keys() == today.splits[0].keys()
+    assert results.splits[0]["figures"][0].keys() == today.splits[0]["figures"][0].keys()
+    assert results[1]["loss_bound"] is None
+    assert "earlier version" in tables(results)[0].notes[0]
     (tmp_path / "results.json").write_text(results.to_json())
     assert load_results(tmp_path) == results
 
 
-def test_version_2_opens_unchanged():
+def test_todays_version_opens_unchanged():
     assert load_results(SAMPLE).to_json() == (SAMPLE / "results.json").read_text()
 
 
-def test_a_folder_of_version_1_is_kept_aside_and_run_again(blobs, tmp_path):
-    shutil.copytree(OLD, tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_folder_of_an_earlier_version_is_kept_aside_and_run_again(blobs, tmp_path, version):
+    old = SAMPLES[version]
+    shutil.copytree(old, tmp_path, dirs_exist_ok=True)
     with pytest.raises(ValueError, match=r"another experiment, which differs in: seed\."):
         compare(blobs((5, 5)), **OPTIONS, seed=1, out=tmp_path)
-    assert files(tmp_path) == files(OLD)
+    assert files(tmp_path) == files(old)
     with pytest.warns(UserWarning, match="every split is run again"):
         results = compare(blobs((5, 5)), **OPTIONS, out=tmp_path)
-    assert files(tmp_path / "version-1") == files(OLD)
+    assert files(tmp_path / old.name) == files(old)
     assert results == load_results(tmp_path)
     for name in "test_error", "approximation_error", "ratio":
-        assert results[1][name] == pytest.approx(load_results(OLD)[1][name])
+        assert results[1][name] == pytest.approx(load_results(old)[1][name])
 
 
 @pytest.mark.parametrize("name", ["results.json", "experiment.json", "splits/0-clip-0.json"])
@@ -75,7 +84,7 @@ def test_a_new_run_has_the_format_of_the_sample(blobs, tmp_path, name):
     for stored in new, old:
         stored.get("settings", {}).pop("model", None)  # the estimator may gain parameters
     assert shape(new) == shape(old)
-    assert new["version"] == 2
+    assert new["version"] == 3
     if name == "results.json":
         assert new["datasets"][0]["sha256"] == old["datasets"][0]["sha256"]
         assert [each["test"] for each in new["splits"]] == [each["test"] for each in old["splits"]]
@@ -87,7 +96,7 @@ def test_a_new_run_has_the_format_of_the_sample(blobs, tmp_path, name):
         (b'{"version": 1, "rows": [', "not whole, valid JSON"),
         (b"\xff\x00\x01", "not whole, valid JSON"),
         (b"[]", "no version"),
-        (b'{"version": 3}', "Upgrade"),
+        (b'{"version": 4}', "Upgrade"),
         (b'{"version": 1, "command": "compare", "settings": 3}', "no valid 'settings'"),
         (None, "cannot be read"),
     ],
@@ -105,7 +114,7 @@ def awkward(blobs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     labels = ["[a]"] * 2 + [f"=class_{place}" for place in range(2, 20)] + ["[a]"]
     data = blobs((21,), names=[*NAMES, "last"], labels=labels)
-    with pytest.warns(UserWarning, match="one point"):
+    with pytest.warns(UserWarning, match="never tested"):
         compare(data, methods="truncated_hull", k=20, splits=1, out=folder)
     return folder
 

@@ -84,6 +84,12 @@ def test_a_rerun_goes_on_from_the_finished_splits(blobs, timeless, tmp_path, sta
     assert timeless(vars(resumed)) == timeless(vars(compare(blobs(), **OPTIONS)))
 
 
+def test_another_margin_judges_the_finished_splits_again(blobs, tmp_path, started):
+    strict, lax = (compare(blobs(), out=tmp_path, margin=each, **OPTIONS) for each in (1, 90))
+    assert (strict[3]["within_margin"], lax[3]["within_margin"]) == (False, True)
+    assert started == [0, 1, 2, 3]
+
+
 @pytest.mark.parametrize("damage", ["cut", "edited", "swapped"])
 def test_a_damaged_split_is_run_again(blobs, timeless, tmp_path, started, damage):
     first = compare(blobs(), out=tmp_path, **OPTIONS)

@@ -11,7 +11,7 @@ from kvq_ref.experiments._trial.blocks import prepare
 from kvq_ref.experiments._trial.fitting import Fits
 from kvq_ref.experiments._trial.measure import measure
 
-ON_TEST_POINTS = ("test_error", "certified", "seconds")
+ON_TEST_POINTS = ("test_error", "wrong", "certified", "seconds")
 
 
 def tampered(data, test):
@@ -40,6 +40,7 @@ def learned(figures):
 def test_compare_learns_the_same_whatever_the_test_rows_hold(blobs, kind):
     data = blobs(kind=kind)
     methods = ["dense", "truncated_hull", "omp", "distil", "knn"]
+    methods += ["svm"] * (kind == "distances")
     options = {"corrections": CORRECTIONS, "methods": methods, "k": 24, "splits": 1}
     before = compare(data, **options)
     matrix = tampered(data, before.splits[0]["test"])
@@ -60,13 +61,11 @@ def test_reproduce_fits_the_same_models_whatever_the_test_rows_and_labels(blobs,
     steps = [step for step in plan.steps if step.k != 10 or step.method == "omp"]
     figures, coefs = [], []
     for matrix, labels in (data.matrix, data.labels), (tampered(data, split.test), wrong):
-        blocks = prepare(Dataset("blobs", matrix, labels), split, correction, plan.from_zero)
+        blocks = prepare(Dataset("blobs", matrix, labels), split, plan)
         fits = Fits(blocks, labels[split.train], plan, split.seed)
-        figures.append([measure(fits, step, labels[split.test]) for step in steps])
+        figures.append([measure(fits, step, split.test, labels[split.test]) for step in steps])
         coefs.append([weights(fits[step].model).tolist() for step in steps[2:]])
     assert coefs[0] == coefs[1]
     assert all(each["tuned"] for each in figures[0][:4])  # neighbours, C, bandwidth and l1
     assert learned(figures[0]) == learned(figures[1])
-    assert [each["test_error"] for each in figures[0]] != [
-        each["test_error"] for each in figures[1]
-    ]
+    assert [each["wrong"] for each in figures[0]] != [each["wrong"] for each in figures[1]]

@@ -1,0 +1,176 @@
+"""Which points train and which are tested, and how much each mistake counts."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from kvq_ref._util.splits import Split, draw_split, number_classes, warn_of_duplicates
+from kvq_ref._util.types import Indices, Matrix
+from kvq_ref._util.validation import check_count, warn
+from kvq_ref.data import Dataset
+
+DEFAULT_SPLITS, MAX_SPLITS = 8, 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """The splits of one data set, with each point's class number and group number."""
+
+    #: "random", "published" or "given".
+    name: str
+    splits: Sequence[Split]
+    classes: Indices
+    groups: Indices | None = None
+    balanced: bool = False
+
+    @cached_property
+    def weights(self) -> Matrix:
+        """The weight of a test point, by split and class: 1, unless the classes are balanced.
+
+        With these weights, the mean error over the splits is the mean of the classes' own error
+        rates, even if some splits do not test every class.
+        """
+        size = self.classes.max() + 1
+        counts = np.array([np.bincount(self.classes[s.test], minlength=size) for s in self.splits])
+        if not self.balanced:
+            return np.ones(counts.shape)
+        share_of_splits = (counts > 0).mean(axis=0)  # in which each class is tested
+        divisor = counts * share_of_splits * np.count_nonzero(share_of_splits)
+        return counts.sum(axis=1, keepdims=True) / np.where(counts > 0, divisor, np.inf)
+
+    def error(self, number: int, wrong: Iterable[int]) -> float:
+        """Return the test error on a split, given the points that were misclassified."""
+        weights = self.weights[number, self.classes[list(wrong)]]
+        return float(weights.sum() / len(self.splits[number].test))
+
+    @cached_property
+    def independent(self) -> int:
+        """How many independent tests all the splits amount to.
+
+        A point counts once, however often it is tested, and so does a whole group. If the classes
+        are balanced, each counts only as much as the rarest.
+        """
+        tested = np.unique(np.concatenate([split.test for split in self.splits]))
+        if not self.balanced:
+            return self._count(tested)
+        classes = self.classes[tested]
+        counts = [self._count(tested[classes == each]) for each in np.unique(classes)]
+        return min(len(counts) * min(counts), self._count(tested))
+
+    @cached_property
+    def overlap(self) -> float | None:
+        """Test points over training points, or None if the splits are too unlike for an interval.
+
+        They are alike if their sizes, in points or else in groups, differ by at most half.
+        """
+        points = np.array([(len(train), len(test)) for train, test, _ in self.splits])
+        groups = np.array([[self._count(part) for part in split[:2]] for split in self.splits])
+        alike = any((sizes.max(0) <= 1.5 * sizes.min(0) + 1).all() for sizes in (points, groups))
+        return float(points[:, 1].sum() / points[:, 0].sum()) if alike else None
+
+    def settings(self) -> dict[str, Any]:
+        """Describe the splits. Those that no seed can draw again are known by their hash."""
+        described = {"splits": len(self.splits), "protocol": self.name, "balanced": self.balanced}
+        if self.name == "random":
+            return described
+        text = json.dumps([[train.tolist(), test.tolist()] for train, test, _ in self.splits])
+        return described | {"splits_sha256": hashlib.sha256(text.encode()).hexdigest()}
+
+    def _count(self, points: Indices) -> int:
+        return len(np.unique(points if self.groups is None else self.groups[points]))
+
+
+def read_protocol(dataset: Dataset, splits: Any, seed: int, balanced: bool = False) -> Protocol:
+    """Draw or check the splits that `compare` describes, and warn of what spoils their errors."""
+    if check_count("seed", seed, minimum=0) >= 2**32:
+        raise ValueError(f"seed must be below 2**32, not {seed}.")
+    classes = number_classes(dataset.labels)[1]
+    groups = None if dataset.groups is None else number_classes(dataset.groups)[1]
+    if splits is None and dataset.is_test is not None:
+        name, found = "published", _checked([(~dataset.is_test, dataset.is_test)], classes, seed)
+    elif isinstance(splits, str) or not (hasattr(splits, "split") or np.iterable(splits)):
+        count = check_count("splits", DEFAULT_SPLITS if splits is None else splits)
+        if count > MAX_SPLITS:
+            raise ValueError(f"splits must be at most {MAX_SPLITS:,}, not {splits}.")
+        name, found = "random", [draw_split(classes, seed, each, groups) for each in range(count)]
+    else:
+        name, found = "given", _checked(_pairs(splits, dataset), classes, seed)
+    _warn_of_classes_and_groups(dataset, found)
+    warn_of_duplicates(dataset.matrix, dataset.kind != "vectors", found, dataset.names)
+    return Protocol(name, found, classes, groups, balanced)
+
+
+def _pairs(splits: Any, dataset: Dataset) -> list[Any]:
+    """List the pairs of training and test points that a splitter or an iterable yields."""
+    if isinstance(splits, type):
+        raise ValueError(f"splits must be an instance, such as {splits.__name__}(), not a class.")
+    try:
+        if hasattr(splits, "split"):
+            splits = splits.split(dataset.matrix, dataset.labels, dataset.groups)
+        pairs = list(islice(splits, MAX_SPLITS + 1))
+    except ValueError as error:
+        if dataset.groups is None and "groups" in str(error):
+            raise ValueError("This splitter needs groups: use Dataset(..., groups=).") from None
+        raise
+    if not 0 < len(pairs) <= MAX_SPLITS:
+        raise ValueError(
+            f"splits must yield 1 to {MAX_SPLITS:,} pairs. Note that a generator serves only once."
+        )
+    return pairs
+
+
+def _checked(pairs: Sequence[Any], classes: Indices, seed: int) -> list[Split]:
+    """Turn pairs of indices or of masks into splits, each with a seed of its own."""
+    splits = []
+    for number, pair in enumerate(pairs):
+        where = "The split" if len(pairs) == 1 else f"Split {number + 1}"
+        parts = [_indices(part, len(classes)) for part in pair] if np.iterable(pair) else []
+        if len(parts) != 2 or not all(map(len, parts)):
+            raise ValueError(
+                "splits must be a number, a splitter, or a list of pairs such as [(train, test)]. "
+                f"Each part must list some indices from 0 to {len(classes) - 1}, or be a mask. "
+                f"{where} is not of that form."
+            )
+        train, test = parts
+        if len(np.setdiff1d(test, train)) < len(test):
+            raise ValueError(f"{where} tests a point twice, or one that it also trains on.")
+        if len(np.unique(classes[train])) < 2:
+            raise ValueError(f"{where} trains on one class only. Shuffle or stratify the splits.")
+        splits.append(Split(train, test, np.random.RandomState([seed, number]).randint(2**31 - 1)))
+    return splits
+
+
+def _indices(part: Any, points: int) -> Indices:
+    """Return the points that indices or a mask choose, or none if `part` is neither."""
+    part = np.asarray(part)
+    if part.dtype == bool and part.shape == (points,):
+        return np.flatnonzero(part)
+    valid = part.ndim == 1 and part.dtype.kind in "iu" and ((part >= 0) & (part < points)).all()
+    return part.astype(np.intp) if valid else np.arange(0)
+
+
+def _warn_of_classes_and_groups(dataset: Dataset, splits: Sequence[Split]) -> None:
+    labels, groups, tested, unlearned, parted = dataset.labels, dataset.groups, set(), set(), set()
+    for train, test, _ in splits:
+        tested.update(labels[test].tolist())
+        unlearned.update(np.setdiff1d(labels[test], labels[train]).tolist())
+        if groups is not None:
+            parted.update(np.intersect1d(groups[test], groups[train]).tolist())
+    for fault, names in (
+        ("The errors leave out the classes that are never tested", {*labels.tolist()} - tested),
+        ("Every model errs on the classes that a split tests but does not train on", unlearned),
+        ("The errors may be too low, since these groups lie on both sides of a split", parted),
+    ):
+        if names:
+            warn(f"{fault}: {first_few(sorted(names))}.")
+
+
+def first_few(names: Sequence[Any]) -> str:
+    """List up to five names for a message."""
+    return ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
