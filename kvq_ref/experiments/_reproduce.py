@@ -48,6 +48,8 @@ def reproduce(
 ) -> Results:
     """Rerun Tables 1 and 2 of Hofmann and Hammer (2013), and add exemplar models and optima.
 
+    The models train by the paper's algorithm, with ``safeguards=False``.
+
     Parameters
     ----------
     data : path
@@ -82,7 +84,7 @@ def reproduce(
         "k": list(_K),
         "missing": [name for name in printed.BENCHMARKS if name not in found],
         "models": {name: _model(name) for name in found},
-        SINGLE: model_settings(),
+        SINGLE: model_settings(safeguards=False),
         "svm_costs": list(SVM_COSTS),
         "bandwidth_factors": list(_BANDWIDTH_FACTORS),
         "omp_error": _OMP_ERROR,
@@ -107,7 +109,7 @@ def _with_paper(results: Results) -> Results:
 
 def _model(benchmark: str) -> dict[str, Any]:
     count = printed.BENCHMARKS[benchmark].prototypes_per_class
-    return model_settings(prototypes_per_class=count, convex=True)
+    return model_settings(prototypes_per_class=count, convex=True, safeguards=False)
 
 
 def _plan(benchmark: str, correction: str) -> Plan:

@@ -1,15 +1,20 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.io import savemat
 
+from kvq_ref._util.splits import Split
+from kvq_ref.data import Dataset
 from kvq_ref.experiments import load_results, reproduce, tables
 from kvq_ref.experiments._paper import printed
 from kvq_ref.experiments._paper.benchmarks import find_benchmarks
 from kvq_ref.experiments._plan import Step
-from kvq_ref.experiments._reproduce import confront
+from kvq_ref.experiments._reproduce import _plan, confront
 from kvq_ref.experiments._results.rows import find, select
+from kvq_ref.experiments._trial.blocks import prepare
+from kvq_ref.experiments._trial.fitting import Fits
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*but the paper's")
 
@@ -75,6 +80,16 @@ def test_the_exemplar_models_stand_beside_the_papers_figures(results):
         f"{100 * row['test_error']:.1f}" for row in rows
     ]
     assert int(distilled[2]) <= 30
+
+
+@pytest.mark.parametrize("method", ["dense", "dense_single"])
+def test_no_safeguard_acts_even_on_an_outlier(blobs, method):
+    data, plan = blobs((15, 15), "vectors"), replace(_plan("Protein", "clip"), bandwidth_factors=())
+    X = data.matrix * np.where(np.arange(30) == 0, 100, 1)[:, None]
+    blocks = prepare(Dataset("far", X @ X.T, data.labels), Split(np.arange(29), [29]), plan)
+    model = Fits(blocks, data.labels[:29], plan, seed=0)[Step(method)].model
+    assert model.departures_ == []
+    assert model.set_params(safeguards=True).fit(blocks.gram, data.labels[:29]).departures_
 
 
 def test_the_missing_benchmarks_are_named(results):

@@ -155,7 +155,7 @@ def _choices(settings: dict[str, Any]) -> Table:
         "correction, which are then applied to the test rows.",
         "prototypes": f"For each class: {counts}.",
         "training": f"Convex coefficients, {model['epochs']} epochs and a first rate of "
-        f"{model['learning_rate']:g}. The nearest prototype decides.",
+        f"{model['learning_rate']:g}, without safeguards. The nearest prototype decides.",
         "bandwidth": "The factor on the default squared bandwidth, out of "
         f"{_listed(settings['bandwidth_factors'])}, is chosen on {BANDWIDTH_SPLITS} splits of the "
         "training part. Sparse training takes the dense model's.",
@@ -164,7 +164,7 @@ def _choices(settings: dict[str, Any]) -> Table:
         "dropped. The loss of density is relative to the dense model's non-zeros.",
         "omp": f"In Table 2 it stops at a squared error of {settings['omp_error']:.0%} of the "
         "variance. On an indefinite raw matrix, the clipped one chooses the weights.",
-        SINGLE: "The tables at equal k approximate the model with every default: one unconstrained "
+        SINGLE: "The tables at equal k approximate a plainer model: one unconstrained "
         "prototype a class, so that k counts all of a class's exemplars.",
         "knn": f"The most similar points vote. Their number, out of {_listed(NEIGHBOURS)}, is "
         "chosen by leave-one-out in the training part.",

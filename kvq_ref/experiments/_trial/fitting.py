@@ -113,7 +113,7 @@ class Fits:
             X = self.blocks.vectors[0]
             return vector_model(step, X, classes, plan.model, self.seed).fit(X, classes)
         if step.method == SINGLE:
-            return self._estimator(model_settings()).fit(gram, classes)
+            return self._estimator(model_settings(safeguards=False)).fit(gram, classes)
         model = self._estimator(plan.model | self.bandwidth[1])
         if step.method == "dense":
             return model.fit(gram, classes)
