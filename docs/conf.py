@@ -43,7 +43,6 @@ nb_execution_show_tb = True
 nb_execution_in_temp = True
 nb_execution_timeout = 120  # seconds for one cell
 nb_merge_streams = True
-nb_code_prompt_show, nb_code_prompt_hide = "Show the check", "Hide the check"
 nb_output_stderr = "warn"  # so that a warning in a lesson fails the build
 
 # This environment's own kernel goes before any "python3" that the user has registered.

@@ -2,18 +2,19 @@
 
 A lesson is MyST Markdown, in a file whose name starts with its number. It may use the directives
 that `_cells` handles, and roles that name Python objects. Anything else is refused, since Jupyter
-would show it raw. A code cell may `load` a file, as that of the judge does. Three tags give a code
-cell a part to play:
+would show it raw. Three tags give a code cell a part to play:
 
 ``starter``
     In an exercise: the function to write, which raises ``NotImplementedError``.
 ``check``
-    In a solution: judges that function. It is all that the student's notebook keeps of a solution.
+    In a solution: hands that function to its check, in ``tutorials/checks``. It is all that the
+    student's notebook keeps of a solution.
 ``remove-cell``
     Asserts what the prose claims. It runs when the site is built, and is in neither notebook.
 """
 
 import ast
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -31,6 +32,7 @@ from sphinx.directives.code import LiteralInclude, container_wrapper
 from sphinx.util.docutils import SphinxDirective
 
 ROOT = Path(__file__).resolve().parents[2]
+CHECKS = ROOT / "tutorials" / "checks"
 
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _DIRECTIVE = re.compile(
@@ -42,6 +44,15 @@ _LESSON_LINK = re.compile(r"\]\((\d[\w-]+)\.md(?:#[\w-]+)?\)")
 _MANUAL_LINK = re.compile(r"\[([^\]]+)\]\(\.\./([\w/-]+\.md)(?:#[\w-]+)?\)")
 _OTHER_LINK = re.compile(r"\[([^\]]+)\]\((?:[\w./-]+\.md|#[\w-]+)+\)")
 _OTHER_MYST = re.compile(r"\{[\w:-]+\}`|^ *(?:```+|:::+) *\{.*", re.MULTILINE)
+_IMPORT_OF_CHECKS = re.compile(r"^(?:import|from) (judge|check\d+)\b", re.MULTILINE)
+_INSTALLER = """\
+# The checks of the exercises. Run this cell; you need not read it.
+def _install(name, source):
+    import sys, types
+
+    sys.modules[name] = types.ModuleType(name)
+    exec(source, sys.modules[name].__dict__)
+"""
 
 #: Both notebooks of every lesson, in one file.
 ARCHIVE = "kvq-ref-course.zip"
@@ -67,8 +78,8 @@ def lessons() -> list[Path]:
 
 def notebook(lesson: Path, solutions: bool) -> nbformat.NotebookNode:
     """Return a lesson as a notebook that has not been run."""
-    blocks = _blocks(lesson.read_text(encoding="utf-8"))
-    cells = [cell for cell in _cells(blocks, lesson.stem, solutions) if cell.source]
+    text = lesson.read_text(encoding="utf-8")
+    cells = [cell for cell in _cells(text, lesson.stem, solutions) if cell.source]
     for index, cell in enumerate(cells):
         cell.id = f"cell-{index}"  # nbformat's own are random
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -83,11 +94,11 @@ def _blocks(text: str) -> Iterator[Block]:
         yield Block("text", "", {}, after)
 
 
-def _cells(blocks: Iterator[Block], stem: str, solutions: bool) -> Iterator[Any]:
+def _cells(text: str, stem: str, solutions: bool) -> Iterator[Any]:
     exercises = (f"{stem.partition('-')[0]}.{number}" for number in count(1))
     exercise, has_starter, hidden = "", False, False
     other = f"[{_file_name(stem, not solutions)}]({_file_name(stem, not solutions)})"
-    for block in blocks:
+    for block in _blocks(text):
         match block.name:
             case "notebook-links":
                 yield new_markdown_cell(
@@ -95,6 +106,8 @@ def _cells(blocks: Iterator[Block], stem: str, solutions: bool) -> Iterator[Any]
                     " A link to a notebook works if that lies in the same folder as this one.*"
                 )
             case "exercise-start":
+                if not exercise:
+                    yield _checks(text)
                 exercise, has_starter = next(exercises), False
                 yield new_markdown_cell(f"### Exercise {exercise}: {block.argument}")
             case "solution-start":
@@ -108,10 +121,8 @@ def _cells(blocks: Iterator[Block], stem: str, solutions: bool) -> Iterator[Any]
                     )
             case "solution-end":
                 hidden = False
-            case "code-cell" if "load" in block.options:
-                yield _folded((ROOT / "tutorials" / block.options["load"]).read_text("utf-8"))
             case "code-cell" if block.tagged("check"):
-                yield _folded(f"# Run this cell to check exercise {exercise}.\n{block.body}")
+                yield new_code_cell(f"# Run this cell to check exercise {exercise}.\n{block.body}")
             case _ if hidden or block.tagged("remove-cell") or block.name == "exercise-end":
                 pass
             case "code-cell":
@@ -126,9 +137,20 @@ def _cells(blocks: Iterator[Block], stem: str, solutions: bool) -> Iterator[Any]
                 raise ValueError(f"A notebook cannot show the directive {{{block.name}}}.")
 
 
-def _folded(code: str) -> Any:
-    """Return a cell of which JupyterLab shows only the first line, until it is clicked."""
-    return new_code_cell(code.strip(), metadata={"jupyter": {"source_hidden": True}})
+def _checks(lesson: str) -> Any:
+    """Return a folded cell that installs the modules of checks that a lesson imports.
+
+    So a notebook needs no other file. JupyterLab shows only its first line, until it is clicked.
+    """
+
+    def installations(importer: str) -> Iterator[str]:
+        for name in _IMPORT_OF_CHECKS.findall(importer):
+            source = (CHECKS / f"{name}.py").read_text(encoding="utf-8")
+            yield from installations(source)
+            yield f"_install({name!r}, r'''\n{source}''')"
+
+    code = "\n\n".join([_INSTALLER, *dict.fromkeys(installations(lesson))])
+    return new_code_cell(code, metadata={"jupyter": {"source_hidden": True}})
 
 
 def _plain(text: str, solutions: bool) -> str:
@@ -215,6 +237,10 @@ def _after_build(app: Sphinx, error: Exception | None) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    # The kernel that runs a lesson for the site imports the checks from their files.
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        [str(CHECKS), *filter(None, [os.getenv("PYTHONPATH")])]
+    )
     app.add_directive("notebook-links", NotebookLinks)
     app.add_directive("literalinclude", Listing, override=True)
     app.connect("build-finished", _after_build)

@@ -2,10 +2,14 @@
 
 `answers/N.toml` holds model-written answers for lesson N. Each function to write has a table of
 `right` ones and a table of `wrong` ones. An answer is either its source, or a pair ``[old, new]``
-that edits the lesson's own solution.
+that edits the lesson's own solution. Further wrong answers are made by mutating the solution, and
+`harmless` lists the mutated lines that leave it right.
+
+Every check runs in a notebook in which all names but the answer's have been overwritten.
 """
 
 import ast
+import builtins
 import contextlib
 import functools
 import io
@@ -15,19 +19,20 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from mutations import mutants
 
 notebooks = pytest.importorskip("notebooks", reason="needs the docs extra")
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:FigureCanvasAgg")
+pytestmark = pytest.mark.filterwarnings("ignore")  # wrong answers cause all kinds
 
 LESSONS = {lesson.name.partition("-")[0]: lesson for lesson in notebooks.lessons()}
-STARTER = re.compile(r"^def (\w+)\(.*\):\n    raise NotImplementedError$", re.MULTILINE)
-EXERCISES = [
-    (number, name)
+STARTER = re.compile(r"^def (\w+)\((.*)\):\n    raise NotImplementedError$", re.MULTILINE)
+PARAMETERS = {
+    (number, name): re.findall(r"\w+", parameters)
     for number, lesson in LESSONS.items()
-    for name in STARTER.findall(lesson.read_text(encoding="utf-8"))
-]
-each_exercise = pytest.mark.parametrize(("lesson", "name"), EXERCISES)
+    for name, parameters in STARTER.findall(lesson.read_text(encoding="utf-8"))
+}
+each_exercise = pytest.mark.parametrize(("lesson", "name"), PARAMETERS)
 
 
 @functools.cache
@@ -51,39 +56,52 @@ def solution(lesson, name):
     return [cell for cell in cells(lesson, solutions=True) if f"def {name}(" in cell][-1]
 
 
-def check(lesson, name):
-    pattern = re.compile(rf"@judge\(\s*{name},")
-    return next(filter(pattern.search, cells(lesson, solutions=False)))
-
-
 def verdict(lesson, name, answer):
     """Run an answer and then its check, and return all that the student reads."""
     variables = dict(untouched(lesson)[0])
     with contextlib.redirect_stdout(io.StringIO()):
         exec(answer, variables)
+    names = [each for each in [*variables, *vars(builtins)] if not each.startswith("__")]
+    overwritten = dict.fromkeys(names) | {name: variables[name]}
+    check = next(cell for cell in cells(lesson, False) if cell.endswith(f".{name}({name})"))
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
-            exec(check(lesson, name), variables)
-        except variables["NotRight"] as fault:
-            print(fault)
-    plt.close("all")
-    return printed.getvalue()
+            exec(check, overwritten)
+        except AssertionError as fault:
+            print(*fault._render_traceback_(), sep="\n")
+    said = printed.getvalue()
+    assert_readable(said, PARAMETERS[lesson, name])
+    return said
+
+
+def assert_readable(said, parameters):
+    """A verdict has plain numbers and the whole input, and advises no option of the oracle."""
+    ours = re.sub(r"(?s) raised .*?(The input|$)", r"\1", said)  # without Python's own message
+    assert not re.search(r"np\.|array\(|onventions|dtype|-0\b(?!\.)", ours), said
+    if not re.search("hard one|tiny units", " ".join(said.split())):
+        assert not re.search(r"\de-\d", ours), said
+    if said.startswith("Not right"):
+        assert re.findall(r"(?m)^  (\w+) = ", said.partition("The input was:")[2]) == parameters
+
+
+def table(lesson, name):
+    path = Path(__file__).parent / "answers" / f"{lesson}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))[name]
 
 
 def answers(lesson, name, kind):
-    path = Path(__file__).parent / "answers" / f"{lesson}.toml"
-    table = tomllib.loads(path.read_text(encoding="utf-8"))[name][kind]
-    for label, answer in table.items():
+    found = table(lesson, name)[kind]
+    for label, answer in found.items():
         if isinstance(answer, list):
             assert answer[0] in solution(lesson, name), f"{label!r} edits nothing"
-            table[label] = solution(lesson, name).replace(*answer)
-    return table
+            found[label] = solution(lesson, name).replace(*answer)
+    return found
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
 def test_a_notebook_runs_as_it_is_handed_out_and_says_what_is_unsolved(lesson):
     unsolved = re.findall(r"^Unsolved: write (\w+)", untouched(lesson)[1], re.MULTILINE)
-    assert unsolved == [name for number, name in EXERCISES if number == lesson]
+    assert unsolved == [name for number, name in PARAMETERS if number == lesson]
     assert len(unsolved) == LESSONS[lesson].read_text(encoding="utf-8").count("[starter]")
 
 
@@ -107,14 +125,20 @@ def test_wrong_answers_are_called_wrong(lesson, name):
 
 
 @each_exercise
-@pytest.mark.parametrize("result", ["None", "'a text'", "[[[1.5]]]", "(1, 2, 3)"])
+def test_every_mutation_of_the_solution_is_caught_or_harmless(lesson, name):
+    mutated = mutants(solution(lesson, name), name)
+    harmless = set(table(lesson, name).get("harmless", []))
+    assert harmless < set(mutated)
+    said = {line: verdict(lesson, name, mutated[line]) for line in set(mutated) - harmless}
+    assert sorted(line for line, text in said.items() if not text.startswith("Not right")) == []
+
+
+@each_exercise
+@pytest.mark.parametrize("result", ["None", "'a text'", "[[[1.5]]]"])
 def test_a_result_of_another_form_is_shown_beside_what_to_return(lesson, name, result):
-    said = verdict(lesson, name, f"def {name}(*arguments):\n    return {result}")
-    if result == "(1, 2, 3)" and "ndim=1" in check(lesson, name):
-        assert said.startswith("Not right")  # a vector, if not the right one
-    else:
-        assert re.match(rf"Not right yet: {name} must return .+, but it returned ", said)
-        assert result in said
+    said = " ".join(verdict(lesson, name, f"def {name}(*arguments):\n    return {result}").split())
+    assert re.match(rf"Not right yet: {name} must return .+, but it returned ", said)
+    assert result in said
 
 
 @each_exercise
@@ -133,3 +157,9 @@ def {name}(*arguments, solved={name}):
     parts = [{spoil} for part in map(np.asarray, result if several else [result])]
     return parts if several else parts[0]"""
     assert verdict(lesson, name, solution(lesson, name) + spoilt).startswith("Not right")
+
+
+def test_a_wrong_shape_is_reported_as_it_was_returned():
+    said = verdict("1", "gas_pass", "def gas_pass(X, W, reach):\n    return np.ones((9, 7))")
+    W = ast.literal_eval(re.search(r"(?s)  W = (\[.*?\]\])", said)[1])
+    assert f"should be ({len(W)}, {len(W[0])}), not (9, 7)." in said

@@ -23,7 +23,7 @@ See {func}`~kvq_ref.rules.rank`, [a page](../oracle.md#verdicts) and [a site](ht
 Recall [lesson 2](2-classification.md#margins).
 
 ```{code-cell} ipython3
-:load: judge.py
+import numpy as np
 ```
 
 ```{code-cell} ipython3
@@ -32,14 +32,14 @@ Recall [lesson 2](2-classification.md#margins).
 assert "a claim"
 ```
 
-```{exercise-start} Double
+```{exercise-start} A pass
 :label: one
 ```
 
 ```{code-cell} ipython3
 :tags: [starter]
 
-def double(x):
+def gas_pass(X, W, reach):
     raise NotImplementedError
 ```
 
@@ -53,17 +53,17 @@ def double(x):
 A secret hint.
 
 ```{code-cell} ipython3
-def double(secret):
-    return 2 * secret
+def gas_pass(X, W, secret):
+    G = np.exp(-((X[:, None] - W) ** 2).sum(-1).argsort().argsort() / secret)
+    return G.T @ X / G.sum(axis=0)[:, None]
 ```
 
 ```{code-cell} ipython3
 :tags: [check]
 
-@judge(double, "a number", ndim=0)
-def check(double):
-    expect(double(2), 4, "Twice 2")
-    return "It doubles."
+import check1
+
+check1.gas_pass(gas_pass)
 ```
 
 ```{solution-end}
@@ -114,17 +114,15 @@ def test_a_student_gets_no_solution_and_no_claim(convert):
 def test_a_check_waits_for_the_answer_and_then_judges_it(convert, capsys):
     code = source(convert(SAMPLE), "code")
     exec(code, {})
-    assert capsys.readouterr().out.startswith("Unsolved: write double")
-    exec(code.replace("    raise NotImplementedError", "    return x + x"), {})
-    assert capsys.readouterr().out == "Right. It doubles.\n"
-    with pytest.raises(AssertionError, match=r"^Not right yet: Twice 2 should be 4, not 2\.$"):
-        exec(code.replace("    raise NotImplementedError", "    return x"), {})
+    assert capsys.readouterr().out.startswith("Unsolved: write gas_pass")
+    with pytest.raises(AssertionError, match=r"^Not right yet: "):
+        exec(code.replace("    raise NotImplementedError", "    return W"), {})
 
 
 def test_the_other_notebook_holds_the_solutions_and_runs_their_checks(convert, capsys):
     book = convert(SAMPLE, solutions=True)
     exec(source(book, "code"), {})
-    assert capsys.readouterr().out == "Right. It doubles.\n"
+    assert capsys.readouterr().out.startswith("Right. ")
     assert "A secret proof." in source(book)
     assert "(2-classification-solutions.ipynb)" in source(book)
 
@@ -155,7 +153,7 @@ def test_markup_that_jupyter_cannot_show_is_refused(convert, markup):
 def test_a_lesson_has_its_parts(lesson):
     text = lesson.read_text(encoding="utf-8")
     assert text.count("{exercise-start}") == text.count("{solution-start}") >= 3
-    assert text.count("[starter]") == text.count("[check, hide-input]") == text.count("@judge(") > 0
+    assert text.count("[starter]") == text.count("[check, remove-input]") > 0
     assert "/kvq_ref/models/" not in text  # the lessons show the literal models
 
 
