@@ -91,7 +91,8 @@ def train(
                 response = rule(space.distances(point), point, epoch)
                 space.move(point, response.gradient, rate)
                 total += response.cost if batch_size == 1 else response.cost.sum()
-            space.refresh()
+            if (epoch + 1) % batch_size == 0:  # after every n steps
+                space.refresh()
             finite = np.isfinite(total) and np.isfinite(space.distances(0)).all()
         if not finite:
             raise DivergenceError("Training diverged: the cost is not finite. Lower the rate.")

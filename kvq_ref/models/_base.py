@@ -103,12 +103,14 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         def after_epoch(cost: float) -> None:
             prototypes = self._prototypes_in(space, start)
             self.cost_history_: Any = np.append(self.cost_history_, cost)
-            if not partial and len(self.cost_history_) == epochs:
+            is_last = len(self.cost_history_) >= epochs
+            if is_last and not partial:
                 warn_if_poor(self, start, schedule, prototypes)
                 prototypes = self._finish(space, start, prototypes)
             if space.departure:
                 applies(self, space.departure)
-            attach(self, prototypes)
+            if is_last or self.solver == "lbfgs" or self.callback is not None:  # L-BFGS may stop
+                attach(self, prototypes)
             if self.callback is not None:
                 self.callback(self)
 

@@ -108,7 +108,7 @@ class FeatureSpace:
         gamma *= rest
         np.add.at(gamma.T, points, a)  # a point with a large weight may come twice
         H *= rest
-        H += a.T @ K[points]
+        H += a.T @ K.take(points, axis=0)
         if self.convex:
             clipped = np.flatnonzero(gamma.min(axis=0) < 0)
             H -= gamma[:, clipped].clip(max=0) @ K[clipped]
