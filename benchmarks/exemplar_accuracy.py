@@ -23,8 +23,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from kvq_ref import DistanceConversion, KernelRSLVQ, SpectrumCorrection, data, distil, sparsify
 from kvq_ref.data import Dataset
-from kvq_ref.exemplars._distil import Source
-from kvq_ref.exemplars._selection import RIDGE, unit_columns
+from kvq_ref.exemplars._proximities import linear_form
+from kvq_ref.exemplars._selection import RIDGE, Selection, normalised
+from kvq_ref.exemplars._source import Source
 from kvq_ref.exemplars._weights import fit_weights, temperature
 from kvq_ref.experiments import tuned_svm
 from kvq_ref.sparse import Search
@@ -49,18 +50,18 @@ def dense_model(kind: str, correction: str) -> Pipeline:
     return make_pipeline(conversion, SpectrumCorrection(correction), model)
 
 
-def at_random(source: Source, rows: np.ndarray, size: int, seed: int) -> np.ndarray:
+def at_random(source: Source, F: np.ndarray, rows: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Return the scores from random exemplars, whose weights are fitted as `distil` fits them."""
-    S = np.random.default_rng(seed).choice(len(source.F), size, replace=False)
-    F = source.selection.columns(S)
-    W, b = fit_weights(F, source.T, temperature(source.T, source.prototypes.units))
+    S = np.random.default_rng(seed).choice(len(F), size, replace=False)
+    F = Selection(F, source.T).columns(S)
+    W, b = fit_weights(F, source.T, temperature(source.T, source.classes))
     return (rows[:, S] - F.mean(axis=0)) @ W + b
 
 
-def least_squares(source: Source, rows: np.ndarray, size: int) -> np.ndarray:
+def least_squares(T: np.ndarray, F: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
     """Return the scores from plain least squares: no clipped diagonal, and no refit."""
-    F, T, (unit, _) = source.F, source.T, unit_columns(source.F)
-    S = Search(unit.T @ unit, unit.T @ T, np.full(len(F), RIDGE)).exchange(size)
+    columns, _ = normalised(F)
+    S = Search(columns.T @ columns, columns.T @ T, np.full(len(F), RIDGE)).exchange(size)
     mean = F[:, S].mean(axis=0)
     return (rows[:, S] - mean) @ np.linalg.lstsq(F[:, S] - mean, T)[0] + T.mean(axis=0)
 
@@ -76,6 +77,7 @@ def measure(
         start = time.process_time()
         dense = dense_model(dataset.kind, correction).fit(X, y[train])
         fit_time, source = time.process_time() - start, Source(dense, X)
+        F = linear_form(source.proximities(X), source.kind)
         if vectors:
             gram, corrected = dense[-1].kernel_(X), dense[-1].kernel_(X_test, X)
             rows = corrected
@@ -88,8 +90,8 @@ def measure(
             labels = {
                 "dense": dense.predict(X_test),
                 "distil": small.predict(X_test if vectors else X_test[:, small.exemplars]),
-                "least squares": classes[least_squares(source, rows, size).argmax(axis=1)],
-                "random": classes[at_random(source, rows, size, seed).argmax(axis=1)],
+                "least squares": classes[least_squares(source.T, F, rows, size).argmax(axis=1)],
+                "random": classes[at_random(source, F, rows, size, seed).argmax(axis=1)],
                 "OMP": sparsify(dense, "omp", size // len(classes)).predict(X_test),
                 "SVM": svm.predict(corrected),
             }

@@ -1,6 +1,5 @@
 """From similarities or distances that are no kernel to a kernel, fitted on the training block."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,6 +25,7 @@ from kvq_ref._util.validation import (
     looks_like_distances,
     read_input,
     rounding,
+    warn,
 )
 from kvq_ref._util.width import choose_width, distance_kernel
 
@@ -89,8 +89,7 @@ class SpectrumCorrection(_BlockTransformer):
         """Learn the correction, and return the corrected training block."""
         block = self._fit(X)
         if self.method in ("raw", "shift"):
-            block[np.diag_indices_from(block)] += self._shift
-            return block
+            return block + self._shift * np.eye(len(block))
         corrected = self._corrected(block)
         return (corrected + corrected.T) / 2
 
@@ -167,7 +166,7 @@ class _DistanceTransformer(_BlockTransformer):
         block = super()._read_block(X)
         self._rounding = rounding(block)
         self._refuse_negative(block)
-        # A square root turns a rounded 1e-6 into 1e-3.
+        # A distance is often the root of a square, whose rounding error of 1e-6 then becomes 1e-3.
         tolerance = max(self._rounding, (1e-6 if self.squared else 1e-3) * block.max())
         if block.diagonal().max() > tolerance:
             raise ValueError(
@@ -299,7 +298,8 @@ class DistanceKernel(_DistanceTransformer):
 
     def _fit(self, X: ArrayLike, y: Any) -> Matrix:
         distances = self._distances(self._read_block(X))
-        np.fill_diagonal(distances, 0)
+        if distances.diagonal().any():  # rounding error, which would count as a small distance
+            distances = distances - np.diag(distances.diagonal())
         if isinstance(self.width, str) and self.width == "auto":
             self.width_ = choose_width(distances, y)
         else:
@@ -359,23 +359,23 @@ def _is_indefinite(eigenvalues: Vector) -> bool:
 
 
 def _without_noise(eigenvalues: Any) -> Vector:
-    """Zero what is only rounding, whose sign would otherwise change the test rows."""
+    """Set to 0 the eigenvalues that are only rounding error, whose signs would change test rows."""
     noise = len(eigenvalues) * np.finfo(float).eps * np.abs(eigenvalues).max()
     return np.where(np.abs(eigenvalues) <= noise, 0, eigenvalues)
 
 
 def _similarities(matrix: Matrix) -> Matrix:
-    if looks_like_distances(matrix):  # no refusal: "flip" and "square" do make some sense of them
-        warnings.warn(f"The matrix {NOT_SIMILARITIES}", stacklevel=2)
+    if looks_like_distances(matrix):  # only a warning: "flip" and "square" can work on them
+        warn(f"The matrix {NOT_SIMILARITIES}")
     return matrix
 
 
 def _symmetrised(matrix: Matrix) -> Matrix:
+    """Return the mean of a matrix and its transpose. To save memory, a symmetric one is no copy."""
     share = asymmetry(matrix)
     if share * largest_entry(matrix) > rounding(matrix):
-        warnings.warn(
+        warn(
             f"The matrix is not symmetric: mirrored entries differ by up to {share:.2g} of the "
-            "largest entry. Their mean is used.",
-            stacklevel=2,
+            "largest entry. Their mean is used."
         )
-    return (matrix + matrix.T) / 2
+    return (matrix + matrix.T) / 2 if share else matrix

@@ -22,7 +22,7 @@ from kvq_ref._util.types import Mask
 from kvq_ref._util.validation import check_count
 from kvq_ref.data import Dataset
 from kvq_ref.exemplars import CrossValidation, ExemplarModel, check_size, distil
-from kvq_ref.experiments import CORRECTIONS, Table
+from kvq_ref.experiments import CORRECTIONS, Table, check_dataset
 from kvq_ref.models import KernelGLVQ, KernelRSLVQ
 
 #: A difference of this many standard errors is clear, with a one-sided confidence of 95%.
@@ -64,7 +64,7 @@ def _size(text: str) -> int | str:
 def _fit(arguments: argparse.Namespace) -> int:
     out, size = arguments.out.expanduser(), arguments.exemplars
     _check_destination(out)
-    dataset = read_dataset(arguments)
+    dataset = check_dataset(read_dataset(arguments))
     X, y, dense = dataset.matrix, dataset.labels, _dense_model(dataset.kind, arguments)
     if size != "auto":
         check_size(size, len(y), "--exemplars")

@@ -58,7 +58,7 @@ def _predict(arguments: argparse.Namespace) -> int:
     report(model, objects, labels, unusual, arguments.explain)
     if unusual is None:
         tell(CANNOT_TELL)
-    elif unusual.mean() > 1 / 2:
+    elif unusual.sum() > min(len(unusual) / 2, 3 + len(unusual) / 5):  # far more than by chance
         tell(
             f"warning: Unlike all training points: {unusual.sum()} of {len(unusual)} objects. Do "
             f"not trust their classes. {model.likely_mistake(objects.values)}"

@@ -14,7 +14,7 @@ from kvq_ref._util.validation import check_choice, check_count, warn
 from kvq_ref._util.width import WIDTHS
 from kvq_ref.exemplars._model import ExemplarModel
 from kvq_ref.exemplars._proximities import linear_form, raw_form, unsquared
-from kvq_ref.exemplars._selection import METHODS, Selection, without_self_proximity
+from kvq_ref.exemplars._selection import METHODS, Selection
 from kvq_ref.exemplars._source import Source
 from kvq_ref.exemplars._unusual import UsualRegion
 from kvq_ref.exemplars._weights import fit_weights, temperature
@@ -92,19 +92,19 @@ def small_models(
             S, residual, gap = selection.choose(size, method)
             F = selection.columns(S)
             weights, offsets = fit_weights(
-                F, T, temperature(T, source.units), source.importance[rows]
+                F, T, temperature(T, source.classes), source.importance[rows]
             )
             yield ExemplarModel(
                 exemplars=S,
                 n_points=n,
                 names=None if source.names is None else tuple(source.names[i] for i in S),
-                exemplar_labels=source.labels[source.point_units[S]],
+                exemplar_labels=source.labels[source.point_classes[S]],
                 kind=source.kind,
                 width=width,
                 typical=raw_form(F.mean(axis=0), source.kind, width),
                 weights=weights,
                 offsets=offsets,
-                prototype_labels=source.labels[source.units],
+                prototype_labels=source.labels[source.classes],
                 bandwidth=source.bandwidth,
                 decision=source.decision,
                 residual=residual,
@@ -148,8 +148,10 @@ def _usual_region(source: Source, X: Any, small: ExemplarModel) -> UsualRegion |
         rows = unsquared(source.proximities(X)[:, small.exemplars], source.kind)
     else:
         rows = source.measure.at(small.exemplars).euclidean(source.measure.points)
-    rows = without_self_proximity(rows, small.exemplars)
-    return UsualRegion.of(rows[source.ordinary], source.point_units[source.ordinary])
+    are_distances = source.kind != "similarities"
+    return UsualRegion.of(
+        rows, small.exemplars, source.point_classes, are_distances, source.ordinary
+    )
 
 
 def _warn_of_outliers(source: Source) -> None:

@@ -18,7 +18,7 @@ def group_lasso_support(F: Matrix, T: Matrix, size: int) -> tuple[Indices, float
     # Of equal columns only one takes part, since the solver would share a weight among them all.
     distinct = np.sort(np.unique(F, axis=1, return_index=True)[1])
     F, W = F[:, distinct], np.zeros((len(distinct), T.shape[1]))
-    low, high = 0.0, float(pull(F, T, W).max())  # at or above the largest pull, W = 0 is optimal
+    low, high = 0.0, float(correlations(F, T, W).max())  # from this penalty on, W = 0 is optimal
     support, gap = np.empty(0, dtype=np.intp), 0.0
     for _ in range(TRIALS if high else 0):
         penalty = float(np.sqrt(low * high)) or high / 4
@@ -33,7 +33,7 @@ def group_lasso_support(F: Matrix, T: Matrix, size: int) -> tuple[Indices, float
 
 
 def solve(F: Matrix, T: Matrix, penalty: float, start: Matrix) -> Matrix:
-    """Return the optimum for unit columns F. The working set begins with `start`'s rows."""
+    """Return the optimum for columns of length 1, solving first for those that `start` uses."""
 
     def on(atoms: Indices) -> Matrix:
         W = np.zeros_like(start)
@@ -42,11 +42,11 @@ def solve(F: Matrix, T: Matrix, penalty: float, start: Matrix) -> Matrix:
         W[np.linalg.norm(W + F.T @ (T - F @ W), axis=1) <= penalty] = 0.0
         return W
 
-    first = np.append(np.flatnonzero(start.any(axis=1)), pull(F, T, start).argmax())
-    return convex.working_set(on, lambda W: pull(F, T, W) - penalty * (1 + 1e-6), first)
+    first = np.append(np.flatnonzero(start.any(axis=1)), correlations(F, T, start).argmax())
+    return convex.working_set(on, lambda W: correlations(F, T, W) - penalty * (1 + 1e-6), first)
 
 
-def pull(F: Matrix, T: Matrix, W: Matrix) -> Vector:
+def correlations(F: Matrix, T: Matrix, W: Matrix) -> Vector:
     r"""Return :math:`\|C_{i\cdot}\|` for :math:`C = F^\top (T - FW)`: at the optimum, at most λ."""
     return np.linalg.norm(F.T @ (T - F @ W), axis=1)
 
@@ -57,14 +57,15 @@ def duality_gap(F: Matrix, T: Matrix, W: Matrix, penalty: float) -> float:
     .. math:: \tfrac12 \|R\|^2 + \lambda \sum_i \|W_{i\cdot}\|
               - \left(\langle \Theta, T\rangle - \tfrac12 \|\Theta\|^2\right)
 
-    where :math:`R = T - FW`, and :math:`\Theta` is :math:`R` shrunk until no column's `pull` on it
-    exceeds :math:`\lambda`. The bracket is the dual's value, which no cost falls below.
+    where :math:`R = T - FW`, and :math:`\Theta` is :math:`R` scaled down until no row of
+    :math:`F^\top \Theta` is longer than :math:`\lambda`. The bracket is the dual's value, which no
+    cost falls below.
 
     >>> F, T = np.eye(1), np.array([[3.0, 4.0]])
     >>> [round(duality_gap(F, T, share * T, penalty=1.0), 6) for share in (0.0, 0.8)]
     [8.0, 0.0]
     """
     R = T - F @ W
-    theta = R * penalty / max(pull(F, T, W).max(), penalty)
+    theta = R * penalty / max(correlations(F, T, W).max(), penalty)
     cost = np.vdot(R, R) / 2 + penalty * np.linalg.norm(W, axis=1).sum()
     return max(float(cost - np.vdot(theta, T - theta / 2)), 0.0)

@@ -49,7 +49,7 @@ class ExemplarModel:
     n_points: int
     #: The exemplars' names, if the training points had any.
     names: Names | None
-    #: Each exemplar's class or, for a map or a gas, its unit in the dense model.
+    #: Each exemplar's class or, for a map or a gas, its nearest prototype in the dense model.
     exemplar_labels: Labels = field(repr=False)
     #: ``"similarities"``, ``"distances"``, ``"squared-distances"`` or ``"vectors"``.
     kind: str
@@ -61,7 +61,7 @@ class ExemplarModel:
     weights: Matrix = field(repr=False)
     #: :math:`b`.
     offsets: Vector = field(repr=False)
-    #: Each prototype's class or unit.
+    #: Each prototype's class or, for a map or a gas, its number.
     prototype_labels: Labels = field(repr=False)
     #: RSLVQ's :math:`\sigma`. It is None if the source has no probabilities.
     bandwidth: float | None = field(repr=False)
@@ -73,12 +73,12 @@ class ExemplarModel:
     gap: float | None = field(repr=False)
     #: For vectors: the ``kernel``, the exemplars as its ``points``, and the steps in ``front``.
     measure: KernelMeasure | None = field(repr=False)
-    #: Where the training points lay, for :meth:`unusual`: ``means``, ``whitening`` and ``limit``.
+    #: Where the training points lay, for :meth:`unusual`.
     usual: UsualRegion | None = field(default=None, repr=False)
 
     @property
     def classes(self) -> Labels:
-        """The classes or units, in the order of the columns of :meth:`predict_proba`."""
+        """The classes, in the order of the columns of :meth:`predict_proba`."""
         return np.unique(self.prototype_labels)
 
     def scores(self, block: Any) -> Matrix:
@@ -94,7 +94,7 @@ class ExemplarModel:
         return np.column_stack([self._pooled(scores, label)[1] for label in self.classes])
 
     def predict(self, block: Any) -> Labels:
-        """Return the class or unit with the highest score."""
+        """Return the class with the highest score."""
         return self.classes[self.class_scores(block).argmax(axis=1)]
 
     def _has_probabilities(self) -> bool:
@@ -109,8 +109,8 @@ class ExemplarModel:
     def unusual(self, block: Any) -> Mask:
         """Mark the rows that are unlike all training points. Do not trust their predictions.
 
-        It notices far objects, wild entries, and mostly a wrong unit or kind of proximity. It
-        seldom notices an object of a new class, and never one that is usual but misclassified.
+        It notices far objects and wild entries, and mostly a wrong kind of proximity or a wrong
+        unit of measurement. It seldom notices an object of a new class, or a misclassified one.
         A model from a file of version 1, or from under ten points, raises a `ValueError`.
         """
         if self.usual is None:
@@ -130,7 +130,9 @@ class ExemplarModel:
         if len(proximities) != 1:
             raise ValueError(f"explain takes one row at a time, not {len(proximities)}.")
         if len(class_scores) < 2:
-            raise ValueError("This model has one unit only, so there is no runner-up to explain.")
+            raise ValueError(
+                "This model has one prototype only, so there is no runner-up to explain."
+            )
         best = np.argsort(-class_scores, kind="stable")[:2]
         label, runner_up = self.classes[best].tolist()
         margin = float(class_scores[best[0]] - class_scores[best[1]])
@@ -162,10 +164,10 @@ class ExemplarModel:
         return cls(**_storage.read(path))
 
     def _position(self, block: Any) -> Matrix:
-        """Return the rows that `usual` describes: similarities, or distances without a kernel."""
-        if self.measure is not None:
-            return self.measure.euclidean(self.measure.through_front(block))
-        return unsquared(self._proximities(block), self.kind)
+        """Return the rows that `usual` describes: similarities, or plain distances."""
+        if self.measure is None:
+            return unsquared(self._proximities(block), self.kind)
+        return self.measure.euclidean(self.measure.through_front(block))
 
     def _proximities(self, block: Any) -> Matrix:
         if self.measure is not None:

@@ -34,8 +34,8 @@ class Selection:
 
     .. math:: \min_{S, W, b}\ \|T - F_S W - \mathbf{1} b^\top\|^2
 
-    F's diagonal is clipped first. Centring F and T removes b, and unit lengths remove the data's
-    scale. Only the marked `rows` count.
+    F's diagonal is clipped first. Centring F and T removes b, and scaling each column to length 1
+    removes the data's scale. Only the marked `rows` count.
 
     Examples
     --------
@@ -46,8 +46,8 @@ class Selection:
 
     def __init__(self, F: Matrix, T: Matrix, rows: Mask | slice = slice(None)) -> None:
         self.raw, self.rows = F, rows
-        self.F, _ = unit_columns(without_self_proximity(F, np.arange(len(F)))[rows])
-        targets, lengths = unit_columns(T[rows])
+        self.F, _ = normalised(without_self_proximity(F, np.arange(len(F)))[rows])
+        targets, lengths = normalised(T[rows])
         shares = lengths / (lengths.max() or 1.0)
         self.T = targets * shares / (np.linalg.norm(shares) or 1.0)
 
@@ -78,10 +78,23 @@ class Selection:
         return Choice(support, misfit(self.F[:, support], self.T) ** 2, gap)
 
     def greedy_residuals(self, sizes: Sequence[int]) -> Vector:
-        """Return the residual that the greedy search leaves at each size, from a single run."""
-        basis = np.linalg.qr(self.F[:, self.search.greedy(max(sizes))]).Q
-        explained = np.cumsum([0, *np.square(basis.T @ self.T).sum(axis=1)])
-        return 1 - explained[np.minimum(sizes, basis.shape[1])]
+        """Return the residual that the greedy search leaves at each size, from a single run.
+
+        Each step projects the best column out of the others, as in a Cholesky factorisation of G.
+        C and `lengths` are then the products with T and the squared lengths of what remains.
+        """
+        G, C = self.search.gram, self.search.products.copy()
+        lengths, factor = G.diagonal() + RIDGE, np.zeros((max(sizes), len(G)))
+        residuals = [1.0]
+        for row in factor:
+            gains = np.vecdot(C, C) / lengths
+            j = gains.argmax()
+            residuals.append(residuals[-1] - gains[j])
+            row[:] = (G[j] - factor[:, j] @ factor) / np.sqrt(lengths[j])
+            C -= np.outer(row, C[j] / np.sqrt(lengths[j]))
+            lengths -= row**2
+            lengths[lengths < 1000 * RIDGE] = np.inf  # only rounding error is left of these
+        return np.array(residuals)[list(sizes)]
 
     def columns(self, support: Indices) -> Matrix:
         """Return the chosen columns: the raw ones, unless the clipped ones fit clearly better.
@@ -90,7 +103,7 @@ class Selection:
         """
         raw = self.raw[:, support]
         raw, clipped = raw[self.rows], without_self_proximity(raw, support)[self.rows]
-        gain = misfit(unit_columns(raw)[0], self.T) - misfit(self.F[:, support], self.T)
+        gain = misfit(normalised(raw)[0], self.T) - misfit(self.F[:, support], self.T)
         return clipped if gain > 1e-6 else raw
 
 
@@ -117,12 +130,12 @@ def without_self_proximity(F: Matrix, points: Indices) -> Matrix:
     return clipped
 
 
-def unit_columns(F: Matrix) -> tuple[Matrix, Vector]:
+def normalised(F: Matrix) -> tuple[Matrix, Vector]:
     """Return the columns centred and of length 1, and their lengths. A constant one becomes 0."""
     peaks = np.abs(F).max(axis=0).clip(min=np.finfo(float).tiny)
     columns = F / peaks  # so that no square overflows
     columns -= columns.mean(axis=0)
-    lengths = np.linalg.norm(columns, axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns))  # norm would copy the matrix
     lengths[np.ptp(columns, axis=0) <= ROUNDING] = 0.0
     columns /= np.where(lengths > 0, lengths, np.inf)
     return columns, lengths * peaks

@@ -104,7 +104,7 @@ class CrossValidation:
 
     def size_curve(self) -> SizeCurve:
         """Double the range of sizes until one is good enough, or doubling no longer helps."""
-        classes, prototypes = len(self._sources[0].labels), len(self._sources[0].units)
+        classes, prototypes = len(self._sources[0].labels), len(self._sources[0].classes)
         sizes = list(_growing(min(len(split.train) for split in self.splits)))
         if self.method == "best_subset":
             sizes = list(takewhile(lambda size: can_try_all(size, len(self.y), prototypes), sizes))
@@ -113,7 +113,7 @@ class CrossValidation:
         while untried := [size for size in sizes if size <= most and size not in self.wrong]:
             self.try_sizes(untried)
             before, least_error = least_error, min(self._cautious_errors(self.weights).values())
-            has_levelled = least_error > before - TOLERANCE and most > 8 * classes
+            has_levelled = least_error > before - TOLERANCE and most >= 30
             if least_error <= dense_error + TOLERANCE or has_levelled:
                 break
             most *= 2
@@ -163,9 +163,9 @@ class CrossValidation:
 
 
 def _growing(most: int) -> Iterator[int]:
-    """Yield 1, 2, 3 and so on, in steps of about a fifth, and `most` last."""
+    """Yield 1, 2, 3 and so on, then steps of a fifth, from 20 on of a third, and `most` last."""
     size = 1
     while size < most:
         yield size
-        size += max(size // 5, 1)
+        size += max(size // (5 if size < 20 else 3), 1)
     yield most

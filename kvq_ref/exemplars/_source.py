@@ -33,8 +33,9 @@ class Source:
     ----------
     T
         Each training point's score −d for each prototype, less the mean of its row.
-    units, point_units, labels
-        Each prototype's class or unit, each point's, and the label that such an index stands for.
+    classes, point_classes, labels
+        Each prototype's class and each point's, as indices into the `labels`. In a map or a gas,
+        every prototype has a class of its own.
     importance
         Each point's weight by the model's `class_weight`, with a mean of 1.
     ordinary
@@ -45,9 +46,9 @@ class Source:
 
     def __init__(self, model: Any, X: Any, names: Sequence[Any] | None = None) -> None:
         dense, prototypes = final_step(model), expansion_of(model)
-        self.kind, self.units = kind_of(model), prototypes.units
+        self.kind, self.classes = kind_of(model), prototypes.units
         self.names = _read_names(X, names, self.kind, len(prototypes.gram))
-        self.labels = getattr(dense, "classes_", np.arange(self.units.max() + 1))
+        self.labels = getattr(dense, "classes_", np.arange(self.classes.max() + 1))
         self.bandwidth = dense.bandwidth_ if hasattr(dense, "predict_proba") else None
         self.decision = getattr(dense, "decision", "nearest")
 
@@ -65,14 +66,14 @@ class Source:
         elif self.kind == "similarities" and _hides_a_conversion(front, raw := numbers("X", X)):
             self.kind, self.width, self.is_width_free = "distances", median_distance(raw), True
 
-        # A point without a class that the model knows gets the unit to which it is nearest.
-        nearest, classes = self.units[self.T.argmax(axis=1)], prototypes.point_classes
-        self.point_units = nearest if classes is None else np.where(classes < 0, nearest, classes)
+        # A point without a class that the model knows gets that of its nearest prototype.
+        nearest, classes = self.classes[self.T.argmax(axis=1)], prototypes.point_classes
+        self.point_classes = nearest if classes is None else np.where(classes < 0, nearest, classes)
         by_class = compute_sample_weight(
-            getattr(dense, "class_weight", None), self.labels[self.point_units]
+            getattr(dense, "class_weight", None), self.labels[self.point_classes]
         )
         self.importance = by_class / by_class.mean()
-        self.ordinary = _ordinary(linear_form(self.proximities(X), self.kind), self.point_units)
+        self.ordinary = _ordinary(linear_form(self.proximities(X), self.kind), self.point_classes)
 
     def proximities(self, X: Any) -> Matrix:
         """Return the n × n raw proximities of the training input."""

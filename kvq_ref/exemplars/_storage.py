@@ -125,8 +125,12 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _usual(document: dict[str, Any], s: int) -> UsualRegion:
-    means, whitening = _array(document, "means", None, s), _array(document, "whitening", s, s)
-    return UsualRegion(means, whitening, check_positive("limit", document["limit"]))
+    own, nearest = _array(document, "own", s), _array(document, "nearest", s)
+    scale = None if document["scale"] is None else check_positive("scale", document["scale"])
+    size = s if scale is None else s + 2
+    means = _array(document, "means", None, size)
+    whitening, limit = _array(document, "whitening", size, size), document["limit"]
+    return UsualRegion(own, nearest, scale, means, whitening, check_positive("limit", limit))
 
 
 def _measure(document: dict[str, Any], s: int) -> KernelMeasure:

@@ -6,15 +6,17 @@ from typing import Self
 import numpy as np
 from sklearn.covariance import ledoit_wolf_shrinkage
 
-from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.scales import median_distance
+from kvq_ref._util.types import Indices, Mask, Matrix, Vector
 from kvq_ref._util.validation import largest_entry
+from kvq_ref.exemplars._selection import without_self_proximity
 
 #: With fewer training points, no region is described.
 FEWEST = 10
 
-#: The limit is this multiple of the 99th percentile of the training points' distances. Without a
-#: margin, an unlucky sample of 100 points would have over 3% of ordinary objects marked.
-MARGIN = 1.25
+#: The limit is this multiple of the 99th percentile of the training points' Mahalanobis distances.
+#: The margin allows for the chance in a percentile of only 100 points.
+MARGIN = 1.1
 
 CANNOT_TELL = (
     "This model cannot tell an unusual object: it comes from a file of version 1, or from under "
@@ -24,74 +26,114 @@ CANNOT_TELL = (
 
 @dataclass(frozen=True, eq=False)
 class UsualRegion:
-    r"""An ellipsoid around each class's mean row of proximities :math:`\mu_c`.
+    r"""An ellipsoid around each class's training points, in their proximities to the exemplars.
 
-    A row :math:`x` is unusual if its Mahalanobis distance to every class is above the `limit`:
+    A row is unusual if its Mahalanobis distance to every class's mean is above the `limit`:
 
     .. math:: \min_c \|(x - \mu_c) A\| > \text{limit}
 
-    The `whitening` :math:`A` has :math:`A A^T = \Sigma^{-1}`, for the classes' shared covariance.
+    Here :math:`x` is a row of similarities, or of plain distances :math:`D`. Distances get two more
+    entries, :math:`u \log(\bar D/u + 0.01)` for their mean and the same for their largest, so that
+    too small a unit of measurement stands out as clearly as too large a one.
 
-    >>> rows = np.random.default_rng(0).normal(size=(50, 2))
-    >>> region = UsualRegion.of(rows, classes=np.zeros(50, dtype=int))
-    >>> (region.distances(np.array([[1.0, 1.0], [9.0, 0.0]])) > region.limit).tolist()
+    >>> points = np.random.default_rng(0).normal(size=(50, 1))
+    >>> region = UsualRegion.of(abs(points - points[:2].T), np.arange(2), np.zeros(50), True)
+    >>> (region.distances(abs([[0.5], [9.0]] - points[:2].T)) > region.limit).tolist()
     [False, True]
     """
 
+    #: Each exemplar's proximity to itself, and that of the nearest other training point to it. If
+    #: a single entry of a row lies between them, it counts as `nearest`: such an object is a copy.
+    own: Vector
+    nearest: Vector
+    #: u, the median distance. It is None for similarities.
+    scale: float | None
+    #: μ, a row for each class.
     means: Matrix
+    #: A, for which AAᵀ is the inverse of the covariance that the classes share.
     whitening: Matrix
     limit: float
 
     @classmethod
-    def of(cls, rows: Matrix, classes: Indices) -> Self | None:
-        """Fit the region. The covariance is shrunk towards a sphere, after Ledoit and Wolf."""
-        _, classes, counts = np.unique(classes, return_inverse=True, return_counts=True)
-        means = np.array([rows[classes == label].mean(axis=0) for label in range(len(counts))])
-        scale = largest_entry(rows - means[classes])
-        if len(rows) < FEWEST or not scale:
+    def of(
+        cls,
+        rows: Matrix,
+        exemplars: Indices,
+        classes: Indices,
+        are_distances: bool,
+        kept: Mask | slice = slice(None),
+    ) -> Self | None:
+        """Fit the region to the `kept` training points. `rows` holds all of them."""
+        columns, clipped = np.arange(len(exemplars)), without_self_proximity(rows, exemplars)
+        scale = median_distance(rows) if are_distances else None
+        ellipsoids = fit_ellipsoids(_extended(clipped[kept], scale), classes[kept])
+        if ellipsoids is None:
             return None
-        R, (n, s) = (rows - means[classes]) / scale, rows.shape
-        shrinkage = max(ledoit_wolf_shrinkage(R, assume_centered=True), 1e-3)
-        covariance = (1 - shrinkage) * R.T @ R / n + shrinkage * np.mean(R**2) * np.eye(s)
-        whitening = np.linalg.cholesky(np.linalg.inv(covariance))
-
-        # A training point looks too usual to a region that was fitted to it. Leaving it out makes
-        # its residual r longer by c, and takes c rrᵀ from RᵀR (Sherman and Morrison's formula).
-        squares = np.square(R @ whitening).sum(axis=1)
-        c = (counts / np.maximum(counts - 1, 1))[classes]
-        left_out = c * np.sqrt(squares / (1 - (1 - shrinkage) * c * squares / n))
-        return cls(means, whitening / scale, MARGIN * float(np.quantile(left_out, 0.99)))
+        return cls(rows[exemplars, columns], clipped[exemplars, columns], scale, *ellipsoids)
 
     def distances(self, rows: Matrix) -> Vector:
         """Return each row's Mahalanobis distance to the nearest class."""
+        low, high = np.sort([self.own, self.nearest], axis=0)
+        between = (low <= rows) & (rows <= high) & (rows != self.nearest)
+        rows = np.where(between & (between.sum(axis=1, keepdims=True) == 1), self.nearest, rows)
         with np.errstate(over="ignore", invalid="ignore"):
-            to_each = [
-                np.linalg.norm((rows - mean) @ self.whitening, axis=1) for mean in self.means
-            ]
+            x = _extended(rows, self.scale)
+            to_each = [np.linalg.norm((x - mean) @ self.whitening, axis=1) for mean in self.means]
         return np.nan_to_num(np.min(to_each, axis=0), nan=np.inf)
 
 
+def fit_ellipsoids(x: Matrix, classes: Indices) -> tuple[Matrix, Matrix, float] | None:
+    """Return μ, A and the limit. The covariance is shrunk to a sphere's, after Ledoit and Wolf."""
+    _, classes, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    means = np.array([x[classes == label].mean(axis=0) for label in range(len(counts))])
+    size = largest_entry(x - means[classes])
+    if len(x) < FEWEST or not size:
+        return None
+    R, (n, s) = (x - means[classes]) / size, x.shape
+    shrinkage = max(ledoit_wolf_shrinkage(R, assume_centered=True), 1e-3)
+    covariance = (1 - shrinkage) * R.T @ R / n + shrinkage * np.mean(R**2) * np.eye(s)
+    whitening = np.linalg.cholesky(np.linalg.inv(covariance))
+
+    # A training point looks too usual to a region that was fitted to it. Leaving it out makes its
+    # residual r longer by the factor c, and takes c rrᵀ from RᵀR (Sherman and Morrison's formula).
+    squares = np.square(R @ whitening).sum(axis=1)
+    c = (counts / np.maximum(counts - 1, 1))[classes]
+    left_out = c * np.sqrt(squares / (1 - (1 - shrinkage) * c * squares / n))
+    limit = MARGIN * float(np.quantile(left_out, 0.99))
+    # Digits that decide nothing would make up most of a model's file.
+    digits = int(np.log10(size))
+    return means.round(5 - digits), (whitening / size).round(4 + digits), limit
+
+
+def _extended(rows: Matrix, scale: float | None) -> Matrix:
+    if scale is None:
+        return rows
+    summary = np.column_stack([rows.mean(axis=1), rows.max(axis=1)]).clip(min=0)
+    return np.hstack([rows, scale * np.log(summary / scale + 0.01)])
+
+
 def likely_mistake(region: UsualRegion, rows: Matrix, kind: str) -> str:
-    """Undo each common mistake in turn, and name the one after which the rows look most usual."""
+    """Undo each common mistake in turn, and name those after which most rows look usual."""
     if kind == "vectors":
         return "Check that the features have the training data's units and order."
-    factor = np.median(np.abs(rows)) / (np.median(np.abs(region.means)) or 1.0) or 1.0
-    mirrored = np.median(region.means) + np.median(rows) - rows
-    other = "distances" if kind == "similarities" else "similarities"
+    takes, other = kind.replace("-", " "), "distances" if kind == "similarities" else "similarities"
+    means = region.means[:, : len(region.own)]
+    ratio = median_distance(rows) / median_distance(means)
+    factor = float(f"{ratio**2 if kind == 'squared-distances' else ratio:.1g}")
     undone = {
-        f"They seem to be {other}, but the model takes {kind.replace('-', ' ')}.": mirrored,
-        f"Their unit seems wrong: they are about {factor ** (1 + kind.startswith('squared')):.2g} "
-        "times the training data's.": rows / factor,
+        f"in another unit, with numbers about {factor:g} times the training data's": [rows / ratio],
+        other: [np.median(means) + np.median(each) - each for each in (rows, rows / ratio)],
+        "squared distances": [np.abs(rows) ** 0.5] if kind == "distances" else [],
+        "plain distances": [rows**2] if kind == "squared-distances" else [],
     }
-    if kind == "distances":
-        undone["They seem to be squared, but the model takes plain distances."] = abs(rows) ** 0.5
-    if kind == "squared-distances":
-        undone["They seem to be plain distances, but the model takes their squares."] = rows**2
-    typical = {cause: np.median(region.distances(each)) for cause, each in undone.items()}
-    cause = min(typical, key=typical.__getitem__)
-    if typical[cause] <= region.limit:
-        return cause
+    typical = {
+        cause: min((np.median(region.distances(each)) for each in tries), default=np.inf)
+        for cause, tries in undone.items()
+    }
+    ranked = sorted(typical, key=typical.__getitem__)
+    if causes := [cause for cause in ranked if typical[cause] <= region.limit]:
+        return f"The model takes {takes}. These may be {', or '.join(causes)}."
     return (
-        f"Check that they are {kind.replace('-', ' ')} and not {other}, that they are measured as "
-        "the training data were, and that each column belongs to its exemplar."
+        f"Check that these are {takes} and not {other}, that they have the training data's unit, "
+        "and that each column belongs to its exemplar."
     )

@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from kvq_ref._util.scales import median_distance
 from kvq_ref._util.types import Indices, Matrix, Vector
-from kvq_ref.exemplars._selection import unit_columns
+from kvq_ref.exemplars._selection import normalised
 
 #: The median margin of a training point, divided by τ. RSLVQ's own σ² gives about as much.
 SHARPNESS = 4.0
@@ -37,7 +37,7 @@ def fit_weights(
     >>> W.round(6).tolist(), at_mean.round(6).tolist()
     ([[1.0, -1.0]], [1.0, -1.0])
     """
-    columns, lengths = unit_columns(F)
+    columns, lengths = normalised(F)
     # In an orthonormal basis of the columns, their correlation does not slow the descent.
     U, singular, Vt = np.linalg.svd(columns, full_matrices=False)
     rank = np.count_nonzero(singular > SHORTEST)
@@ -48,9 +48,9 @@ def fit_weights(
     return W, basis[0, 0] * V[0]
 
 
-def temperature(T: Matrix, units: Indices) -> float:
+def temperature(T: Matrix, classes: Indices) -> float:
     """Return τ: a share of the median lead of a point's best class over all others."""
-    rivals = np.where(units == units[T.argmax(axis=1), None], -np.inf, T)
+    rivals = np.where(classes == classes[T.argmax(axis=1), None], -np.inf, T)
     margins = T.max(axis=1) - rivals.max(axis=1)
     return median_distance(margins[np.isfinite(margins)]) / SHARPNESS
 
@@ -61,7 +61,9 @@ def _descend(basis: Matrix, goal: Matrix, c: Vector) -> Matrix:
 
     def cost_and_gradient(flat: Vector) -> tuple[float, Vector]:
         change = flat.reshape(start.shape)  # ‖Z − goal‖² is ‖change‖² and a constant
-        log_Q = log_softmax(basis @ (start + change), axis=1)
+        Z = basis @ (start + change)
+        Z -= Z.max(axis=1, keepdims=True)
+        log_Q = Z - np.log(np.exp(Z).sum(axis=1, keepdims=True))  # SciPy's takes twice as long
         gradient = basis.T @ (c[:, None] * np.exp(log_Q) - P) + ANCHOR * change
         return float(ANCHOR / 2 * flat @ flat - np.vdot(P, log_Q)), gradient.ravel()
 

@@ -92,13 +92,45 @@ def with_mistakes(counts, dense):
     [
         (lambda size: 5, 4, 8),  # never under two a class
         (lambda size: 5 if size == 4 or size >= 7 else 20, 14, 16),  # 4 was only lucky
-        (lambda size: 20 if size < 3 else 10, 5, 31),  # no size reaches the dense model
-        (lambda size: max(45 - size, 5), 74, 80),  # each doubling helps, so the search goes on
+        (lambda size: 20 if size < 3 else 10, 5, 29),  # no size reaches the dense model
+        (lambda size: max(45 - size, 5), 66, 80),  # each doubling helps, so the search goes on
     ],
 )
 def test_auto_takes_the_first_size_that_is_reliably_good(counts, chosen, last):
     curve = with_mistakes(counts, dense=5).size_curve()
     assert (curve.chosen, curve.sizes[-1]) == (chosen, last)
+
+
+def test_a_folds_size_is_chosen_without_its_own_mistakes():
+    folds = with_mistakes(None, dense=0)
+    first, second = (np.isin(np.arange(100), split.test) for split in folds.splits[:2])
+    folds.wrong = {4: first, 9: second & (np.arange(100) < 50)}
+    # Size 4 is flawless on the other folds, so the first fold gets it, and fails.
+    assert np.array_equal(folds.wrong_at_chosen_size(), first | folds.wrong[9])
+
+
+def test_the_standard_error_counts_a_group_as_one_draw():
+    y, wrong = np.arange(40) % 2, np.arange(40) < 12
+    model = KernelRSLVQ(epochs=1, batch_size=40)
+    for groups, draws in (None, 40), (np.arange(40) // 4, 10):
+        found = CrossValidation(model, y[:, None], y, groups).error(wrong)
+        assert found == pytest.approx((0.3, np.sqrt(0.3 * 0.7 / draws)))
+
+
+def test_a_rare_class_keeps_the_recall_that_balanced_weights_give_it():
+    generator, y = np.random.default_rng(0), np.repeat([0, 1], [190, 10])
+    dense, recalls = KernelRSLVQ(class_weight="balanced", batch_size=16, random_state=0), []
+    rare = generator.normal(size=(300, 3)) + 1.5
+    for X in generator.normal(size=(2, 200, 3)) + 1.5 * y[:, None]:
+        models = ExemplarClassifier(dense), dense
+        recalls.append([model.fit(X, y).predict(rare).mean() for model in models])
+    assert all(small > whole - 0.1 for small, whole in recalls)
+
+
+def test_auto_with_the_best_subset_tries_only_sizes_within_reach(monkeypatch):
+    monkeypatch.setattr("kvq_ref.exemplars._selection.MAX_WORK", 10**4)
+    classifier = ExemplarClassifier(KernelRSLVQ(epochs=1), method="best_subset")
+    assert classifier.fit(FLOWERS, LABELS).size_curve_.sizes.tolist() == [1, 2]
 
 
 def test_auto_takes_classes_of_one_or_two_points():
@@ -116,7 +148,9 @@ def test_auto_takes_classes_of_one_or_two_points():
 def test_it_takes_frames_and_is_searched_under_any_global_settings(settings):
     frame = pd.DataFrame(DISTANCES, index=NAMES, columns=NAMES)
     with sklearn.config_context(**settings):
-        classifier = ExemplarClassifier(of_distances()).fit(frame, pd.Series(LABELS, index=NAMES))
+        classifier = ExemplarClassifier(of_distances(batch_size=8)).fit(
+            frame, pd.Series(LABELS, index=NAMES)
+        )
         unmeasured = frame[list(classifier.model_.names)].reindex(columns=NAMES)
         assert classifier.score(unmeasured, LABELS) > 0.85
 
@@ -134,6 +168,13 @@ def test_columns_that_are_named_by_numbers_are_not_silently_mixed_up():
     assert classifier.score(frame, LABELS) == classifier.score(pd.DataFrame(DISTANCES), LABELS)
     with pytest.raises(ValueError, match="No column is named"):
         classifier.predict(frame.iloc[:, ::-1])
+
+
+def test_numbered_columns_are_put_in_order():
+    classifier = ExemplarClassifier(of_distances(), 3).fit(DISTANCES, LABELS)
+    reversed_frame = pd.DataFrame(DISTANCES).iloc[:, ::-1]
+    assert np.array_equal(classifier.predict(reversed_frame), classifier.predict(DISTANCES))
+    assert classifier.unusual(reversed_frame + 1000).all()
 
 
 def test_more_exemplars_than_points_keep_all_with_a_warning():

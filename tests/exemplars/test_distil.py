@@ -1,6 +1,8 @@
 """Every source and every kind of input, and the numerical parts against independent solutions."""
 
 import pickle
+from copy import deepcopy
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -20,15 +22,25 @@ from exemplar_cases import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.linear_model import MultiTaskLasso
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+)
 
 from kvq_ref import (
     GLVQ,
+    DistanceConversion,
+    DistanceKernel,
     KernelGLVQ,
     KernelNeuralGas,
     KernelRSLVQ,
@@ -40,7 +52,7 @@ from kvq_ref import (
     sparsify,
 )
 from kvq_ref.exemplars import _group_lasso
-from kvq_ref.exemplars._selection import METHODS, unit_columns
+from kvq_ref.exemplars._selection import METHODS, Selection, normalised
 from kvq_ref.exemplars._weights import ANCHOR, fit_weights
 from kvq_ref.sparse import SearchTooLarge
 
@@ -52,6 +64,7 @@ SOURCES = {
     "GLVQ": lambda: fitted(KernelGLVQ, prototypes_per_class=2),
     "gas": lambda: fitted(KernelNeuralGas),
     "map": lambda: fitted(KernelSOM, shape=(3, 2)),
+    "kernel": lambda: fitted(first=DistanceKernel),
     "shift": lambda: fitted(correction="shift"),
     "OMP": lambda: sparsify(fitted(), "omp", k=2),
     "Sparsified": lambda: Sparsified(of_distances()).fit(DISTANCES, LABELS),
@@ -98,11 +111,65 @@ def test_an_exemplars_class_is_its_own_even_if_the_dense_model_errs_on_it():
     assert np.array_equal(distil(dense, DISTANCES, N).exemplar_labels, labels)
 
 
-def test_squared_distances_give_the_model_of_their_roots():
-    squared = distil(of_distances(squared=True).fit(DISTANCES**2, LABELS), DISTANCES**2, 5)
-    plain = distil(fitted(), DISTANCES, 5)
+@pytest.mark.parametrize("first", [DistanceConversion, DistanceKernel])
+def test_squared_distances_give_the_model_of_their_roots(first):
+    dense = of_distances(squared=True, first=first).fit(DISTANCES**2, LABELS)
+    squared, plain = distil(dense, DISTANCES**2, 5), distil(fitted(first=first), DISTANCES, 5)
     block = DISTANCES[:, plain.exemplars]
     assert squared.scores(block**2) == pytest.approx(plain.scores(block), abs=1e-5)
+    assert squared.typical == pytest.approx(plain.typical**2)
+    assert squared.usual.limit == pytest.approx(plain.usual.limit)
+
+
+def test_with_every_point_a_kernel_on_distances_classifies_new_points_as_its_source_does():
+    dense, new = fitted(first=DistanceKernel), cdist(NEW, FLOWERS, "minkowski", p=0.7)
+    small = distil(dense, DISTANCES, N)
+    assert small.width == dense[0].width_
+    assert np.array_equal(small.predict(new), dense.predict(new))
+
+
+@pytest.mark.parametrize("size", [2, 6])
+def test_the_exemplars_take_the_width_of_least_residual_unless_one_was_given(size):
+    dense, residuals = deepcopy(fitted(first=DistanceKernel)), {}
+    small = distil(dense, DISTANCES, size, "greedy")
+    T = dense_scores(dense, DISTANCES)
+    for width in np.median(DISTANCES[DISTANCES > 0]) * 2.0 ** np.arange(-3, 3):
+        residuals[width] = Selection(np.exp(-DISTANCES / width), T).choose(size, "greedy").residual
+    assert small.width == pytest.approx(min(residuals, key=residuals.get))
+    dense.set_params(distancekernel__width=1.5).fit(DISTANCES, LABELS)
+    assert distil(dense, DISTANCES, size).width == 1.5
+
+
+def test_a_step_of_the_users_own_does_not_hide_that_the_model_takes_distances():
+    dense = of_distances().set_params(distanceconversion=FunctionTransformer(lambda D: np.exp(-D)))
+    small = distil(dense.fit(DISTANCES, LABELS), DISTANCES, 6)
+    assert small.kind == "distances"
+    assert np.mean(small.predict(DISTANCES[:, small.exemplars]) == LABELS) > 0.9
+
+
+@pytest.mark.parametrize("shift", [1e3, 1e6, [1e6, -1e6]])
+def test_one_far_point_is_named_and_does_not_spoil_the_model(shift):
+    X, y = make_blobs(60, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
+    X[7] += shift
+    D = cdist(X, X)
+    with pytest.warns(UserWarning, match=r"lies point 7 \(counted from 0\)\. "):
+        small = distil(of_distances().fit(D, y), D, 6)
+    assert np.delete(small.predict(D[:, small.exemplars]) == y, 7).all()
+    assert np.flatnonzero(small.unusual(D[:, small.exemplars])).tolist() == [7]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rare_class_far_from_the_others_is_no_outlier():
+    X, y = make_blobs([30, 3], centers=[[0, 0], [1e4, 0]], random_state=0)
+    small = distil(of_distances().fit(D := cdist(X, X), y), D, 3)
+    assert np.array_equal(small.predict(D[:, small.exemplars]), y)
+
+
+@pytest.mark.parametrize("model", [fitted, partial(fitted, first=DistanceKernel)])
+def test_a_permuted_matrix_is_refused_also_if_it_is_asymmetric(model):
+    skewed = DISTANCES * np.random.default_rng(0).uniform(1, 1.01, size=(N, N))
+    with pytest.raises(ValueError, match="not what the model was fitted on"):
+        distil(model(), skewed[::-1, ::-1], 3)
 
 
 def test_an_asymmetric_matrix_is_read_by_rows():
@@ -144,6 +211,7 @@ def test_more_exemplars_than_dimensions_give_the_linear_model_exactly(method, of
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("value", [0.0, 0.1])
+@pytest.mark.filterwarnings("ignore:Every feature is constant")
 def test_a_matrix_that_tells_nothing_gives_one_exemplar_without_weight(method, value):
     S = np.full((6, 6), value)
     small = distil(KernelRSLVQ(kernel="precomputed").fit(S, [0, 1] * 3), S, 3, method)
@@ -225,17 +293,19 @@ def whole(*shape):
 
 
 @settings(max_examples=settings().max_examples // 5)
-@given(whole(8, 2), whole(8, 3))
-def test_the_weights_minimise_their_cost_as_well_as_a_solver_does(F, T):
+@given(whole(8, 2), whole(8, 3), whole(8).map(lambda c: 1 + c / 10))
+def test_the_weights_minimise_their_cost_as_well_as_a_solver_does(F, T, c):
     Z = cp.Variable((1, 3))[[0] * 8] + F @ cp.Variable((2, 3))
     P = softmax(T / 2, axis=1)
-    cross_entropy = cp.sum(cp.log_sum_exp(Z, axis=1)) - cp.sum(cp.multiply(P, Z))
+    cross_entropy = c @ (cp.log_sum_exp(Z, axis=1) - cp.sum(cp.multiply(P, Z), axis=1))
     cost = cross_entropy + ANCHOR / 2 * cp.sum_squares(Z - T / 2)
     least = cp.Problem(cp.Minimize(cost)).solve(solver=cp.CLARABEL)
 
-    W, at_mean = fit_weights(F, T, temperature=2.0)
+    W, at_mean = fit_weights(F, T, temperature=2.0, importance=c)
     ours = ((F - F.mean(axis=0)) @ W + at_mean) / 2
-    found = -np.sum(P * np.log(softmax(ours, axis=1))) + ANCHOR / 2 * np.sum((ours - T / 2) ** 2)
+    found = -np.sum(c @ (P * np.log(softmax(ours, axis=1)))) + ANCHOR / 2 * np.sum(
+        (ours - T / 2) ** 2
+    )
     assert found == pytest.approx(least, abs=1e-5)
 
 
@@ -245,12 +315,12 @@ def test_the_group_lasso_meets_scikit_learns_and_its_gap_is_a_bound(F, T, guess,
     def cost(W):
         return np.sum((T - F @ W) ** 2) / 2 + penalty * np.linalg.norm(W, axis=1).sum()
 
-    F, T = unit_columns(F)[0], T / 20
+    F, T = normalised(F)[0], T / 20
     peer = MultiTaskLasso(penalty / len(F), fit_intercept=False, tol=1e-10, max_iter=10**5)
     least = cost(peer.fit(F, T).coef_.T)
     W = _group_lasso.solve(F, T, penalty, start=np.zeros((6, 2)))
     assert cost(W) == pytest.approx(least, abs=1e-8)
-    assert not W[_group_lasso.pull(F, T, W) < 0.99 * penalty].any()
+    assert not W[_group_lasso.correlations(F, T, W) < 0.99 * penalty].any()
     assert _group_lasso.duality_gap(F, T, W, penalty) < 1e-5
     for other in guess, W + guess / 1000:
         assert _group_lasso.duality_gap(F, T, other, penalty) >= cost(other) - least - 1e-12

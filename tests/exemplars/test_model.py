@@ -6,9 +6,9 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from exemplar_cases import DISTANCES, NAMES, fitted
+from exemplar_cases import DISTANCES, FLOWERS, LABELS, NAMES, fitted
 
-from kvq_ref import KernelNeuralGas, distil
+from kvq_ref import KernelNeuralGas, KernelRSLVQ, distil
 
 FRAME = pd.DataFrame(DISTANCES, index=NAMES, columns=NAMES)
 
@@ -24,6 +24,25 @@ def test_a_frames_columns_are_found_by_name_and_the_others_ignored(small):
     assert small.scores(frame) == pytest.approx(expected)
     assert small.scores(pd.DataFrame(DISTANCES[:, small.exemplars])) == pytest.approx(expected)
     assert small.explain(frame.iloc[7]).margin == small.explain(FRAME.iloc[[7]]).margin
+
+
+NUMBERINGS = [range(4), range(1, 5), ["X1", "X2", "X3", "X4"], ["Var 0", "Var 1", "Var 2", "Var 3"]]
+
+
+@pytest.mark.parametrize("trained", NUMBERINGS)
+def test_any_numbering_of_the_features_matches_any_other(trained):
+    frame = pd.DataFrame(FLOWERS, columns=trained)
+    model = distil(KernelRSLVQ(epochs=1, batch_size=8).fit(frame, LABELS), frame, 4)
+    for given in NUMBERINGS:
+        shuffled = pd.DataFrame(FLOWERS, columns=given).iloc[:, [1, 2, 3, 0]]
+        assert model.scores(shuffled) == pytest.approx(model.scores(FLOWERS))
+
+
+@pytest.mark.parametrize("name", [int, "V{}".format, lambda index: index + 1])
+def test_exemplars_without_names_are_found_by_their_indices(small, name):
+    model, order = replace(small, names=None), small.exemplars[[1, 2, 3, 0]]
+    frame = pd.DataFrame(DISTANCES[:, order], columns=map(name, order))
+    assert model.scores(frame) == pytest.approx(model.scores(DISTANCES[:, small.exemplars]))
 
 
 def test_both_spellings_of_an_accent_name_one_column(small):

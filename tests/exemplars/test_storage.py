@@ -33,6 +33,19 @@ def test_the_samples_of_version_1_give_the_scores_worked_by_hand():
     frame = pd.DataFrame({"width": [10.0], "height": [7.0]})  # scaled, this is (3, 4)
     assert model.scores(frame)[0] == pytest.approx(np.array([1, -1]) * (np.exp(-0.5) - 0.5))
     assert model.predict(frame).tolist() == [10]
+    with pytest.raises(ValueError, match="cannot tell an unusual object"):
+        model.unusual(frame)
+
+
+def test_the_sample_of_version_2_gives_the_scores_worked_by_hand(tmp_path):
+    model = ExemplarModel.load(SAMPLES / "distances-v2.json")
+    lead = 0.25 + (np.exp(-1 / 4) - np.exp(-9 / 4)) / 2
+    assert model.scores([[1, 9]])[0] == pytest.approx([lead, -lead])
+    # The first distance may be 3/4 from 1, or nearer; 2 log(largest / 2 + 0.01) must lie in 0 to 6.
+    rows = [[1.7, 9], [0, 9], [1, 40], [1.8, 9], [1, 41]]
+    assert model.unusual(rows).tolist() == [False, False, False, True, True]
+    model.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == (SAMPLES / "distances-v2.json").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -121,7 +134,7 @@ def damaged(value):
                 yield copy
 
 
-@pytest.mark.parametrize("sample", ["distances-v1.json", "vectors-v1.json"])
+@pytest.mark.parametrize("sample", ["distances-v1.json", "vectors-v1.json", "distances-v2.json"])
 def test_any_damage_is_reported_with_the_files_name(sample, tmp_path):
     path, content = tmp_path / "model.json", (SAMPLES / sample).read_bytes()
     cut = [content[:length] for length in range(0, len(content) - 1, 40)]
