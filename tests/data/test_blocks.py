@@ -186,3 +186,11 @@ def test_true_classes_are_handed_back(written, text, classes, options, labels):
 def test_true_classes_in_a_second_file(written):
     file, labels = written(",a,b/x,0.5,0.7/y,0.1,0.2"), written("id,class/y,2/x,1", "labels.csv")
     assert load_block(file, "ab", (2,), [1, 2], labels=labels).labels == ("1", "2")
+
+
+@pytest.mark.parametrize(
+    ("top", "wanted"), [("New,/,", "ab"), ("New,/,", ""), ("first group,second group", "ab")]
+)
+def test_a_title_is_not_the_header(written, top, wanted):
+    block = load_block(written(f"{top}/b,a/0.5,0.7/0.1,0.2"), wanted, (2,))
+    assert (block.column_names, len(block.values)) == (("b", "a"), 2)

@@ -36,7 +36,8 @@ def table_labels(text: Text, request: Request, count: int) -> list[Column]:
     asked = table.asked_for(request.roles)
     columns = [table.column(index, asked.get(index, "")) for index in range(table.width)]
     free = [column for column in columns if not column.role]
-    choose_labels(label_candidates(columns) or (free[-1:] if len(free) < 3 else free), columns)
+    likely = [c for c in columns if c.role or c.heading in LABEL_WORDS or repeats(c.cells)]
+    choose_labels(label_candidates(likely) or (free[-1:] if len(free) < 3 else free), columns)
     return columns
 
 

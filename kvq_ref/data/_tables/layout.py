@@ -115,6 +115,7 @@ def _with_header(body: Table, above: list[Row], text: Text, request: Request) ->
     is_square = request.is_square and len(body.rows) == body.width and not body.step
     if is_square and not is_text(body.edges[0]):
         above = [row for row in above if row.width >= body.width]
+    above = [row for row in above if request.columns.intersection(row.cells)] or above
     table, (first, *others) = _with_word_header(body, above, text), body.rows
     rest = replace(body, rows=others)
     # Between spaces, those words may be a title, and the body's first row the real header.
@@ -142,7 +143,8 @@ def _with_word_header(body: Table, above: list[Row], text: Text) -> Table:
     by_spaces, first = text.delimiter == " ", body.edges[0]
     for index, row in list(enumerate(above))[:: -1 if by_spaces else 1]:
         is_filled = row.words + row.numbers >= max(row.width - 2, row.filled - 1)
-        if is_filled and (row.words or body.step) and (row.width > 1 or body.width == 1):
+        is_title = row.filled == 1 and row.cell(0) and body.width > 1
+        if is_filled and (row.words or body.step) and not is_title:
             header = _aligned(row.cells, body, above[index + 1 :])
             is_sentence = by_spaces and len(header) > row.width and '"' not in text.head[index]
             counts = is_counting(first) or is_counting(["1", *first])  # R prints a dist from row 2.

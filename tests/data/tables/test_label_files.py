@@ -134,3 +134,9 @@ def test_a_first_line_that_might_be_a_header_is_pointed_out(labelled):
 def test_labels_can_be_read_alone(tmp_path):
     (tmp_path / "labels.csv").write_text("name,label\nc,10\nb,9\na,10\n")
     assert read_labels(tmp_path / "labels.csv").tolist() == [10, 9, 10]
+
+
+def test_a_chance_repeat_does_not_make_a_measurement_the_labels(labelled):
+    table = pd.DataFrame({"age": [30, 41, 52, 30, 66, 27], "mass": np.arange(6) / 7}, NAMES)
+    with pytest.raises(ValueError, match=r"could be in.*--label-column"):
+        labelled(table.to_csv(), named=True)
