@@ -81,7 +81,9 @@ def _true_classes(contents: Contents, classes: list[str]) -> list[str]:
         are_names = column.heading in NAME_WORDS or (column.role and are_automatic(column.cells))
         if column.role == "labels" or (is_known and not are_names):
             contents.names = () if column.cells == contents.names else contents.names
-            contents.notes += [f"true classes in {column.place}"] * (column.role != "labels")
+            stale = (f"left out {column.place}", f"names in {column.place}")
+            note = f"labels in {column.place}"
+            contents.notes = [note if each in stale else each for each in contents.notes]
             return cells
     return []
 

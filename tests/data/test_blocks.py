@@ -181,6 +181,7 @@ def test_true_classes_are_handed_back(written, text, classes, options, labels):
     block = load_block(written(text), "ab", (2, 60), classes, **options)
     assert (block.labels, block.values.tolist()) == (labels, [[0.5, 0.7], [0.1, 0.2]])
     assert block.row_names == (("x", "y") if "name" in text else None)
+    assert ("labels in column" in block.reading) == bool(labels)
 
 
 def test_true_classes_in_a_second_file(written):

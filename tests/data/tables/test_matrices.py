@@ -59,21 +59,14 @@ def frame(case, names=None):
     return table.astype(int) if np.all(matrix % 1 == 0) else table
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """One folder for all, since making a thousand takes longer than the tests."""
-    return tmp_path_factory.mktemp("tables")
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "matrix.csv"
 
 
 @pytest.fixture
-def file(folder):
-    (folder / "matrix.csv").unlink(missing_ok=True)
-    return folder / "matrix.csv"
-
-
-@pytest.fixture
-def label_file(folder):
-    path = folder / "labels.txt"
+def label_file(tmp_path):
+    path = tmp_path / "labels.txt"
     path.write_text("\n".join(LABELS["text"]))
     return path
 
