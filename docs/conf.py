@@ -28,6 +28,7 @@ extensions = [
     "sphinx_togglebutton",
     "sphinx-mathjax-offline",
     "literal_models",
+    "commands",
     "notebooks",
     "pages",
     "sparsifiers",

@@ -18,7 +18,8 @@ addEventListener("DOMContentLoaded", () => {
     const page = new DOMParser().parseFromString(html, "text/html");
     const part = page.getElementById(anchor.slice(1))?.closest("section, dl");
     const paragraphs = [...(part ?? page.querySelector("[role=main]")).querySelectorAll("p")];
-    const matches = (p) => [...keywords].filter((word) => p.textContent.toLowerCase().includes(word));
+    const words = [...keywords, new URLSearchParams(location.search).get("q").trim().toLowerCase()];
+    const matches = (p) => words.filter((word) => p.textContent.toLowerCase().includes(word));
     const [best] = paragraphs.sort((a, b) => matches(b).length - matches(a).length);
 
     const summary = Object.assign(document.createElement("p"), { className: "context" });
@@ -26,5 +27,18 @@ addEventListener("DOMContentLoaded", () => {
     const typeset = (tex) => MathJax.tex2svg(tex, { display: false });
     summary.append(...pieces.map((piece, place) => (place % 2 ? typeset(piece) : piece)));
     return summary;
+  };
+});
+
+// A hit in the index bears only its page's title. Add its section's, as a hit in a heading has.
+addEventListener("DOMContentLoaded", () => {
+  if (typeof Scorer === "undefined") return;
+  Scorer.score = (result) => {
+    const [page, title, anchor, , score, , kind] = result;
+    if (kind !== "index") return score;
+    const isHere = ([file, id]) => Search._index.docnames[file] === page && `#${id}` === anchor;
+    const found = Object.entries(Search._index.alltitles).find(([, places]) => places.some(isHere));
+    if (found && found[0] !== title) result[1] = `${title} > ${found[0]}`;
+    return score;
   };
 });

@@ -78,6 +78,21 @@ def test_a_search_for_dissimilarity_finds_where_to_start(page, site):
     assert {"walkthrough.html", "matrices.html", "tutorials/5-similarities.html"} <= found
 
 
+@pytest.mark.parametrize("command", ["fit", "predict", "compare", "cluster", "map"])
+def test_a_search_for_a_command_lists_its_section_first(page, site, command):
+    links = search(page, site, f"kvq-ref {command}").locator("li > a").all()
+    found = [link.get_attribute("href") for link in links]
+    assert found[0] == f"cli.html#kvq-ref-{command}"
+    assert found.count(found[0]) == 1
+
+
+@pytest.mark.parametrize("flag", ["--out", "--kind", "--width"])
+def test_a_search_for_a_flag_shows_where_it_is_described(page, site, flag):
+    first = search(page, site, flag).locator("li").first
+    assert first.locator("> a").get_attribute("href").startswith("cli.html#")
+    assert flag in first.locator(".context").inner_text()
+
+
 def test_search_excerpts_show_formulas_and_no_markup(page, site):
     results = search(page, site, "residual")
     assert results.locator(".context mjx-container").count() > 0
