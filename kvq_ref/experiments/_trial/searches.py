@@ -110,13 +110,16 @@ class Tuning:
         return []
 
     def _losses(self, models: Sequence[Any], gram: Matrix, splits: Sequence[Split]) -> list[float]:
-        """Return each model's loss over all the splits."""
+        """Return each model's loss over all the splits. SVMs must come in the order of their C."""
         missed: list[list[int]] = [[] for _ in models]
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for train, test, _ in splits:
                 block, rows = gram[np.ix_(train, train)], gram[np.ix_(test, train)]
+                settled = False
                 for model, its_missed in zip(models, missed, strict=True):
-                    predicted = model.fit(block, self.classes[train]).predict(rows)
+                    if not settled:
+                        predicted = model.fit(block, self.classes[train]).predict(rows)
+                        settled = _has_hard_margin(model)
                     its_missed.extend(self.classes[test][predicted != self.classes[test]])
         return list(map(self._loss, missed))
 
@@ -125,6 +128,13 @@ class Tuning:
         sizes = np.bincount(self.classes)
         counts = np.bincount(np.asarray(missed, int), minlength=len(sizes))
         return round(np.sum(counts / sizes.clip(min=1) if self.class_weight else counts), 12)
+
+
+def _has_hard_margin(model: Any) -> bool:
+    """Say whether a model is an SVM with no weight at its limit C. A larger C changes nothing."""
+    return isinstance(model, SVC) and abs(model.dual_coef_).max() < model.C * min(
+        model.class_weight_
+    )
 
 
 class _BalancedNeighbours(KNeighborsClassifier):
