@@ -27,10 +27,12 @@ from numpy.typing import ArrayLike
 
 from kvq_ref._util.coordinates import coordinates
 from kvq_ref._util.types import Array, Indices, Matrix, Vector
-from kvq_ref._util.validation import check_count, check_gram, check_positive, check_rows
+from kvq_ref._util.validation import check_count, check_gram, check_positive, check_rows, warn
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from kvq_ref._util.solving import Optimum
 
 __all__ = [
     "Program",
@@ -46,10 +48,6 @@ __all__ = [
 
 Point = TypeVar("Point")
 
-#: The first is at the edge of float64, so that small weights stand clear of blurred zeros. If the
-#: solver breaks down on its way there, it gets the next.
-_TOLERANCES = (1e-12, 1e-7)
-
 
 def nearest_in_hull(gram: ArrayLike, gamma: ArrayLike, atoms: Indices | None = None) -> Program:
     r"""State the projection of a prototype onto the convex hull of the points.
@@ -61,8 +59,9 @@ def nearest_in_hull(gram: ArrayLike, gamma: ArrayLike, atoms: Indices | None = N
 
     A, w = coordinates(gram, gamma, atoms)
     alpha = cp.Variable(A.shape[1])
-    problem = cp.Problem(cp.Minimize(_error(A, w, alpha)), [alpha >= 0, cp.sum(alpha) == 1])
-    return Program(problem, alpha, _error_unit(A, w))
+    error = cp.sum_squares(A @ alpha - w)
+    problem = cp.Problem(cp.Minimize(error), [alpha >= 0, cp.sum(alpha) == 1])
+    return Program(problem, alpha, _error_size(A, w))
 
 
 def least_error(
@@ -79,9 +78,10 @@ def least_error(
 
     budget = check_positive("budget", budget, or_zero=True)
     A, w = coordinates(gram, gamma, atoms)
-    alpha = cp.Variable(A.shape[1])
-    problem = cp.Problem(cp.Minimize(_error(A, w, alpha)), [cp.norm1(alpha) <= budget])
-    return Program(problem, alpha, _error_unit(A, w))
+    alpha = _weights(A, w, at_most=min(budget, np.abs(gamma).sum()))
+    error = cp.sum_squares(A @ alpha - w)
+    problem = cp.Problem(cp.Minimize(error), [cp.norm1(alpha) <= budget])
+    return Program(problem, alpha, _error_size(A, w))
 
 
 def least_norm(
@@ -98,9 +98,8 @@ def least_norm(
 
     radius = np.sqrt(check_positive("max_error", max_error, or_zero=True))
     A, w = coordinates(gram, gamma, atoms)
-    alpha = cp.Variable(A.shape[1])
-    unit = np.sqrt(radius * np.linalg.norm(w)) or np.linalg.norm(w) or 1.0  # between both sides
-    near = cp.norm2((A @ alpha - w) / unit) <= radius / unit
+    alpha = _weights(A, w, at_most=np.abs(gamma).sum())
+    near = cp.norm2(A @ alpha - w) <= radius
     return Program(cp.Problem(cp.Minimize(cp.norm1(alpha)), [near]), alpha)
 
 
@@ -120,9 +119,10 @@ def group_lasso(columns: ArrayLike, targets: ArrayLike, penalty: float) -> Progr
     penalty = check_positive("penalty", penalty, or_zero=True)
     if len(F) != len(T):
         raise ValueError(f"columns has {len(F)} rows and targets {len(T)}; they need the same.")
-    W = cp.Variable((F.shape[1], T.shape[1]))
-    misfit = sum(_error(F, target, W[:, j]) for j, target in enumerate(T.T))
-    cost = misfit / 2 + penalty * cp.sum(cp.norm(W, 2, axis=1))
+    # A rotation keeps every length, and this one leaves only as many rows as there are columns.
+    F, T = np.hsplit(np.linalg.qr(np.hstack([F, T]), mode="r"), [F.shape[1]])
+    W = _weights(F, T, at_most=np.sum(T**2) / penalty if penalty else np.inf)
+    cost = cp.sum_squares(T - F @ W) / 2 + penalty * cp.sum(cp.norm(W, 2, axis=1))
     return Program(cp.Problem(cp.Minimize(cost)), W, unit=float(np.sum(T**2)) or 1.0)
 
 
@@ -135,6 +135,7 @@ def relaxed_partition(gram: ArrayLike, n_clusters: int) -> Program:
     A partition has :math:`Z_{ij} = 1/|C|` where two points share the cluster :math:`C`, and 0
     elsewhere. That meets the constraints, and its objective is its quantisation error. So no
     partition lies below this optimum, which :func:`~kvq_ref.quantisation_bound` proves.
+    `solve` gives all digits, but takes at most 100 points, and minutes for so many.
 
     >>> x = np.array([0.0, 1.0, 10.0])
     >>> relaxed_partition(np.outer(x, x), n_clusters=2).solve().round(4).tolist()
@@ -144,68 +145,98 @@ def relaxed_partition(gram: ArrayLike, n_clusters: int) -> Program:
 
     K, m = check_gram("gram", gram), check_count("n_clusters", n_clusters)
     Z = cp.Variable(K.shape, symmetric=True)
-    error = (np.trace(K) - cp.sum(cp.multiply(K, Z))) / len(K)
+    # With the squared distances D, the objective is ⟨D, Z⟩ / 2n, in which nothing cancels.
+    D = np.add.outer(K.diagonal(), K.diagonal()) - 2 * K
+    error = cp.sum(cp.multiply(D, Z)) / (2 * len(K))
     like_a_partition = [Z >= 0, Z >> 0, cp.sum(Z, axis=1) == 1, cp.trace(Z) == m]
-    return Program(cp.Problem(cp.Minimize(error), like_a_partition), Z, np.abs(K).mean() or 1.0)
+    return Program(cp.Problem(cp.Minimize(error), like_a_partition), Z, np.abs(D).mean() or 1.0)
 
 
-def _error(A: Matrix, w: Vector, alpha: cp.Expression) -> cp.Expression:
-    """Return ‖Aα − w‖², multiplied out: the solver then needs no variable for each coordinate."""
+def _weights(A: Matrix, target: Array, at_most: float = np.inf) -> cp.Variable:
+    """Return the x of Ax ≈ `target`, with a note of its size, at which `solve` begins."""
     import cvxpy as cp
 
-    return cp.quad_form(alpha, cp.psd_wrap(A.T @ A)) - 2 * (w @ A) @ alpha + w @ w
+    x, lengths = cp.Variable((A.shape[1], *target.shape[1:])), np.linalg.norm(A, axis=0)
+    shortest = lengths[lengths > 1e-10 * lengths.max()].min(initial=np.inf)
+    x.usual_size = float(min(np.linalg.norm(target) / shortest, at_most)) or 1.0
+    return x
 
 
-def _error_unit(A: Matrix, w: Vector) -> float:
-    """Return about how much the error changes when one weight does."""
+def _error_size(A: Matrix, w: Vector) -> float:
+    """Return about how much the error changes when one weight changes by 1."""
     return float(np.abs(w @ A).max() + (A**2).sum(axis=0).min()) or 1.0
 
 
 class SolverFailed(ValueError):
-    """The solver found no optimum: the constraints contradict each other, or it gave up."""
+    """No optimum was found: the constraints contradict each other, or the solver gave up."""
 
 
 @dataclass(frozen=True)
 class Program:
-    """A cvxpy problem that is not yet solved, and its variable."""
+    """A cvxpy problem that is not yet solved, and its variable.
 
-    #: The objective and its constraints, in the units of the input.
+    For another objective, make a new one on the same variable. This adds a ridge:
+
+    >>> import cvxpy as cp
+    >>> plain = least_error(np.eye(2), [4e9, 2e9], budget=1e10)
+    >>> ridge = cp.Problem(cp.Minimize(cp.sum_squares(plain.variable)))
+    >>> (Program(plain.problem + ridge, plain.variable).solve() / 1e9).round(6).tolist()
+    [2.0, 1.0]
+    """
+
+    #: The objective and its constraints, at the scale of the input.
     problem: cp.Problem
     #: The weights to be found, on which further constraints can be put.
     variable: cp.Variable
-    #: The objective's usual size. The solver's tolerances are absolute, so we divide by it.
+    #: The objective's usual size, to divide it by if you call a solver yourself.
     unit: float = 1.0
 
     def solve(self, *constraints: cp.Constraint) -> Array:
         """Return the variable's optimal value, with exact zeros, under any further `constraints`.
 
-        It solves twice. The second time, the entries that came out next to 0 are held at 0.
+        The problem is rescaled until the solver sees numbers of size 1, so the scale of the input
+        does not matter. The result is checked against every constraint. Then the entries next to
+        0 are held at 0, and it is solved again. Each variable's `value` is the result's.
+
+        Boolean and integer variables go to an installed mixed-integer solver. With a squared error,
+        that takes SCIP: ``pip install pyscipopt``.
+
+        Raises
+        ------
+        SolverFailed
+            If there is no optimum, or the solver finds none.
+
+        Warns
+        -----
+        RuntimeWarning
+            If the result meets the constraints but may not be optimal. For example, only norms,
+            powers and maxima can be rescaled, and ``cp.huber`` or ``cp.log`` cannot.
         """
-        point = self.interior_point(*constraints)
-        least = self.problem.objective.value
-        zero = np.abs(point) < 1e-6 * np.abs(point).max(initial=1e-3)
-        with suppress(SolverFailed):  # The constraints may need those small entries.
-            sparse = self.interior_point(*constraints, self.variable[zero] == 0)
-            if self.problem.objective.value <= least + 1e-9 * self.unit:
-                return np.where(zero, 0.0, sparse)
-        return point
+        from kvq_ref._util.solving import with_exact_zeros
+
+        optimum = self._optimise(constraints)
+        if optimum.doubt:
+            warn(f"This may not be the optimum: {optimum.doubt}", RuntimeWarning)
+        with_exact_zeros(optimum, self.variable).place()
+        return self.variable.value.copy()
 
     def interior_point(self, *constraints: cp.Constraint) -> Array:
-        """Return the optimum as the solver gives it: from inside the set, with no exact 0."""
+        """Return the solver's point, for a caller who checks it: no exact 0, and no warning."""
+        self._optimise(constraints).around.place()
+        return self.variable.value.copy()
+
+    def _optimise(self, constraints: tuple[cp.Constraint, ...]) -> Optimum:
         import cvxpy as cp
 
-        objective = self.problem.objective / self.unit
-        problem = cp.Problem(objective, [*self.problem.constraints, *constraints])
-        for limit in _TOLERANCES:
-            with suppress(cp.SolverError), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", message="Solution may be inaccurate")
-                problem.solve(cp.CLARABEL, tol_gap_abs=limit, tol_gap_rel=limit, tol_feas=limit)
-            if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-                return self.variable.value.copy()
-        raise SolverFailed(
-            f"cvxpy found no optimum: its status is {problem.status or cp.SOLVER_ERROR!r}. Check "
-            "that some weights meet all the constraints at once."
-        )
+        from kvq_ref._util.solving import optimise
+
+        problem = cp.Problem(self.problem.objective, [*self.problem.constraints, *constraints])
+        try:
+            return optimise(problem)
+        except cp.SolverError as error:
+            for variable in problem.variables():
+                variable.value = None
+            raise SolverFailed(f"cvxpy found no optimum: {error}") from None
 
     def rough_dual(self, constraint: cp.Constraint) -> Array:
         """Estimate a constraint's multipliers to a few digits, unchecked: NaN if that fails.

@@ -1,17 +1,14 @@
 """The convex relaxation of sparsity: trade the error against the L1 norm, exactly."""
 
-from itertools import islice
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref import convex
 from kvq_ref._util.types import Indices, Vector
 from kvq_ref._util.validation import check_choice, check_count, check_positive
-from kvq_ref.sparse._approximation import Approximation, squared_error
+from kvq_ref.sparse._approximation import Approximation
 from kvq_ref.sparse._gaps import budget_gap, least_norm_bound
-from kvq_ref.sparse._greedy import omp_steps
-from kvq_ref.sparse._solving.lasso_path import last_point_within
+from kvq_ref.sparse._solving.lasso_path import first_point_with_error, last_point_within
 from kvq_ref.sparse._solving.polish import at_budget, at_error, clear_weights
 from kvq_ref.sparse._solving.problem import Problem
 
@@ -44,6 +41,8 @@ def exact_l1(
         points. Points that tie enter the path together, so the result may have fewer, or none.
     max_error : float, optional
         The bound :math:`E` of the first form. It can always be met, since `gamma` has error 0.
+        The time grows steeply with the number of points in the result: under a second for 100,
+        some seconds for 500, and minutes for 2,000. A warning tells you when they pass 500.
     budget : float, optional
         The bound :math:`B` of the second form.
     refit : bool, default False
@@ -95,11 +94,8 @@ def _by_count(problem: Problem, k: int) -> tuple[Vector, float]:
 def _by_budget(problem: Problem, budget: float) -> tuple[Vector, float]:
     if np.abs(problem.gamma).sum() <= budget:
         return problem.gamma, 0.0
-    coef = convex.working_set(
-        solve=lambda atoms: _least_error(problem, budget, atoms),
-        excess=lambda coef: _excess(problem, coef),
-        start=np.argsort(-np.abs(problem.gram @ problem.gamma), kind="stable")[:32],
-    )
+    most_aligned = np.argsort(-np.abs(problem.gram @ problem.gamma), kind="stable")[:32]
+    coef = _within_budget(problem, budget, most_aligned)
     return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_unit
 
 
@@ -107,16 +103,9 @@ def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
     gram, gamma, noise = problem.gram, problem.gamma, problem.error_noise(problem.gamma)
     if problem.error(0 * gamma) <= max_error:
         return 0 * gamma, 0.0
-    # The solver needs room: a bound above the rounding, and atoms that meet it with ease.
-    bound = max(max_error, 4 * noise)
-    for feasible in islice(omp_steps(problem, np.arange(problem.n)), problem.n + 1):
-        if (reached := squared_error(gram, gamma, feasible)) <= bound / 2:
-            break
-    near = convex.working_set(
-        solve=lambda atoms: _least_norm(problem, max(bound, 2 * reached), atoms),
-        excess=lambda coef: _excess(problem, coef),
-        start=np.flatnonzero(feasible),
-    )
+    # The path gives the budget. It stops above the rounding, where its atoms are still distinct.
+    start = first_point_with_error(problem, max(max_error, 4 * noise))
+    near = _within_budget(problem, np.abs(start).sum(), np.flatnonzero(start))
     # Aim just inside the bound, so that rounding cannot carry the error past it.
     coef = at_error(problem, near, max_error - noise / 4)
     if np.abs(coef).sum() > np.abs(gamma).sum():  # Only within rounding of an error of 0.
@@ -127,6 +116,15 @@ def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
     return coef, (np.abs(coef).sum() - least) * problem.coef_unit
 
 
+def _within_budget(problem: Problem, budget: float, start: Indices) -> Vector:
+    """Solve on all atoms, by a working set that begins with `start`."""
+    return convex.working_set(
+        solve=lambda atoms: _least_error(problem, budget, atoms),
+        excess=lambda coef: problem.excess(coef, np.sign(problem.correlations(coef))),
+        start=start,
+    )
+
+
 def _least_error(problem: Problem, budget: float, atoms: Indices) -> Vector:
     """Solve on some atoms. The solver counts in shares of the budget, which are of size 1."""
     if not budget:
@@ -134,15 +132,3 @@ def _least_error(problem: Problem, budget: float, atoms: Indices) -> Vector:
     gamma = problem.gamma / max(budget, 1e-30)  # Below that, the shares no longer change.
     shares = convex.least_error(problem.gram, gamma, 1.0, atoms).interior_point()
     return at_budget(problem, clear_weights(problem, atoms, shares), budget)
-
-
-def _least_norm(problem: Problem, max_error: float, atoms: Indices) -> Vector:
-    """Solve on some atoms. The optimum also has the least error for a budget of its own norm."""
-    if not len(atoms):
-        return np.zeros(problem.n)
-    blurred = convex.least_norm(problem.gram, problem.gamma, max_error, atoms).interior_point()
-    return at_budget(problem, clear_weights(problem, atoms, blurred), np.abs(blurred).sum())
-
-
-def _excess(problem: Problem, coef: Vector) -> Vector:
-    return problem.excess(coef, np.sign(problem.correlations(coef)))

@@ -11,6 +11,7 @@ from sparse_cases import Case, awkward, generic, tie_free
 
 from kvq_ref import sparse
 from kvq_ref.kernels import Gaussian
+from kvq_ref.sparse._solving import lasso_path
 
 counts, shares = st.integers(1, 8), st.floats(0.01, 0.99)
 
@@ -77,6 +78,14 @@ def test_the_solver_sees_only_a_working_set_of_a_large_problem(limit):
         result = sparse.exact_l1(gram, gamma, **limit)
     assert 0 < max(call.args[0].variables()[0].size for call in solver.call_args_list) < 130
     assert result.gap < 1e-11
+
+
+def test_a_result_with_many_points_warns_of_its_cost(monkeypatch):
+    monkeypatch.setattr(lasso_path, "_MANY_ATOMS", 2)
+    with pytest.warns(RuntimeWarning, match="raise max_error or pass k") as caught:
+        result = sparse.exact_l1(np.eye(5), [5.0, 4.0, 3.0, 2.0, 1.0], max_error=1.25)
+    assert len(caught) == 1
+    assert result.coef == pytest.approx([4.5, 3.5, 2.5, 1.5, 0.5])
 
 
 @given(tie_free(), counts)

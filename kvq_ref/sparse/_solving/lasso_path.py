@@ -1,4 +1,4 @@
-"""Find the budget at which the L1 optimum has k atoms, by following it as the budget grows.
+"""Follow the L1 optimum as the budget grows, until it has k atoms or a given error.
 
 The path is piecewise linear. On each piece the support's correlations all have the size λ, which
 falls; a piece ends where another atom's correlation reaches λ, or a weight reaches 0. The size of
@@ -12,10 +12,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from kvq_ref._util.types import Vector
+from kvq_ref._util.validation import warn
 from kvq_ref.sparse._solving.problem import Problem
 
 #: Far more pieces than a path has. It only ends a cycle among ties that rounding has upset.
 _PIECES_PER_ATOM = 50
+
+_MANY_ATOMS = 500
+_SLOW = (
+    f"This max_error needs more than {_MANY_ATOMS} points, and each doubling of their number takes "
+    "about ten times as long. For a quicker result, raise max_error or pass k in its place."
+)
 
 
 def last_point_within(problem: Problem, k: int) -> Vector:
@@ -25,6 +32,25 @@ def last_point_within(problem: Problem, k: int) -> Vector:
         if np.count_nonzero(np.abs(coef) + np.abs(corner)) > k:
             break
         coef = corner
+    return coef
+
+
+def first_point_with_error(problem: Problem, max_error: float) -> Vector:
+    """Return the point at which the path's error falls to `max_error`, or else its end."""
+    coef, has_warned = np.zeros(problem.n), False
+    for corner in _corners(problem):
+        correlations = problem.correlations(corner)
+        room = max_error - (problem.gamma - corner) @ correlations
+        if room >= 0:
+            # A share t of the way back, the error has risen by 2 b t + a t².
+            back = coef - corner
+            a, b = max(back @ problem.times(back), 0.0), -back @ correlations
+            divisor = b + np.sqrt(b * b + a * room)
+            return corner + back * (min(room / divisor, 1.0) if divisor > 0 else 0.0)
+        coef = corner
+        if not has_warned and np.count_nonzero(coef) > _MANY_ATOMS:
+            warn(_SLOW, RuntimeWarning)
+            has_warned = True
     return coef
 
 
@@ -56,7 +82,7 @@ def _fall_to_enter(
     """Return how far λ falls before each correlation meets +λ (first row) or −λ (second)."""
     sides = np.array([[1.0], [-1.0]])
     correlations = sides * problem.correlations(coef)
-    rates = sides * (problem.gram @ direction)
+    rates = sides * problem.times(direction)
     noise = problem.correlation_noise(free) * problem.norms
     # An atom in the support's span, such as a duplicate, has no correlation left at λ = 0.
     meets = (sides * problem.correlations(free) > noise) & (rates < 1)

@@ -4,6 +4,8 @@ An *atom* is a mapped point, as a building block of the prototype. Everything th
 need to know about scale and rounding stands here.
 """
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
@@ -19,6 +21,9 @@ _MOST_ROUNDING = 4e-12
 
 #: A coefficient below this share of the whole is what a solve leaves of a true zero.
 _NEGLIGIBLE = 1e-12
+
+#: From this size on, a product with the whole matrix is what a step spends its time on.
+_MANY_POINTS = 500
 
 
 class Problem:
@@ -59,7 +64,18 @@ class Problem:
 
     def correlations(self, coef: Vector) -> Vector:
         """Return each atom's inner product with the residual: c = K(γ − α) = −∇e/2."""
-        return self.gram @ (self.gamma - coef)
+        if self.n < _MANY_POINTS:
+            return self.gram @ (self.gamma - coef)
+        return self._products - self.times(coef)
+
+    def times(self, coef: Vector) -> Vector:
+        """Return Kα, from only those rows of K that have a weight."""
+        support = np.flatnonzero(coef)
+        return coef[support] @ self.gram[support] if 4 * len(support) < self.n else self.gram @ coef
+
+    @cached_property
+    def _products(self) -> Vector:
+        return self.gram @ self.gamma
 
     def length(self, coef: Vector) -> float:
         """Return the length of a combination if nothing in it cancelled. Rounding grows with it."""
