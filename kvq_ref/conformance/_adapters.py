@@ -4,14 +4,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kvq_ref import kernels
 from kvq_ref.conformance._cases import builders, themes
 from kvq_ref.conformance._cases.choices import Choices
-from kvq_ref.conformance._judges import exact, factors, greedy, measures, spectra, steps
+from kvq_ref.conformance._cases.inputs import is_own, kind_of
+from kvq_ref.conformance._cases.request import Request
+from kvq_ref.conformance._judges import (
+    exact,
+    factors,
+    greedy,
+    measures,
+    predictions,
+    spectra,
+    steps,
+)
 from kvq_ref.conformance._judges.judgement import Answer, Arguments, Case, Judgement
 from kvq_ref.conformance._judges.metrics import METRICS
 from kvq_ref.conformance._judges.own_rule import own_rule
@@ -39,10 +49,10 @@ class Adapter:
 
     name: str
     signature: str
-    #: The axes of each array that it returns.
+    #: The axes of each array that it returns. Beside those of `AXES`, c is that of the classes.
     returns: tuple[str, ...]
     equation: str
-    build: Callable[[Choices, builders.Request], Arguments]
+    build: Callable[[Choices, Request], Arguments]
     themes: tuple[themes.Theme, ...]
     judge: Callable[[Case, Answer], Judgement]
     kernels: tuple[type, ...] = tuple(METRICS)
@@ -63,9 +73,22 @@ class Adapter:
         """Whether it leads from one state of the prototypes to the next."""
         return self.name.endswith(("_step", "_pass"))
 
+    @property
+    def chooses(self) -> bool:
+        """Whether it returns indices or labels, which are right or wrong but never near."""
+        return self.name.endswith(("winner", "predict", "exemplars"))
+
+    def takes(self, kernel: Any) -> bool:
+        """Say whether it has a formula for a kernel, or for a class of them."""
+        if not is_own(kernel):
+            return kind_of(kernel) in self.kernels
+        mapped = {"omega", "relevances"} & set(self.names)  # a map keeps no smaller domain
+        everywhere = isinstance(kernel.domain, kernels.Everywhere)
+        return self.name != "bandwidth_gradient" and (everywhere or not mapped)
+
     def shapes(self, arguments: Arguments) -> list[tuple[int, ...]]:
         """Return the shape of each array that it must return."""
-        sizes = {"k": arguments.get("k", 0)}
+        sizes = {"k": arguments.get("k", 0), "c": len(set(arguments.get("prototype_labels", ())))}
         for name in self.names:
             if name in AXES:
                 sizes |= zip(AXES[name], np.shape(arguments[name]), strict=True)
@@ -114,6 +137,10 @@ _MAPPABLE = (kernels.Linear, *_RADIAL, kernels.Polynomial, kernels.Exponential)
 
 _POINT = (*themes.DATA, *themes.sizes(prototypes=1030, features=4100))
 _BATCH = (*themes.DATA, *themes.sizes(points=1030, prototypes=1030, features=1030))
+#: In a kernel's tail all prototypes tie.
+_UNTIED = tuple(theme for theme in _BATCH if theme != themes.TAIL)
+_LABELLED = (themes.GAPS, themes.CLASSES)
+_RATES = (themes.LONG, themes.STOPPED)
 _ON_GRAM = (*themes.FEATURE, *themes.sizes(points=1030, prototypes=1030))
 
 
@@ -124,8 +151,7 @@ def _measures() -> Iterator[Adapter]:
     )  # fmt: skip
     yield Adapter(
         "winner", "kernel, X, W", ("n",), "argmin_j d(x,w_j)",
-        # In a kernel's tail all prototypes tie.
-        builders.data_space, tuple(t for t in _BATCH if t != themes.TAIL), measures.winner,
+        builders.data_space, _UNTIED, predictions.winner,
     )  # fmt: skip
     yield Adapter(
         "distance_gradient", "kernel, v, W", ("mf",), f"dd/dw, with {_DISTANCE}",
@@ -137,22 +163,45 @@ def _measures() -> Iterator[Adapter]:
     )  # fmt: skip
 
 
+def _predictions() -> Iterator[Adapter]:
+    posterior = "p(c|x) = sum_(j in class c) P_j, where P = softmax(-d / bandwidth^2)"
+    for prefix, signature, build, kinds in (
+        ("", "kernel, W, prototype_labels, X", builders.data_space, _UNTIED + _LABELLED),
+        ("kernel_", "gram, coef, prototype_labels", builders.feature_space, _ON_GRAM + _LABELLED),
+    ):
+        yield Adapter(
+            f"{prefix}predict", signature, ("n",), "the label of argmin_j d(x,w_j)",
+            build, kinds, predictions.predict,
+        )  # fmt: skip
+        yield Adapter(
+            f"{prefix}rslvq_predict", f"{signature}, bandwidth", ("n",),
+            f"argmax_c p(c|x), with {posterior}",
+            build, (*kinds, themes.SHARP), predictions.rslvq_predict,
+        )  # fmt: skip
+        yield Adapter(
+            f"{prefix}rslvq_posterior", f"{signature}, bandwidth", ("nc",),
+            f"{posterior};\nthe columns are the sorted classes",
+            build, (*kinds, themes.SHARP), predictions.rslvq_posterior,
+        )  # fmt: skip
+
+
 def _training() -> Iterator[Adapter]:
     """Put each rule into each form that suits it."""
     for name, (rule, before, after, cost, g) in _RULES.items():
         supervised = "labels" in before
         label, labels = (", label", ", labels") if supervised else ("", "")
-        extra = (themes.GAPS,) * supervised + (themes.SHARP,) * bool(after)
+        extra = _LABELLED * supervised + (themes.SHARP,) * bool(after)
+        stepping = extra + _RATES
         data, feature = builders.data_space, builders.feature_space
         on_vectors, on_gram = f"kernel, W{before}", f"gram, coef{before}"
         one_index = f"{on_gram}, index{label}, rate{after}"
         yield Adapter(
             f"{name}_step", f"{on_vectors}, v{label}, rate{after}", ("mf",), f"{_DATA_STEP}\n{g}",
-            data, _POINT + extra, partial(steps.data_step, rule),
+            data, _POINT + stepping, partial(steps.data_step, rule),
         )  # fmt: skip
         yield Adapter(
             f"kernel_{name}_step", one_index, ("mn",), f"{_FEATURE_STEP}\n{g}",
-            feature, _ON_GRAM + extra, partial(steps.feature_step, rule),
+            feature, _ON_GRAM + stepping, partial(steps.feature_step, rule),
         )  # fmt: skip
         yield Adapter(
             f"{name}_loss", f"{on_vectors}, X{labels}{after}", ("", "mf"),
@@ -163,13 +212,13 @@ def _training() -> Iterator[Adapter]:
             yield Adapter(
                 f"convex_{name}_step", one_index, ("mn",),
                 f"{_FEATURE_STEP}; then clip at 0 and scale to sum 1\n{g}",
-                partial(feature, convex=True), _ON_GRAM + extra,
+                partial(feature, convex=True), _ON_GRAM + stepping,
                 partial(steps.feature_step, rule, convex=True),
             )  # fmt: skip
             yield Adapter(
                 f"batch_{name}_step", f"{on_vectors}, X, labels, rate{after}", ("mf",),
                 f"w_j <- w_j - rate sum_x g_j(x) dd(x,w_j)/dw_j\n{g}",
-                data, _BATCH + extra, partial(steps.data_step, rule),
+                data, _BATCH + stepping, partial(steps.data_step, rule),
             )  # fmt: skip
         else:
             yield Adapter(
@@ -186,11 +235,12 @@ def _training() -> Iterator[Adapter]:
             yield Adapter(
                 "sparse_rslvq_step", f"{one_index}, l1", ("mn",),
                 f"{_FEATURE_STEP}; then move each entry towards 0 by rate l1\n{g}",
-                feature, _ON_GRAM + extra, partial(steps.feature_step, rule),
+                feature, _ON_GRAM + stepping, partial(steps.feature_step, rule),
             )  # fmt: skip
 
 
 def _metric_learning() -> Iterator[Adapter]:
+    sizes = themes.sizes(prototypes=600, features=600)
     mapped = (*themes.PAIR, *themes.sizes(features=600), themes.ROWS)
     yield Adapter(
         "bandwidth_gradient", "kernel, v, W", ("m",), "dd/ds, where s is the kernel's bandwidth",
@@ -212,7 +262,7 @@ def _metric_learning() -> Iterator[Adapter]:
         "omega <- omega - metric_rate sum_j g_j dd_j/domega, scaled to trace(omega' omega) = 1\n"
         f"{_RULES['glvq'].equation}",
         builders.data_space,
-        (*themes.DATA, themes.GAPS, themes.ROWS, *themes.sizes(prototypes=600, features=600)),
+        (*themes.DATA, themes.ROWS, *_LABELLED, *_RATES, *sizes),
         steps.matrix_glvq_step, _MAPPABLE,
     )  # fmt: skip
 
@@ -295,6 +345,7 @@ ADAPTERS = {
     adapter.name: adapter
     for family in (
         _measures,
+        _predictions,
         _training,
         _metric_learning,
         _own_rules,
@@ -308,6 +359,27 @@ ADAPTERS = {
 def adapter_named(name: str) -> Adapter:
     if isinstance(name, str) and name in ADAPTERS:
         return ADAPTERS[name]
-    close = get_close_matches(str(name), ADAPTERS, n=1)
-    cure = f"Did you mean {close[0]}?" if close else f"The adapters are {', '.join(ADAPTERS)}."
+    close = _meant(str(name))
+    cure = (
+        f"Did you mean {close}?"
+        if close
+        else "The manual lists the adapters; a cost of your own is a rule or a supervised_rule."
+    )
     raise UnknownAdapterError(f"There is no adapter named {name!r}. {cure}")
+
+
+def _meant(name: str) -> str | None:
+    """Return the shortest adapter that has all the words of a name, with typing slips mended."""
+    known = {word for adapter in ADAPTERS for word in adapter.split("_")}
+
+    def mended(word: str) -> str:
+        swapped = [other for other in known if sorted(other) == sorted(word)]
+        # One letter more or less is no slip in LVQ1, GRLVQ or GMLVQ, which are other methods.
+        near = [] if "lvq" in word else get_close_matches(word, sorted(known), 1, 0.75)
+        return (*swapped, *near, word)[0]
+
+    words = set(map(mended, name.lower().split("_")))
+    if "batch" in words and {"som", "gas"} & words:
+        words = words - {"batch", "step"} | {"pass"}
+    fitting = (adapter for adapter in ADAPTERS if words <= set(adapter.split("_")))
+    return min(fitting, key=lambda adapter: adapter.count("_"), default=None)

@@ -13,7 +13,7 @@ and ties and duplicates are common. A size is a number, or a pair of the least a
 >>> test_metric()
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,9 +27,10 @@ from kvq_ref.conformance._adapters import adapter_named
 from kvq_ref.conformance._cases import inputs
 from kvq_ref.conformance._cases.choices import Choices, Recipe
 from kvq_ref.conformance._judges.conventions import Conventions
+from kvq_ref.conformance._judges.metrics import METRICS
 from kvq_ref.conformance._judges.precision import PRECISIONS
 from kvq_ref.conformance._schedule import build
-from kvq_ref.conformance._settings import kernels_for, read_settings, shapes_for
+from kvq_ref.conformance._settings import for_adapter, read_kernels, read_settings
 from kvq_ref.conformance._trials import decidable
 from kvq_ref.kernels import Ball, Exponential, Kernel, Positive
 
@@ -55,6 +56,9 @@ class _Drawn(Choices):
             )
         return self.draw(arrays(int, shape, elements=whole, fill=st.nothing()) if shape else whole)
 
+    def sample(self, name: str, axis: str, rows: int) -> Any:
+        return self.table(name, (axis,), 0, rows - 1).astype(int)
+
     def _by_chance(self) -> bool:
         return self.draw(st.integers(0, 2)) == 2
 
@@ -67,10 +71,11 @@ def _range(name: str, size: Size) -> tuple[int, int]:
 def arguments(
     adapter: str,
     *,
-    dtype: Any = "float64",
+    dtype: Any = None,
     conventions: Conventions | None = None,
     kernels: Any = None,
     shapes: Any = None,
+    fixed: Mapping[str, Any] | None = None,
 ) -> st.SearchStrategy[dict[str, Any]]:
     """Draw the arguments of an adapter, by name and in order, for ``check_case``.
 
@@ -86,9 +91,10 @@ def arguments(
     ...     check_case("omp", sparse.omp, case).raise_for_failures()
     >>> test_omp()
     """
-    known, settings = adapter_named(adapter), read_settings(dtype, conventions, kernels, shapes)
-    kernels_for(known, settings)
-    sizes = st.sampled_from(shapes_for(known, settings) or [{}])
+    known = adapter_named(adapter)
+    settings = read_settings([known], dtype, conventions, kernels, shapes, fixed=fixed)
+    settings = for_adapter(known, settings)
+    sizes = st.sampled_from(settings.shapes or [settings.sizes])
 
     @st.composite
     def drawn(draw: st.DrawFn) -> dict[str, Any]:
@@ -120,7 +126,7 @@ def points(
 def kernels(draw: st.DrawFn, kinds: Sequence[type[Kernel]] | None = None) -> Kernel:
     """Draw a built-in kernel, of one of the `kinds` if they are given, with all parameters set."""
     one = np.ones((1, 1))
-    known = read_settings("float64", None, kinds).kernels
+    known = read_kernels(kinds) or tuple(METRICS)
     choices = _Drawn(draw)
     choices.preset["scale"] = 0  # which suits `points`
     return inputs.kernel_and_points(choices, PRECISIONS["float64"], known, one, one)[0]

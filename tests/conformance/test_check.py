@@ -128,7 +128,7 @@ def test_a_misbehaving_candidate_fails(candidate, problem):
         ({"cases": 0}, "cases must be"),
         ({"seed": -1}, "seed must be"),
         ({"kernels": []}, "kernels is empty"),
-        ({"kernels": [kernels.Kernel]}, "check_metric"),
+        ({"kernels": [kernels.Kernel]}, "defines value"),
         ({"kernels": [kernels.Gaussian(-1.0)]}, "bandwidth"),
         ({"conventions": {"rate_scale": 2}}, "must be a Conventions"),
         ({"bandwidth_gradient": print, "kernels": LINEAR}, "needs one of the kernels"),
@@ -303,17 +303,4 @@ def test_as_tests_is_collected_in_a_module_and_in_a_class(tmp_path):
 
 def test_the_manual_gives_every_signature():
     page = (DOCS / "oracle-adapters.md").read_text(encoding="utf-8")
-    assert [
-        a.name for a in ADAPTERS.values() if f"| `{a.name}` | `{a.signature}` |" not in page
-    ] == []
-
-
-def test_the_manual_runs_and_shows_what_it_prints(capsys):
-    pages, namespace = (DOCS / "oracle.md", DOCS / "oracle-tuned.md"), {}
-    page = "".join(path.read_text(encoding="utf-8") for path in pages)
-    for code in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
-        exec(code, namespace)
-    namespace["test_laplacian"]()
-    namespace["test_my_step"]()
-    (shown,) = re.findall(r"```text\n.*?(glvq_step failed.*?)```", page, flags=re.DOTALL)
-    assert shown.splitlines()[2] in capsys.readouterr().out  # the hint; the case may vary
+    assert [a.name for a in ADAPTERS.values() if f"`{a.name}({a.signature})`" not in page] == []

@@ -1,15 +1,16 @@
 """The worked examples, and the verdicts that the manual states on other packages."""
 
 import os
+import re
 import runpy
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from kvq_ref import kernels
-from kvq_ref.conformance import check, verify, write_vectors
+from kvq_ref.conformance import Conventions, check, verify, write_vectors
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COMPILER = shutil.which("c++") or shutil.which("g++") or shutil.which("clang++")
@@ -50,11 +51,33 @@ def test_scikit_learns_omp_needs_unit_atoms_and_a_unit_target():
 
 def test_minisom_differs_only_by_convention():
     pytest.importorskip("minisom")
-    example = runpy.run_path(EXAMPLES / "judge_minisom.py")
-    settings = {"som_step": example["som_step"], "kernels": [kernels.Linear], "cases": 60}
-    assert repr(example["KOHONEN"]) in check(**settings).failures[0].hints[0]
-    assert check(**settings, conventions=example["KOHONEN"]).passed
-    assert example["recorded_run"]("hexagonal").passed
+    judge = runpy.run_path(EXAMPLES / "judge_minisom.py")["judge"]
+    assert "Conventions.kohonen()" in judge("rectangular", Conventions(), 30).failures[0].hints[0]
+    for topology in "rectangular", "hexagonal":
+        judge(topology, Conventions.kohonen(), 40).raise_for_failures()
+
+
+MINE = """\
+def nearest(kernel, X, W):
+    if X.dtype == "uint8":
+        X = X.astype("int32")
+    return ((X[:, None] - W) ** 2).sum(axis=-1).argmin(axis=1)
+"""
+
+
+def test_coverage_shows_a_line_that_no_case_ran(tmp_path):
+    (tmp_path / "mine.py").write_text(MINE)
+    (tmp_path / "check_mine.py").write_text(
+        "from mine import nearest\nfrom kvq_ref.conformance import check\n"
+        "check(winner=nearest, kernels='Linear', cases=9).raise_for_failures()\n"
+    )
+    page = (EXAMPLES.parent / "docs" / "oracle-recipes.md").read_text(encoding="utf-8")
+    run, report = (
+        subprocess.check_output([sys.executable, "-m", *line.split()], cwd=tmp_path, text=True)
+        for line in re.findall(r"\$ (coverage .*)", page)
+    )
+    assert run == ""
+    assert re.search(r"(?m)^mine.py .*% +3$", report)
 
 
 @pytest.mark.skipif(not SKLVQ, reason="SKLVQ_PYTHON names no interpreter that has sklvq")

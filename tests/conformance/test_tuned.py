@@ -33,7 +33,7 @@ def test_large_shapes_get_fewer_cases():
 def test_a_slow_check_shows_its_progress(monkeypatch, capsys):
     monkeypatch.setattr(progress, "PATIENCE", -1)
     check(winner=textbook.winner, cases=30)
-    assert "winner is at 30 of 30 cases. If it compiles anew" in capsys.readouterr().err
+    assert "winner is at 30 of 30 cases.\n" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("bug", [bug for bug in BUGS if "layouts" in bug.settings])
@@ -70,7 +70,7 @@ def test_a_known_epsilon_does_not_hide_another_fault():
     result = report["glvq_step"]
     assert {"small scale", "many prototypes"} <= {f.kind for f in (result.failure, *result.others)}
     assert "also failed (many prototypes)" in str(report)
-    assert result.kinds["small scale"][0] >= 5
+    assert result.kinds["small scale"] == (4, 4)
     assert json.loads(report.to_json())["results"]["glvq_step"]["others"]
 
 

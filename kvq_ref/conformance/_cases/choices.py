@@ -14,15 +14,15 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from kvq_ref._util.types import Array
+from kvq_ref._util.types import Array, Indices
 
 Recipe: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 #: How often a case gets a twist that its theme did not ask for.
 RARE_CHANCE = 0.04
-#: How many simpler recipes are tried on a failure. A large one counts as several.
-SHRINK_BUDGET = 600
+#: The search for a simpler failure may do this much `work`, and four times that of the failure.
+SHRINK_WORK = 1e7
 #: A preset may ask for a size up to this.
 LIMIT = 100_000
 
@@ -44,10 +44,13 @@ class Choices:
         self.recipe: Recipe = {}
         #: For each table, the numbers that give its shape.
         self.axes: dict[str, tuple[str, ...]] = {}
+        #: The tables that hold indices of the user's rows, of which none is simpler than another.
+        self.samples: set[str] = set()
 
     def number(self, name: str, low: int, high: int, limit: int | None = None) -> int:
-        """Choose from `low` to `high`. A preset may go up to `limit`."""
-        value = self.preset[name] if name in self.preset else self._draw(low, high, ())
+        """Choose from `low` to `high`. A preset may go up to `limit`. A name is drawn only once."""
+        value = self.recipe.get(name, self.preset.get(name))
+        value = self._draw(low, high, ()) if value is None else value
         within = min(max(int(value), low), high if limit is None else limit)
         self.recipe[name] = self.sizes.get(name, within)
         return self.recipe[name]
@@ -72,6 +75,17 @@ class Choices:
         self.recipe[name], self.axes[name] = table.clip(low, high), axes
         return self.recipe[name].astype(float)
 
+    def sample(self, name: str, axis: str, rows: int) -> Indices:
+        """Choose among so many `rows`, each once as far as they last, and all in their order."""
+        count = self.recipe[axis]
+        if name not in self.preset and (self.generator or count == rows):
+            order = np.arange(rows)
+            if self.generator and count != rows:
+                order = self.generator.choice(rows, min(count, rows), replace=False)
+            self.preset = self.preset | {name: np.resize(order, count)}
+        self.samples.add(name)
+        return self.table(name, (axis,), 0, rows - 1).astype(int)
+
     def _draw(self, low: int, high: int, shape: tuple[int, ...]) -> Any:
         if self.generator is None:
             return np.zeros(shape, dtype=int)
@@ -83,33 +97,38 @@ class Choices:
         return self.generator is not None and self.generator.random() < RARE_CHANCE
 
 
-def shrink(choices: Choices, accept: Callable[[Choices], bool]) -> None:
-    """Offer one edit of a case after another, and go on from each that is accepted."""
-    budget, improved = float(SHRINK_BUDGET), True
+def shrink(choices: Choices, accept: Callable[[Choices], bool], tries: int) -> None:
+    """Offer at most so many edits of a case in turn, and go on from each that is accepted."""
+    budget, improved = SHRINK_WORK + 4 * work(choices.recipe), True
     while improved:
         improved = False
         for edits in _lower_numbers, _drop_slices, _simplify_entries:
             position = 0
-            while budget > 0 and (edit := next(islice(edits(choices), position, None), None)):
+            while min(budget, tries) > 0 and (
+                edit := next(islice(edits(choices), position, None), None)
+            ):
                 trial = Choices(choices.recipe | edit, sizes=choices.sizes)
                 if accept(trial):
                     choices, improved = trial, True
                 else:
                     position += 1
-                budget -= 1 + work(trial.recipe) / 20_000
+                budget, tries = budget - work(trial.recipe), tries - 1
 
 
 def work(sizes: Recipe) -> int:
     """Return about how many numbers a case of some sizes makes its judge go through."""
-    n, m, f, k = (sizes.get(name, 1) for name in ("points", "prototypes", "features", "k"))
-    return n * m * f if "features" in sizes else n * (n + m) + m * k * (n * k + 2000)
+    n, m, f = (sizes.get(name, 1) for name in ("points", "prototypes", "features"))
+    k = sizes.get("k", 0)
+    return n * m * f if "features" in sizes else n * (n + m) + m * k * (n * k + 5000)
 
 
 def complexity(choices: Choices) -> tuple[int, int, int]:
     """Order cases by their size, then by their twists, then by their entries."""
     sizes = {axis for axes in choices.axes.values() for axis in axes}
     numbers = [value for name, value in choices.recipe.items() if name not in choices.axes]
-    entries = sum(int(abs(choices.recipe[name]).sum()) for name in choices.axes)
+    entries = sum(
+        int(abs(choices.recipe[name]).sum()) for name in {*choices.axes} - choices.samples
+    )
     return sum(choices.recipe[axis] for axis in sizes), sum(numbers), entries
 
 
@@ -121,23 +140,24 @@ def _lower_numbers(choices: Choices) -> Iterator[Recipe]:
 
 
 def _drop_slices(choices: Choices) -> Iterator[Recipe]:
-    """Remove one point, prototype or feature from every table that has it."""
+    """Remove the first half of the points, prototypes or features, or one, from every table."""
     recipe = choices.recipe
     for axis in sorted(
         {axis for axes in choices.axes.values() for axis in axes} - set(choices.sizes)
     ):
-        for index in range(min(recipe[axis] - 1, 8)):
+        halves = [np.arange(recipe[axis] // 2)] * (recipe[axis] > 3)
+        for index in *halves, *range(min(recipe[axis] - 1, 8)):
             tables = {
                 name: np.delete(recipe[name], index, axes.index(axis))
                 for name, axes in choices.axes.items()
                 if axis in axes
             }
-            yield {axis: recipe[axis] - 1, **tables}
+            yield {axis: recipe[axis] - np.size(index), **tables}
 
 
 def _simplify_entries(choices: Choices) -> Iterator[Recipe]:
     """Clear runs of entries, long ones first, and then halve single entries."""
-    for name in choices.axes:
+    for name in (name for name in choices.axes if name not in choices.samples):
         table = choices.recipe[name]
         filled = np.flatnonzero(table)
         length = len(filled)

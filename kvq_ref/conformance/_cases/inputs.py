@@ -1,4 +1,4 @@
-"""The ingredients of cases: points and a kernel to suit them, labels, lattices, Gram matrices."""
+"""The ingredients of cases: made-up points and a kernel to suit them, lattices, Gram matrices."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,9 +7,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kvq_ref import kernels
-from kvq_ref._util.types import Array, Indices, Matrix
+from kvq_ref._util.types import Array, Matrix, Vector
 from kvq_ref.conformance._cases.choices import LIMIT, Choices
+from kvq_ref.conformance._cases.own_kernels import scaled_for
 from kvq_ref.conformance._cases.themes import SMALL_SIZE
+from kvq_ref.conformance._judges.metrics import METRICS
 from kvq_ref.conformance._judges.precision import Precision
 from kvq_ref.kernels import RadialKernel
 
@@ -101,14 +103,7 @@ def points_and_prototypes(
     if len(X) == 1 and X.size > SMALL_SIZE and choices.pick("uneven", (False, True)):
         # With many features, all prototypes would otherwise be about equally far.
         W = X + (W - X) / (1 + choices.table("nearness", ("prototypes",), 0, 3))[:, None]
-    if choices.rarely("last", (False, True)):
-        nearest = np.linalg.norm(W - X[-1], axis=1).argmin()
-        W[[nearest, -1]] = W[[-1, nearest]]
-    if choices.rarely("duplicate", (False, True)):
-        W[-1] = W[(len(W) - 1) // 2]
-    if choices.rarely("rival", (False, True)) and len(W) > 1:
-        nearest = W[np.linalg.norm(W[:-1] - X[-1], axis=1).argmin()]
-        W[-1] = nearest + limits.lead * (X[-1] - nearest)
+    W = arranged(choices, limits, X[-1], W)
     if (nudge := choices.rarely("beside", (None, 0.25, 0.0, limits.nudge))) is not None:
         X[-1] = W[-1] + nudge * (np.arange(X.shape[1]) == X.shape[1] - 1)
     if (far := choices.rarely("far", limits.far)) > 1:
@@ -117,17 +112,41 @@ def points_and_prototypes(
     return X + offset, W + offset
 
 
+def arranged(choices: Choices, limits: Range, point: Vector, W: Matrix) -> Matrix:
+    """Rarely make the last prototype the nearest to a point, a duplicate, or a close rival."""
+    if choices.rarely("last", (False, True)):
+        nearest = np.linalg.norm(W - point, axis=1).argmin()
+        W[[nearest, -1]] = W[[-1, nearest]]
+    if choices.rarely("duplicate", (False, True)):
+        W[-1] = W[(len(W) - 1) // 2]
+    if choices.rarely("rival", (False, True)) and len(W) > 1:
+        nearest = W[np.linalg.norm(W[:-1] - point, axis=1).argmin()]
+        W[-1] = nearest + limits.lead * (point - nearest)
+    return W
+
+
+def is_own(kernel: Any) -> bool:
+    """Say whether a kernel, or its class, is the user's own. A subclass of a built-in one is."""
+    return kind_of(kernel) not in METRICS
+
+
 def kind_of(kernel: Any) -> type[kernels.Kernel]:
     """Return the class of a kernel, which may be given as that class."""
     return kernel if isinstance(kernel, type) else type(kernel)
 
 
 def kernel_and_points(
-    choices: Choices, precision: Precision, kinds: Sequence[Any], X: Matrix, W: Matrix
+    choices: Choices,
+    precision: Precision,
+    kinds: Sequence[Any],
+    X: Matrix,
+    W: Matrix,
+    length: float = 1.0,
 ) -> tuple[kernels.Kernel, Matrix, Matrix]:
     """Choose a kernel, and move points of the grid to a scale and domain that suit it.
 
-    An instance among the `kinds` fixes the parameters that it has.
+    An instance among the `kinds` fixes the parameters that it has. `length` scales the points of
+    the linear kernel.
     """
     limits = RANGES[precision.name]
     tail = choices.rarely("tail", limits.tails)
@@ -141,18 +160,25 @@ def kernel_and_points(
     chosen = kinds[number]
     kind, fixed = kind_of(chosen), {} if isinstance(chosen, type) else vars(chosen)
     points = np.vstack([X, W])
+    if is_own(chosen):
+        kernel, points = scaled_for(chosen, points, 100 if limits.longest else 1e12)
+        return (
+            kernel,
+            points[: len(X)].astype(precision.dtype),
+            points[len(X) :].astype(precision.dtype),
+        )
     scale = choices.rarely("scale", limits.scales)
     if kind is kernels.JensenShannon:
         points = abs(points + 4.5) + 0.5
     longest = np.linalg.norm(points, axis=1).max()
     if isinstance(kind.domain, kernels.Ball):
         radius = choices.pick("radius", limits.radii) if kind is kernels.Exponential else 0.9
-        scale = _shrinkage(longest, radius)
+        scale = shrinkage(longest, radius)
     elif kind is kernels.Polynomial:  # its distances grow with up to the eighth power
-        scale = scale ** (1 / 6) * _shrinkage(longest, limits.longest and 1.2)
-        scale *= _shrinkage(longest, 60.0 if precision.dtype == "float32" else None)
+        scale = scale ** (1 / 6) * shrinkage(longest, limits.longest and 1.2)
+        scale *= shrinkage(longest, 60.0 if precision.dtype == "float32" else None)
     else:
-        scale *= _shrinkage(longest, limits.longest)
+        scale *= shrinkage(longest, limits.longest) * (length if kind is kernels.Linear else 1)
     parameters = _parameters(choices, kind, X.shape[1], scale, limits.width)
     if tail and issubclass(kind, RadialKernel):
         nearest = np.linalg.norm(W - X[-1], axis=1).min()
@@ -167,7 +193,21 @@ def kernel_and_points(
     return kind(**parameters), points[: len(X)], points[len(X) :]
 
 
-def _shrinkage(size: float, most: float | None) -> float:
+def kernel_for(choices: Choices, kinds: Sequence[Any], points: Matrix) -> kernels.Kernel:
+    """Choose a kernel whose open parameters suit the user's points."""
+    chosen = kinds[choices.number("kernel", 0, len(kinds) - 1, LIMIT) % len(kinds)]
+    some = points[:: 1 + len(points) // 20]
+    if isinstance(chosen, type):
+        length = float(np.sqrt(np.vecdot(some, some).mean())) or 1.0
+        parameters = _parameters(choices, chosen, 1, length, 1.0)
+        chosen = chosen(**parameters | ({"bandwidth": None} if "bandwidth" in parameters else {}))
+    kernel = chosen.for_data(some)
+    if not is_own(kernel) and getattr(chosen, "bandwidth", 0) is None:
+        kernel.bandwidth = round_number(kernel.bandwidth * choices.pick("s", (1.5, 1, 3)))
+    return kernel
+
+
+def shrinkage(size: float, most: float | None) -> float:
     """Return the power of 2 that brings a size down to `most`, if there is such a limit."""
     return 2.0 ** -np.ceil(np.log2(max(size, most) / most)) if most else 1.0
 
@@ -193,21 +233,6 @@ def _decimal(values: Array) -> Array:
     """Drop the digits that scaling leaves behind, as in 3 * 1e-9, so that cases print well."""
     size = 10.0 ** (11 - np.ceil(np.log10(abs(values).max() or 1)))
     return np.round(values * size) / size
-
-
-def labels(choices: Choices, points: int) -> tuple[Indices, Indices]:
-    """Label the prototypes, in no order and with two classes at least, and the points."""
-    count = choices.recipe["prototypes"]
-    of_prototypes = choices.table("classes", ("prototypes",), 0, 2).astype(np.int64)
-    if len(set(of_prototypes)) == 1:
-        of_prototypes[-1] = (of_prototypes[-1] + 1) % 3
-    names = np.array(choices.rarely("gaps", ((0, 1, 2), (7, 2, 263))))
-    of_prototypes = names[np.unique(of_prototypes, return_inverse=True)[1]]
-    if points == 1:
-        return of_prototypes, of_prototypes[[choices.number("like", 0, count - 1)]]
-    return of_prototypes, of_prototypes[
-        choices.table("likes", ("points",), 0, count - 1).astype(int)
-    ]
 
 
 def lattice_distances(choices: Choices) -> Matrix:
@@ -245,7 +270,7 @@ def gram_matrix(
     if choices.rarely("duplicate", (False, True)) and count > 2:
         order[1] = 0
     gram = (gram * np.outer(lengths, lengths))[np.ix_(order, order)]
-    gram *= _shrinkage(gram.max(), limits.longest)
+    gram *= shrinkage(gram.max(), limits.longest)
     gram = _decimal((gram + gram.T) / 2 * choices.rarely("scale", limits.scales) ** 2)
     if far:  # last of all, or dropping digits would leave a singular matrix indefinite
         stretch = np.where(np.arange(count) == count - 1, choices.rarely("far", limits.far), 1)

@@ -1,6 +1,8 @@
 """The ways in which the same array can lie in memory."""
 
 import copy
+import sys
+import weakref
 from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
@@ -31,7 +33,39 @@ LAYOUTS = {
 }
 
 
-def laid_out(values: Iterable[Any], layout: str = "") -> list[Any]:
+class Memory:
+    """Passes each case in the arrays of earlier ones, as an allocator may by chance.
+
+    So a cache that is keyed by an array's address goes stale in many cases, and not in a rare one.
+    An array to which the candidate still holds a reference, even a weak one, is never used again.
+    """
+
+    def __init__(self) -> None:
+        self._arrays: dict[Any, np.ndarray] = {"held by nobody": np.empty(0)}
+
+    def copy(self, place: int, array: np.ndarray) -> np.ndarray:
+        """Copy the argument at a `place` of the call."""
+        if array.size > 10_000:
+            return np.copy(array)
+        key, arrays = (place, array.shape, array.dtype, array.flags.c_contiguous), self._arrays
+        if not (
+            key in arrays
+            and sys.getrefcount(arrays[key]) == sys.getrefcount(arrays["held by nobody"])
+            and not weakref.getweakrefcount(arrays[key])
+            and arrays[key].flags.writeable
+            and arrays[key].shape == array.shape
+        ):
+            arrays[key] = np.empty_like(array)
+        arrays[key][...] = array
+        return arrays[key]
+
+
+def laid_out(values: Iterable[Any], layout: str = "", memory: Memory | None = None) -> list[Any]:
     """Copy a call's arguments. Without a `layout`, the arrays keep theirs."""
-    ways = cycle(LAYOUTS.get(layout, [np.copy]))
-    return [next(ways)(x) if isinstance(x, np.ndarray) else copy.copy(x) for x in values]
+    ways, copies = cycle(LAYOUTS.get(layout, [np.copy])), []
+    for place, value in enumerate(values):
+        if not isinstance(value, np.ndarray):
+            copies.append(copy.copy(value))
+        else:
+            copies.append(memory.copy(place, value) if memory else next(ways)(value))
+    return copies

@@ -1,9 +1,10 @@
 """The kinds of input that every check visits, each with its reason."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
-from kvq_ref.conformance._cases.choices import Recipe
+from kvq_ref.conformance._cases.choices import Choices, Recipe
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,12 @@ class Theme:
     presets: tuple[Recipe, ...] = ({},)
     #: A theme whose cases are slow takes part in one round of so many.
     every: int = 1
+    #: The arguments that it acts on, and "points" if it needs made-up ones. It is left out of a
+    #: check in which the user gives one of these.
+    needs: tuple[str, ...] = ()
 
-    @property
-    def sized(self) -> bool:
-        """Whether it is about sizes, and so gives way to the user's."""
-        return any(preset.get(name, 0) > SMALL_SIZE for preset in self.presets for name in SIZES)
+
+_MadeUp = partial(Theme, needs=("points",))
 
 
 def _each(name: str, values: tuple[int, ...]) -> tuple[Recipe, ...]:
@@ -36,36 +38,68 @@ SIZES = {
 }
 SMALL_SIZE = 12
 
-PLAIN = Theme("plain", "Small whole numbers, which can be worked by hand.")
-FRACTIONS = Theme("fractions", "Numbers that binary cannot hold exactly.", ({"fine": 1},))
-SMALL = Theme("small scale", "Tiny values show absolute thresholds.", ({"scale": 1},))
-LARGE = Theme("large scale", "Huge values show overflow and fixed sentinels.", ({"scale": 2},))
-FAR = Theme(
+_LABELS = "prototype_labels", "labels", "label"
+
+PLAIN = Theme("plain", "A small case, with nothing special about it.")
+FRACTIONS = _MadeUp("fractions", "Numbers that binary cannot hold exactly.", ({"fine": 1},))
+SMALL = _MadeUp("small scale", "Tiny values show absolute thresholds.", ({"scale": 1},))
+LARGE = _MadeUp("large scale", "Huge values show overflow and fixed sentinels.", ({"scale": 2},))
+FAR = _MadeUp(
     "far point", "Kernels saturate, and a plain softmax gives 0/0.", _each("far", (1, 2, 3))
 )
-TAIL = Theme(
+TAIL = _MadeUp(
     "kernel's tail",
     "The point is several bandwidths from all prototypes, to show a cut-off.",
     _each("tail", (1, 2, 3, 4)),
 )
-OFFSET = Theme("offset", "Data away from the origin, where norms cancel.", ({"offset": 1},))
+OFFSET = _MadeUp("offset", "Data away from the origin, where norms cancel.", ({"offset": 1},))
 TIES = Theme("duplicates", "Equal points or prototypes make exact ties.", ({"duplicate": 1},))
 RIVAL = Theme("close rival", "A narrow lead shows a coarse comparison.", ({"rival": 1},))
 LAST = Theme("last prototype", "The last prototype is the nearest.", ({"last": 1},))
 TOUCHING = Theme("touching", "A point lies on a prototype, or nearly.", _each("beside", (2, 3, 1)))
-SHARP = Theme("sharp", "A small bandwidth, so that weights underflow.", _each("sharp", (1, 2, 3)))
-GAPS = Theme("label gaps", "Labels are not 0, 1, 2 and so on.", ({"gaps": 1},))
-DEFICIENT = Theme("low rank", "A singular matrix.", ({"deficient": 1},))
-UNEQUAL = Theme("unequal diagonal", "Points of very different norms.", ({"unequal": 1},))
+SHARP = Theme(
+    "sharp",
+    "A small bandwidth, so that weights underflow.",
+    _each("sharp", (1, 2, 3)),
+    needs=("bandwidth", "reach"),
+)
+GAPS = Theme("label gaps", "Labels are not 0, 1, 2 and so on.", ({"gaps": 1},), needs=_LABELS)
+CLASSES = Theme(
+    "many classes",
+    "Nearly every prototype has a class of its own, to show a table or a mask of fixed size.",
+    tuple({"many_classes": 1, "prototypes": m} for m in (6, 70, 12, 400, 9, 40)),
+    needs=_LABELS,
+)
+STOPPED = Theme(
+    "rate of 0",
+    "A rate is 0, which must not be taken for a missing one, or divided by.",
+    _each("stopped", (1, 2)),
+    every=3,
+    needs=("rate",),
+)
+LONG = Theme(
+    "long step",
+    "A prototype reaches the point or passes it, to show a clipped step or a division by 1 - a.",
+    _each("long", (1, 3, 2)),
+    needs=("rate",),
+)
+EXTREME = Theme(
+    "extreme point",
+    "The longest, the shortest, the sparsest or the densest of your points.",
+    ({"extreme": 1},),
+)
+ALL_POINTS = Theme("all points", "All of your points at once.")
+DEFICIENT = _MadeUp("low rank", "A singular matrix.", ({"deficient": 1},))
+UNEQUAL = _MadeUp("unequal diagonal", "Points of very different norms.", ({"unequal": 1},))
 FAINT = Theme("faint prototype", "Tiny coefficients show absolute stop rules.", ({"faint": 1},))
 GRADED = Theme(
     "graded",
     "Each atom leaves a far smaller residual, to show a stop that comes too early.",
     ({"graded": 1, "points": 5, "k": 5},),
 )
-DEFINITE = Theme("definite", "A matrix that needs no correction.", ({"definite": 1},))
-STEEP = Theme("wide spectrum", "Small eigenvalues show a cut-off.", ({"steep": 1},))
-ASYMMETRIC = Theme("asymmetric", "The matrix must be symmetrised first.", ({"asymmetric": 1},))
+DEFINITE = _MadeUp("definite", "A matrix that needs no correction.", ({"definite": 1},))
+STEEP = _MadeUp("wide spectrum", "Small eigenvalues show a cut-off.", ({"steep": 1},))
+ASYMMETRIC = _MadeUp("asymmetric", "The matrix must be symmetrised first.", ({"asymmetric": 1},))
 
 ATOMS = Theme(
     "many atoms",
@@ -113,12 +147,14 @@ RULE = (PLAIN, FRACTIONS)
 
 _POINT_TWISTS = (SMALL, LARGE, FAR, TAIL, OFFSET, TOUCHING, TIES, RIVAL)
 _MATRIX_TWISTS = (DEFICIENT, DEFINITE, ASYMMETRIC, STEEP)
-_TWISTS = (*_POINT_TWISTS, UNEQUAL, SHARP, GAPS, FAINT, GRADED, *_MATRIX_TWISTS)
+_RULE_TWISTS = (SHARP, GAPS, CLASSES, STOPPED, LONG)
+_TWISTS = (*_POINT_TWISTS, EXTREME, UNEQUAL, *_RULE_TWISTS, FAINT, GRADED, *_MATRIX_TWISTS)
 WHY = {theme.name: theme.why for theme in _TWISTS}
 
 
-def kinds(recipe: Recipe) -> frozenset[str]:
+def kinds(choices: Choices) -> frozenset[str]:
     """Name all that is special about a case, whether its theme asked for it or chance did."""
+    recipe = {name: x for name, x in choices.recipe.items() if name not in choices.sizes}
     twists = (
         theme.name
         for theme in _TWISTS

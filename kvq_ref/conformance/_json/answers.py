@@ -36,13 +36,24 @@ _FIELDS = ("format", "version", "key", "conventions", "answers")
 def verify(path: str | os.PathLike[str]) -> Report:
     """Judge a JSON file of answers to :func:`write_vectors`. This is ``kvq-ref verify``.
 
-    An adapter with no answer is not provided. One with only some cannot pass.
+    An adapter with no answer is not provided. One with only some cannot pass, so ask for just the
+    kernels that you support.
 
     Raises
     ------
     ValueError
         If the file is malformed or cut short, answers other cases than its key holds, or decides
         nothing.
+
+    Notes
+    -----
+    The file is in UTF-8 or UTF-16. Start the name of a field of your own with ``_``. The others are:
+
+    - ``format`` and ``version``, which are ``"kvq-ref answers"`` and 1, and the vectors' ``key``.
+    - ``conventions``, which is optional and has the fields of :class:`Conventions`.
+    - ``answers``, with a result for each case's id, shaped as its ``expected``. Print 17
+      significant digits for float64, and 9 otherwise. Write ``null`` for a number that is not
+      finite, or for a whole result if your code raised an error.
     """
     content = Path(path).read_bytes()
     try:
@@ -89,12 +100,13 @@ def _read_key(
     """Return the settings, the seed and each case's adapter, kind and arguments."""
     try:
         sealed = unseal(key)
-        settings, cases = read_settings(sealed["dtype"], conventions), {}
+        settings, cases = read_settings([], sealed["dtype"], conventions), {}
+        dtype = settings.precision.dtype
         for case in sealed["cases"]:
             adapter, inputs = adapter_named(case["adapter"]), case["inputs"]
             if kernel := inputs.get("kernel"):
                 inputs["kernel"] = KERNELS[kernel.pop("name")](**kernel)
-            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, settings)
+            cases[case["id"]] = adapter, case["kind"], read_arguments(adapter, inputs, dtype)
         return settings, sealed["seed"], cases
     except (zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(

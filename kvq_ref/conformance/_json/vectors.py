@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ from kvq_ref._util.files import write_whole
 from kvq_ref._util.validation import check_count
 from kvq_ref._version import __version__
 from kvq_ref.conformance._adapters import ADAPTERS, Adapter, adapter_named
-from kvq_ref.conformance._cases.inputs import kind_of
+from kvq_ref.conformance._cases.inputs import is_own
 from kvq_ref.conformance._reporting.display import plain
 from kvq_ref.conformance._schedule import build, case_count, schedule
-from kvq_ref.conformance._settings import Settings, read_settings
+from kvq_ref.conformance._settings import Settings, for_adapter, read_kernels, read_settings
 from kvq_ref.conformance._trials import solution
 
 VERSION = 1
@@ -41,9 +41,11 @@ def write_vectors(
     path: str | os.PathLike[str],
     adapters: Sequence[str] | None = None,
     *,
-    dtype: Any = "float64",
+    dtype: Any = None,
     kernels: Any = None,
     shapes: Any = None,
+    fixed: Mapping[str, Any] | None = None,
+    data: Any = None,
     seed: int = 0,
     cases: int | None = None,
 ) -> int:
@@ -51,24 +53,39 @@ def write_vectors(
 
     `adapters` names those that get cases: by default all that suit the `kernels`, which then get
     only 50 `cases` each. The rest is as for :func:`check`. An earlier vectors file is replaced;
-    any other file is left alone.
+    any other file is left alone. A file can name only the built-in kernels, and its labels are
+    numbers. `rule` and `supervised_rule` need several calls for a case, and so cannot be in one.
+
+    Notes
+    -----
+    The file is ASCII, with a line for each case. It holds at most 30,000, and 500 of them may take
+    70 MB unless `shapes` keeps them small. Its fields are:
+
+    - ``format`` and ``version``, which are ``"kvq-ref vectors"`` and 1, the ``release`` that wrote
+      it, ``dtype`` and ``seed``. With any dtype but float64, round each array to float32 as you
+      read it.
+    - ``cases``. Each has an ``id``, its ``adapter``, its ``kind`` of input and ``why`` that is
+      tried, the ``inputs`` by name and in order, and ``expected``. A matrix is a list of rows, and
+      a kernel an object with its ``name`` and attributes. ``expected`` is one legal answer under
+      the default conventions, for debugging, with ``null`` where the formula is undefined.
+    - ``key``, a long string to copy into the answers. It is the dtype, the seed and all inputs once
+      more: JSON, compressed by zlib, in URL-safe Base64.
     """
-    settings, seed = (
-        read_settings(dtype, None, kernels, shapes),
-        check_count("seed", seed, minimum=0),
-    )
-    chosen = [
-        (adapter, case_count(adapter, settings, cases)) for adapter in _choose(adapters, settings)
-    ]
-    if adapters is None and cases is None:
-        chosen = [(adapter, min(count, SURVEY_CASES)) for adapter, count in chosen]
-    if sum(count for _, count in chosen) > MOST_CASES:
+    wanted, seed = _choose(adapters, read_kernels(kernels)), check_count("seed", seed, minimum=0)
+    settings, chosen = read_settings(wanted, dtype, None, kernels, shapes, False, fixed, data), []
+    _check_portable(settings)
+    for adapter in wanted:
+        own = for_adapter(adapter, settings)
+        count = case_count(adapter, own, cases)
+        survey = adapters is None and cases is None
+        chosen.append((adapter, own, min(count, SURVEY_CASES) if survey else count))
+    if sum(count for *_, count in chosen) > MOST_CASES:
         raise ValueError(
             f"A file holds {MOST_CASES} cases at most. Ask for fewer, or for fewer adapters."
         )
     _check_target(Path(path))
     records = [
-        record for adapter, count in chosen for record in _records(adapter, settings, seed, count)
+        record for adapter, own, count in chosen for record in _records(adapter, own, seed, count)
     ]
     sealed = [{name: r[name] for name in ("id", "adapter", "kind", "inputs")} for r in records]
     header = {"version": VERSION, "release": __version__, "dtype": settings.dtype, "seed": seed}
@@ -98,10 +115,9 @@ def unseal(key: str) -> Any:
     return json.loads(text)
 
 
-def _choose(names: Sequence[str] | None, settings: Settings) -> list[Adapter]:
+def _choose(names: Sequence[str] | None, kernels: tuple[Any, ...]) -> list[Adapter]:
     if names is None:
-        kinds = set(map(kind_of, settings.kernels))
-        suited = (adapter for adapter in ADAPTERS.values() if kinds & set(adapter.kernels))
+        suited = (a for a in ADAPTERS.values() if not kernels or any(map(a.takes, kernels)))
         return [adapter for adapter in suited if adapter.name not in INTERACTIVE]
     chosen = [
         adapter_named(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)
@@ -112,6 +128,17 @@ def _choose(names: Sequence[str] | None, settings: Settings) -> list[Adapter]:
             "those are called many times for a case, so only check(...) can judge them."
         )
     return chosen
+
+
+def _check_portable(settings: Settings) -> None:
+    """Refuse what a program in another language could not read from the file."""
+    if any(map(is_own, settings.kernels)):
+        raise ValueError("A file cannot hold a kernel of your own. Only check(...) takes one.")
+    values = [*settings.fixed.values(), *([settings.data.y] if settings.data else [])]
+    if any(np.asarray(value).dtype.kind in "USb" for value in values):
+        raise ValueError("The labels in a file are numbers. Number your classes from 0.")
+    if not np.isfinite(settings.fixed.get("lattice_distances", 0)).all():
+        raise ValueError("JSON cannot hold an infinite lattice distance. Use a large one.")
 
 
 def _check_target(path: Path) -> None:
@@ -133,7 +160,7 @@ def _records(
 ) -> Iterator[dict[str, Any]]:
     for index, (theme, choices) in enumerate(schedule(adapter, settings, seed, cases)):
         arguments = build(adapter, settings, choices)
-        inputs = {name: _shortest(value) for name, value in arguments.items()}
+        inputs = {name: _shortest(value, settings.dtype) for name, value in arguments.items()}
         # With the digest, an answer to another file's case cannot be taken for one to this.
         digest = hashlib.sha256(_compact([settings.dtype, inputs]).encode()).hexdigest()[:6]
         expected = plain(solution(adapter, settings.case(arguments)))
@@ -147,9 +174,9 @@ def _records(
         }
 
 
-def _shortest(value: Any) -> Any:
+def _shortest(value: Any, dtype: str) -> Any:
     """Give a float32 its few digits, and not those of the float64 that equals it."""
-    if isinstance(value, np.ndarray) and value.dtype == np.float32:
+    if isinstance(value, np.ndarray) and value.dtype == np.float32 and dtype != "float64":
         short = value.astype(str).astype(np.float64)
         value = np.where(short.astype(np.float32) == value, short, value)
     return plain(value)

@@ -1,7 +1,7 @@
 """The ways in which correct implementations differ."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 from kvq_ref._util.validation import check_choice, check_positive
 
@@ -30,7 +30,7 @@ class Conventions:
     rate_scale : float
         The candidate's step with `rate` is the formula's with
         :math:`\varepsilon` = ``rate_scale * rate``. It is 0.5 for code that leaves the 2 out of
-        :math:`\partial d / \partial w = -2(v - w)`.
+        :math:`\partial d / \partial w = -2(v - w)`. It also acts on `metric_rate`, but on no loss.
     bandwidth_form : {"s^2", "2s^2", "s", "2s"}
         What divides :math:`d` in RSLVQ's softmax and factors, with ``s`` for `bandwidth`.
     rate_absorbs_bandwidth : bool
@@ -78,6 +78,18 @@ class Conventions:
         for name, options in OPTIONS.items():
             check_choice(name, getattr(self, name), options)
             object.__setattr__(self, name, options[options.index(getattr(self, name))])
+
+    @classmethod
+    def kohonen(cls, **others: Any) -> Self:
+        r"""Return those of Kohonen's map with a Gaussian neighbourhood, as in most SOM libraries.
+
+        The nearest prototype wins, and :math:`\Delta w_j = \text{rate}\, e^{-\ell^2 / 2\sigma^2}
+        (v - w_j)` at the lattice distance :math:`\ell` from it. `others` are further conventions.
+
+        >>> Conventions.kohonen()
+        Conventions(rate_scale=0.5, squared_lattice=True, winner='kohonen')
+        """
+        return replace(cls(rate_scale=0.5, squared_lattice=True, winner="kohonen"), **others)
 
     def __repr__(self) -> str:
         changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)

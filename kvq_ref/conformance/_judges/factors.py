@@ -61,13 +61,10 @@ def glvq(case: Case, d: Bounded) -> Factors:
 def rslvq(case: Case, d: Bounded) -> Factors:
     """No tie affects this rule, so its one choice has one option."""
     own, everyone = _own(case), np.ones((1, 1), dtype=bool)
-    width = divisor(case.conventions.bandwidth_form, case.given("bandwidth"))
-    z = -d / width
-    overflows = np.maximum(abs(z.value), 1 / width.value) > case.precision.largest
-    z = z.widened(np.where(overflows, np.inf, 0))
-    g = _softmax(z, own) - _softmax(z, everyone)
+    z = rslvq_exponents(case, d)
+    g = softmax(z, own) - softmax(z, everyone)
     if not (case.conventions.rate_absorbs_bandwidth and "rate" in case):
-        g = g / width
+        g = g / _width(case)
     only = np.ones((len(own), 1))
     return Factors(
         lambda shares, points: g[points],
@@ -76,6 +73,17 @@ def rslvq(case: Case, d: Bounded) -> Factors:
         only,
         lambda: (_log_sum(z, everyone) - _log_sum(z, own), 0),
     )
+
+
+def rslvq_exponents(case: Case, d: Bounded) -> Bounded:
+    width = _width(case)
+    z = -d / width
+    overflows = np.maximum(abs(z.value), 1 / width.value) > case.precision.largest
+    return z.widened(np.where(overflows, np.inf, 0))
+
+
+def _width(case: Case) -> Bounded:
+    return divisor(case.conventions.bandwidth_form, case.given("bandwidth"))
 
 
 def som(case: Case, d: Bounded) -> Factors:
@@ -191,7 +199,7 @@ def _transfer(case: Case, plus: Bounded, minus: Bounded) -> tuple[Bounded, Any]:
     )
 
 
-def _softmax(z: Bounded, among: Mask) -> Bounded:
+def softmax(z: Bounded, among: Mask) -> Bounded:
     """Bound a softmax: an entry is least where its exponent is least and all others greatest."""
     masked = np.where(among, z.value, -np.inf)
     shifted = masked - masked.max(axis=-1, keepdims=True)

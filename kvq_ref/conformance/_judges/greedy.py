@@ -58,16 +58,19 @@ def omp(case: Case, answer: Answer) -> Judgement:
 def batch_omp(case: Case, answer: Answer) -> Judgement:
     """Judge each row of `coef` on its own. A wrong row fails, even if others are undecidable."""
     shared, signals = SparseProblem(case), case.floats("coef")
-    rows = [
-        _pursuit(shared.of_signal(gamma), case["k"], None if answer is None else answer[0][row])
-        for row, gamma in enumerate(signals)
-    ]
+    rows: list[Judgement] = []
+    for row, gamma in enumerate(signals):
+        problem = shared.of_signal(gamma)
+        if answer is not None and rows and rows[-1].verdict == FAILED:  # the verdict is settled
+            rows.append(failed(_plain_end(problem, case["k"]).alpha))
+        else:
+            rows.append(_pursuit(problem, case["k"], None if answer is None else answer[0][row]))
     expected, verdicts = (np.array([row.expected[0] for row in rows]),), [r.verdict for r in rows]
     # A singular refit may raise, or spread its NaN, and so spoil the whole batch.
     if FAILED in verdicts and (answer is not None or UNDECIDABLE not in verdicts):
         first = verdicts.index(FAILED)
-        problem, entry = f"Signal {first}: {rows[first].problem}", rows[first].entry[1:] or (0,)
-        return Judgement(FAILED, rows[first].ratio, expected, problem, entry=(0, first, *entry))
+        text, entry = f"Signal {first}: {rows[first].problem}", rows[first].entry[1:] or (0,)
+        return Judgement(FAILED, rows[first].ratio, expected, text, entry=(0, first, *entry))
     if 2 * verdicts.count(PASSED) >= len(rows):
         return Judgement(PASSED, max(r.ratio for r in rows if r.verdict == PASSED), expected)
     return replace(rows[verdicts.index(UNDECIDABLE)], expected=expected)
@@ -92,7 +95,7 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
             verdicts.append(_judge_omp_end(problem, state, alpha, used))
             if verdicts[-1].verdict == PASSED or (len(used) == k and used == set(state.atoms)):
                 return verdicts[-1]
-    *_, end = _omp_states(problem, k, lambda state, legal: legal[:1])
+    end = _plain_end(problem, k)
     if excess := too_many(len(used), k):
         return failed(end.alpha, excess)
     plain = _judge_omp_end(problem, end, alpha, used)
@@ -101,6 +104,12 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
         text = f"It follows a greedy path, but stops after {len(used)} of {k} atoms."
         return failed(end.alpha, f"{text} Its residual has not vanished.")
     return plain if plain.verdict == PASSED else _closest([plain, *verdicts], more)
+
+
+def _plain_end(problem: SparseProblem, k: int) -> State:
+    """Return the end of the path that always takes the best atom."""
+    *_, end = _omp_states(problem, k, lambda state, legal: legal[:1])
+    return end
 
 
 def _omp_states(

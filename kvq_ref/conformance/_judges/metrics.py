@@ -56,7 +56,20 @@ class Metric:
         # Each ∂d/∂w may also be formed first, and underflow.
         return gradient.widened(4 * b.precision.tiny * abs(g.value).sum(axis=0)[:, None])
 
-    def lambda_gradient(self, g: Bounded) -> Bounded:
+    def attraction(self) -> Bounded:
+        """Return the b of `slopes`. For a radial kernel, ``∂d/∂w = -2b (v - w)``."""
+        return self.slopes()[1]
+
+    def omega_gradient(self, g: Bounded) -> Bounded:
+        """Return ``Σ_w g ∂d/∂Ω`` for a single point."""
+        assert self.omega is not None
+        return 2 * (self.omega @ self._lambda_gradient(g))
+
+    def relevance_gradient(self) -> Bounded:
+        """Return ∂d/∂λ for a single pair, where Λ is diagonal with the entries λ."""
+        return self._lambda_gradient(self.ones)[np.diag_indices(self.points.shape[1])]
+
+    def _lambda_gradient(self, g: Bounded) -> Bounded:
         """Return ``Σ_w g ∂d/∂Λ`` for a single point."""
         (a, b, c), v, w = self.slopes(), self.X, self.w
         u, weights = v - w, abs(g.value) + g.error
@@ -77,8 +90,10 @@ class Metric:
     @cached_property
     def products(self) -> tuple[Bounded, Bounded, Bounded]:
         """Return vᵀΛv, vᵀΛw and wᵀΛw."""
-        pairs = (self.v, self.v), (self.v, self.w), (self.w, self.w)
-        vv, vw, ww = (self._inner(x, y) for x, y in pairs)
+        parts = [self.v[rows] for rows in blocks(self.X, self.X[:1])]
+        vv = joined([self._inner(v, v) for v in parts])
+        vw = joined([self._inner(v, self.w) for v in parts])
+        ww = self._inner(self.w, self.w)
         # A run may keep the prototypes' squared lengths up to date.
         return vv, vw, ww.widened(self.case.drift * max(vv.value.max(), ww.value.max()))
 
@@ -87,11 +102,16 @@ class Metric:
         """Return the errors of ‖v‖², ‖v - w‖² and ‖w‖², if they are expanded around a mean."""
         if self.omega is not None:
             return 0.0, 0.0, 0.0
-        both, precision = (self.v.value, self.w.value), self.case.precision
+        precision = self.case.precision
         means = np.array([self.points.mean(axis=0), self.w.value.mean(axis=0)])
-        squares = ((x[..., None, :] - means) ** 2 for x in both)
         cost = 2 * precision.operand + precision.roundoff
-        v, w = (x.sum(axis=-1) * (cost + precision.of_sum(x)) for x in squares)
+
+        def errors(x: Array) -> Array:
+            squares = (x[..., None, :] - means) ** 2
+            return squares.sum(axis=-1) * (cost + precision.of_sum(squares))
+
+        v = np.concatenate([errors(self.v.value[rows]) for rows in blocks(self.X, self.X[:2])])
+        w = errors(self.w.value)
         return v.max(axis=-1), (np.sqrt(v) + np.sqrt(w)).max(axis=-1) ** 2, w.max(axis=-1)
 
     def _inner(self, x: Bounded, y: Bounded) -> Bounded:
@@ -256,7 +276,7 @@ class JensenShannon(Metric):
 
     @cached_property
     def r(self) -> Bounded:
-        return joined([self.exponent(self.v[rows], self.w) for rows in _blocks(self.X, self.w)])
+        return joined([self.exponent(self.v[rows], self.w) for rows in blocks(self.X, self.w)])
 
     @cached_property
     def k(self) -> Bounded:
@@ -271,7 +291,7 @@ class JensenShannon(Metric):
         own = (log_w - log_w).widened(2 * self.roundoff)  # from differentiating the constant k(w,w)
         weights = self.given(np.full(k.value.shape, 1 / self.kernel.bandwidth)) * g
         sums = []
-        for rows in _blocks(self.X, self.w):
+        for rows in blocks(self.X, self.w):
             pull = k[rows, :, None] * (log_w - ((self.v[rows] + self.w) / 2).log())
             sums.append((weights[rows, :, None] * (pull + own)).sum(axis=0)[None])
         return joined(sums).sum(axis=0)
@@ -292,16 +312,6 @@ METRICS: dict[type[kernels.Kernel], type[Metric]] = {
 KERNELS = {kind.__name__: kind for kind in METRICS}
 
 
-def metric(case: Case, points: Any = slice(None)) -> Metric:
-    """Return the metric of a case's kernel, on some or all of its points."""
-    X = case.input(np.atleast_2d(case["X" if "X" in case else "v"])[points])
-    W = case.input(np.atleast_2d(case["W" if "W" in case else "w"]))
-    omega = case.given("omega") if "omega" in case else None
-    if "relevances" in case:
-        omega = case.input(np.diag(np.sqrt(case.floats("relevances"))))
-    return METRICS[type(case["kernel"])](case, X, W, omega)
-
-
 def towards(weights: Bounded, X: Bounded, W: Bounded) -> Bounded:
     """Return ``Σ_i weights_ij (x_i - w_j)``, which a candidate may take as two sums."""
     rounded = given(weights.value, weights.precision)
@@ -309,7 +319,7 @@ def towards(weights: Bounded, X: Bounded, W: Bounded) -> Bounded:
     # Both sums have the same weights, so an error in those acts on the difference, and on rounding.
     errors = (
         np.einsum("ij,ijf->jf", weights.error[rows], abs(X.value[rows, None] - W.value))
-        for rows in _blocks(X, W)
+        for rows in blocks(X, W)
     )
     sizes = weights.error.T @ abs(X.value) + weights.error.sum(axis=0)[:, None] * abs(W.value)
     return sums.widened(sum(errors) + 4 * weights.precision.operand * sizes)
@@ -343,7 +353,7 @@ def _at_least(x: Bounded, error: Any) -> Bounded:
     return Bounded(x.value, np.maximum(x.error, error), x.precision)
 
 
-def _blocks(X: Bounded, W: Bounded) -> list[slice]:
+def blocks(X: Bounded, W: Bounded) -> list[slice]:
     """Split the points, so that no array of points × prototypes × features is large."""
     step = max(1, 2**17 // W.value.size)
     return [slice(first, first + step) for first in range(0, len(X.value), step)]

@@ -11,7 +11,8 @@ from kvq_ref.conformance._judges import factors
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import Rule
 from kvq_ref.conformance._judges.judgement import Answer, Case, Judgement, bound_of
-from kvq_ref.conformance._judges.metrics import feature_distances, metric, towards
+from kvq_ref.conformance._judges.measures import all_distances, metric
+from kvq_ref.conformance._judges.metrics import feature_distances, towards
 from kvq_ref.conformance._judges.ties import judge_with_ties
 
 
@@ -30,9 +31,9 @@ def data_step(rule: Rule, case: Case, answer: Answer) -> Judgement:
 
     response, slope = rule(case, d), _slope(case, -rate.value)
     judgement = judge_with_ties(response, d, results, slope, answer, start=(W.value,))
-    if "X" in case or isinstance(case["kernel"], kernels.JensenShannon):
+    if "X" in case or type(case["kernel"]) is kernels.JensenShannon:
         return judgement
-    return replace(judgement, pulls=(2 * rate * _all_legal(response) * pairs.slopes()[1]).value)
+    return replace(judgement, pulls=(2 * rate * _all_legal(response) * pairs.attraction()).value)
 
 
 def loss(rule: Rule, case: Case, answer: Answer) -> Judgement:
@@ -54,7 +55,7 @@ def loss(rule: Rule, case: Case, answer: Answer) -> Judgement:
 def data_pass(rule: Rule, case: Case, answer: Answer) -> Judgement:
     """Judge ``w_j = Σ_x p_j(x) x / Σ_x p_j(x)``, where p is g times the kernel's slope."""
     X, W, pairs = case.given("X"), case.given("W"), metric(case)
-    d, (_, steepness, _) = pairs.distance(), pairs.slopes()
+    d, steepness = pairs.distance(), pairs.attraction()
 
     def results(g: Bounded) -> list[Bounded]:
         p = g * steepness
@@ -79,8 +80,7 @@ def matrix_glvq_step(case: Case, answer: Answer) -> Judgement:
 
     def results(g: Bounded) -> list[Bounded]:
         g = _with_allowances(g, d)
-        in_omega = 2 * (omega @ pairs.lambda_gradient(g))
-        moved = omega - _rate(case, "metric_rate") * in_omega
+        moved = omega - _rate(case, "metric_rate") * pairs.omega_gradient(g)
         return [W - pairs.gradient(rate * g), moved / moved.dot(moved).sum().sqrt()]
 
     slope, start = _slope(case, -rate.value), (W.value, omega.value)
@@ -116,7 +116,7 @@ def feature_step(rule: Rule, case: Case, answer: Answer, convex: bool = False) -
 def feature_pass(rule: Rule, case: Case, answer: Answer) -> Judgement:
     """Judge ``γ_ji = g_j(x_i) / Σ_x g_j(x)``."""
     coef, points = case.given("coef"), np.arange(len(case["gram"]))
-    d = feature_distances(case, coef, points)
+    d = all_distances(case)
 
     def results(g: Bounded) -> list[Bounded]:
         return [(g / g.sum(axis=0)).T]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref.conformance._reporting.display import around, assignment, shown
+from kvq_ref.conformance._reporting.display import around, assignment, remarks, shown
 
 #: A printed failure leaves out a snippet with more lines or characters than this.
 _LONGEST = (120, 12_000)
@@ -43,16 +43,27 @@ class Failure:
         body = [fill(self.problem, 96), *(fill(f"Hint: {hint}", 96) for hint in self.hints), ""]
         body += [assignment("equation", self.equation, ": ")] * in_full
         pairs = zip(self.actual, self.expected, strict=False)
-        alike = all(a.shape == e.shape and np.allclose(a, e, 1e-8, 1e-9) for a, e in pairs)
+        alike = all(
+            a.shape == e.shape and a.dtype.kind == "f" and np.allclose(a, e, 1e-8, 1e-9)
+            for a, e in pairs
+        )
         with np.printoptions(
             precision=17 if alike else 10, threshold=80, edgeitems=2, linewidth=88
         ):
-            body += [assignment(name, shown(value)) for name, value in self.inputs.items()]
+            body += [
+                assignment(name + remarks(value), shown(value))
+                for name, value in self.inputs.items()
+            ]
             for name, parts in ("expected", self.expected), ("returned", self.actual):
                 for number, part in enumerate(parts):
                     named = self.entry[:1] == (number,)
                     place, values = around(part, self.entry[1:]) if named else ("", part)
-                    label = name + f" {number + 1}" * (len(parts) > 1) + place
+                    label = (
+                        name
+                        + f" {number + 1}" * (len(parts) > 1)
+                        + place
+                        + remarks(part, dtype=False)
+                    )
                     body.append(assignment(label, str(values), ": "))
         if in_full:
             short = self.snippet.count("\n") < _LONGEST[0] and len(self.snippet) < _LONGEST[1]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kvq_ref.conformance._trials import Trial, decidable, least_clear_error
+from kvq_ref.conformance._trials import ERRATIC, Trial, decidable, least_clear_error
 
 #: The most counterexamples for one adapter.
 MOST_GROUPS = 4
@@ -32,6 +32,8 @@ def counterexamples(
         seed = next((t for t in smallest if decidable(t.adapter, t.case)), smallest[0])
         example = shrunk(seed, relative_error)
         found.setdefault(example.kinds, example)
+        if example.cause == ERRATIC:  # which cases fail is then a matter of chance
+            break
         if example.kinds:
             left = [trial for trial in left if not example.kinds <= trial.kinds]
         else:  # a fault that needs nothing may show anywhere, but not much more often in one theme

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from textwrap import fill, indent
 from typing import Any
@@ -79,10 +79,8 @@ def with_counterexamples(
     trials: Sequence[Trial],
     examples: Sequence[Trial],
     candidate: Any = None,
-    known: Sequence[str] = (),
-    passes_as: Callable[[str], bool] = lambda dtype: True,
 ) -> Result:
-    """Add the counterexamples to a result. `known` holds hints that are at hand already."""
+    """Add the counterexamples to a result, with hints that fit all the `trials`."""
 
     def failure(example: Trial, found: Sequence[str]) -> Failure:
         return Failure(
@@ -101,12 +99,18 @@ def with_counterexamples(
 
     if not examples:
         return result
-    found, explained = (list(known), True) if known else hints(trials, examples[0], passes_as)
-    others = (
-        failure(example, hints_on_kind(example)) for example in ([] if explained else examples[1:])
+    first, *others = examples
+    found, explained = ([first.cause], False) if first.cause else hints(trials, first)
+    if explained:
+        return replace(result, failure=failure(first, found))
+    return replace(
+        result,
+        failure=failure(first, found + ([] if first.cause else hints_on_kind(trials, first))),
+        others=tuple(
+            failure(other, [other.cause] if other.cause else hints_on_kind(trials, other))
+            for other in others
+        ),
     )
-    first = failure(examples[0], found + ([] if explained else hints_on_kind(examples[0])))
-    return replace(result, failure=first, others=tuple(others))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,6 +122,8 @@ class Report:
     dtype: str
     conventions: Conventions = field(default_factory=Conventions)
     seed: int | None = None
+    #: Where the cases are not quite what you passed: an array was rounded, or a kernel left out.
+    notes: tuple[str, ...] = ()
 
     def __getitem__(self, adapter: str) -> Result:
         return self.results.get(adapter_named(adapter).name, Result(adapter))
@@ -156,8 +162,10 @@ class Report:
         shown = [True, self.seed is not None, self.conventions != Conventions()]
         heading = ", ".join(text for text, show in zip(settings, shown, strict=True) if show)
         lines = [f"kvq-ref conformance ({heading})", *map(self._line, self.results.values())]
-        if absent := len(ADAPTERS) - len(self.results):
-            lines.append(f"  {absent} other adapters: {NOT_PROVIDED}")
+        lines += [
+            fill(f"Note: {note}", 98, initial_indent="  ", subsequent_indent="    ")
+            for note in self.notes
+        ]
         paragraphs = ["\n".join(lines)]
         for result in self.results.values():
             paragraphs += [str(result.failure)] * bool(result.failure)
@@ -176,7 +184,9 @@ class Report:
             text += f"; worst error {result.worst:.2g} of its bound"
         verdict = FAILED.upper() if result.verdict == FAILED else result.verdict
         notes = [f"{count} undecidable: {reason}" for reason, count in result.reasons.items()]
-        if result.kinds:
+        # Where nearly all kinds of input fail, a list of them points at nothing.
+        cases = result.passed + result.failed + result.undecidable
+        if 0 < sum(tried for _, tried in result.kinds.values()) <= 0.75 * cases:
             shares = (f"{kind} {failed}/{tried}" for kind, (failed, tried) in result.kinds.items())
             notes.insert(0, f"failed by kind of input: {', '.join(shares)}")
         line = f"  {result.adapter:{max(map(len, self.results))}}  {verdict:12}  {text}"
@@ -185,7 +195,13 @@ class Report:
         )
 
     def to_json(self) -> str:
-        """Return the report as versioned JSON."""
+        """Return the report as versioned JSON.
+
+        It has ``format`` (``"kvq-ref report"``), ``version`` (1), ``passed``, ``dtype``, ``seed``,
+        ``conventions``, and ``results`` with the fields of a :class:`Result` for every adapter. A
+        ``failure`` is ``null`` or has the fields of a :class:`Failure`. ``notes``, ``reasons`` and
+        ``others`` are there only if they are not empty.
+        """
         document = {
             "format": "kvq-ref report",
             "version": REPORT_VERSION,
@@ -195,7 +211,8 @@ class Report:
             "conventions": asdict(self.conventions),
             "results": {result.adapter: _result_record(result) for result in self},
         }
-        return json.dumps(document, allow_nan=False)
+        notes = {"notes": self.notes} if self.notes else {}
+        return json.dumps(document | notes, allow_nan=False, default=repr)
 
 
 def _result_record(result: Result) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from itertools import pairwise, zip_longest
 from typing import Any
 
 from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_named
-from kvq_ref.conformance._arguments import read_arguments
+from kvq_ref.conformance._arguments import check_kernel_of, read_arguments
 from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._judges.judgement import Answer, Arguments
 from kvq_ref.conformance._reporting.report import (
@@ -47,13 +47,14 @@ def replay(
     dtype, conventions
         As for :func:`check`.
     **constants
-        The other arguments.
+        The other arguments. A `rate` is the formulas' ε, which a fitted estimator has in `rates_`.
 
     Returns
     -------
     Report
         Its failure's `where` is the index of the first wrong step, which leads from
-        ``states[where]`` to ``states[where + 1]``.
+        ``states[where]`` to ``states[where + 1]``. Steps after a state that is not finite, or is
+        outside the kernel's domain, are `missing`.
 
     Examples
     --------
@@ -64,7 +65,8 @@ def replay(
     >>> report.failures[0].where
     2
     """
-    known, settings = adapter_named(adapter), read_settings(dtype, conventions)
+    known = adapter_named(adapter)
+    settings = read_settings([known], dtype, conventions)
     if not known.trains:
         names = ", ".join(name for name, other in ADAPTERS.items() if other.trains)
         raise ValueError(f"{adapter} is no training step. A replay takes one of {names}.")
@@ -118,6 +120,7 @@ def _trials(
 ) -> Iterator[Trial]:
     """The steps after a state that is not finite, or outside the domain, are `missing`."""
     moving, broken, drift = state_names(adapter), False, CacheDrift()
+    dtype = settings.precision.dtype
     for index, (pair, step) in enumerate(zip_longest(pairwise(states), steps)):
         if pair is None or step is None:
             raise ValueError(
@@ -132,7 +135,9 @@ def _trials(
             raise ValueError(f"States {index} and {index + 1} are one object. Record copies.")
         try:
             state = dict(zip(moving, before if len(moving) > 1 else [before], strict=True))
-            arguments = read_arguments(adapter, {**constants, **step, **state}, settings)
+            arguments = read_arguments(adapter, {**constants, **step, **state}, dtype)
+            if not index:
+                check_kernel_of(adapter, arguments)
         except (ValueError, TypeError) as error:
             raise ValueError(f"Step {index}: {error}") from None
         reply = read_result(adapter, arguments, after)

@@ -27,6 +27,8 @@ OF_CLASSIFIERS = {
 OF_QUANTISERS = {"rate": (1, 1, 0.2), "reach": (1, 0.5, 5, 20)}
 #: In turn, the parameters jump, stay, and shrink by this factor.
 ANNEALING = 0.9995
+#: This step of each run has a rate of 0.
+IDLE_STEP = 7
 
 
 def as_run(calls: Iterable[Arguments]) -> Arguments:
@@ -39,13 +41,13 @@ def as_run(calls: Iterable[Arguments]) -> Arguments:
     return start | {"steps": steps}
 
 
-def read_run(adapter: Adapter, given: Any, settings: Settings) -> Arguments:
+def read_run(adapter: Adapter, given: Any, dtype: str) -> Arguments:
     """Check a run of the user's."""
     steps = given.get("steps") if isinstance(given, Mapping) else None
     if not (steps and isinstance(steps, list) and all(isinstance(s, Mapping) for s in steps)):
         raise ValueError("A run needs the arguments of its start, and steps: a list of dicts.")
     start = {name: value for name, value in given.items() if name != "steps"}
-    return as_run(read_arguments(adapter, {**start, **step}, settings) for step in steps)
+    return as_run(read_arguments(adapter, {**start, **step}, dtype) for step in steps)
 
 
 def generated_run(
@@ -56,10 +58,13 @@ def generated_run(
     generator: np.random.Generator,
 ) -> Arguments:
     """Build a case with several points, and draw steps on those. The rates and widths vary."""
-    case = build(adapter, settings, choices, more=("X",) * ("v" in adapter.names))
+    supervised = "prototype_labels" in adapter.names
+    more = ("X",) * ("v" in adapter.names) + ("labels",) * supervised
+    case = build(adapter, settings, choices, more)
     count = len(case["X" if "X" in case else "gram"])
     labels = generator.choice(case.get("prototype_labels", [0]), count)
-
+    if supervised and settings.source and settings.source.y is not None:
+        labels = case["labels"]
     visits = _visits(count, generator)
 
     multipliers = OF_QUANTISERS if "reach" in case else OF_CLASSIFIERS
@@ -68,7 +73,7 @@ def generated_run(
 
     def step(number: int) -> Arguments:
         points = generator.integers(count, size=count) if "X" in adapter.names else [next(visits)]
-        drawn = case | {"index": int(points[0]), "label": int(labels[points[0]])}
+        drawn = case | {"index": int(points[0]), "label": labels[points[0]].item()}
         if "X" in case:
             drawn |= {"v": case["X"][points[0]], "X": case["X"][points], "labels": labels[points]}
         for name, options in factors.items():
@@ -76,7 +81,8 @@ def generated_run(
                 current[name] = round_number(case[name] * generator.choice(options))
             elif number % 3 == 2:
                 current[name] = float(f"{current[name] * ANNEALING:.5g}")
-        return {name: (drawn | current)[name] for name in adapter.names}
+        drawn |= current | ({"rate": 0.0} if number == IDLE_STEP else {}) | settings.fixed
+        return {name: drawn[name] for name in adapter.names}
 
     return as_run(map(step, range(length)))
 

@@ -81,6 +81,12 @@ def corrected(method, train, test):
         return correction.fit_transform(train), correction.transform(test)
 
 
+def posterior(distances, prototype_labels, bandwidth):
+    """The cost of RSLVQ's rule is -log p(class | point)."""
+    masks = np.unique(prototype_labels)[:, None, None] == prototype_labels
+    return np.exp([-rules.rslvq(np.asarray(distances), own, bandwidth).cost for own in masks]).T
+
+
 def wide(*arrays):
     return (array.astype(float) for array in arrays)
 
@@ -90,6 +96,14 @@ OURS = {
     "winner": lambda k, X, W: k.ranking_table(*wide(X, W)).argmin(axis=1),
     "distance_gradient": lambda k, v, W: k.distance_gradient(v, W),
     "feature_distance": feature_distance,
+    "predict": lambda k, W, c, X: c[OURS["winner"](k, X, W)],
+    "rslvq_posterior": lambda k, W, c, X, s: posterior(k.squared_distance(X, W), c, s),
+    "rslvq_predict": lambda *a: np.unique(a[2])[OURS["rslvq_posterior"](*a).argmax(axis=1)],
+    "kernel_predict": lambda K, G, c: c[np.argmin(feature_distance(K, G), axis=1)],
+    "kernel_rslvq_posterior": lambda K, G, c, s: posterior(feature_distance(K, G), c, s),
+    "kernel_rslvq_predict": lambda *a: np.unique(a[2])[
+        OURS["kernel_rslvq_posterior"](*a).argmax(axis=1)
+    ],
     "glvq_step": lambda k, W, c, v, y, e: in_data(k, W, v, glvq(c, y), e),
     "rslvq_step": lambda k, W, c, v, y, e, s: in_data(k, W, v, rslvq(c, y, s), e),
     "som_step": lambda k, W, L, v, e, s: in_data(k, W, v, som(L, s), e),

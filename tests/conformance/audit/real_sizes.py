@@ -63,7 +63,7 @@ def wrong_answers(name, arguments, right, slip):
 def verdicts(name, dtype, correct, slip, **sizes):
     """Return the verdict on each of the `correct` functions, and on each wrong answer."""
     adapter, settings = ADAPTERS[name], Settings(dtype)
-    arguments = read_arguments(adapter, real_case(name, **sizes), settings)
+    arguments = read_arguments(adapter, real_case(name, **sizes), settings.precision.dtype)
 
     def verdict(function):
         return attempt(adapter, function, settings, arguments).judgement.verdict

@@ -37,6 +37,8 @@ def mirrored(name):
             return len(given["W"]) - 1 - result[::-1]
         if name == "nearest_exemplars":
             return len(given["gram"]) - 1 - result
+        if name.endswith("posterior"):  # the classes stay sorted
+            return result[::-1]
         return tuple(map(np.flip, result)) if isinstance(result, tuple) else np.flip(result)
 
     return candidate

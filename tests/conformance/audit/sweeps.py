@@ -12,7 +12,7 @@ from kvq_ref.conformance._adapters import ADAPTERS
 from kvq_ref.conformance._check import trials
 from kvq_ref.conformance._runs.driving import Stateful, run_trials
 from kvq_ref.conformance._schedule import DEFAULT_CASES, build, schedule
-from kvq_ref.conformance._settings import Settings, read_settings
+from kvq_ref.conformance._settings import for_adapter, read_settings
 from kvq_ref.conformance._trials import attempt
 
 
@@ -41,21 +41,20 @@ UNSEEN_CORRECT = [Unseen.of(*entry) for entry in unseen.CORRECT + unseen_trainer
 
 def first_catch(bug, dtype, seed):
     """Return the number of the first case, or step, of a default check that fails, or None."""
-    candidate, settings = (
-        bug.candidate(),
-        read_settings(dtype, **{"conventions": None} | bug.settings),
-    )
+    adapter, candidate = ADAPTERS[bug.adapter], bug.candidate()
+    settings = for_adapter(adapter, read_settings([adapter], dtype, **bug.settings))
     drive = run_trials if isinstance(candidate, Stateful) else trials
-    run = drive(ADAPTERS[bug.adapter], candidate, settings, seed, DEFAULT_CASES)
+    run = drive(adapter, candidate, settings, seed, DEFAULT_CASES)
     return next((number for number, trial in enumerate(run, 1) if trial.failed), None)
 
 
-def false_alarms(name, dtype, seed, cases):
+def false_alarms(name, dtype, seed, cases, **options):
     """Give each case to one of the correct implementations, chosen at random.
 
     Return the count of each verdict, the worst error that passed, and the failures.
     """
-    adapter, settings, candidates = ADAPTERS[name], Settings(dtype), implementations(name, dtype)
+    adapter, candidates = ADAPTERS[name], implementations(name, dtype)
+    settings = for_adapter(adapter, read_settings([adapter], dtype, **options))
     styles = np.random.default_rng(seed).choice(list(candidates), cases)
     counts, worst, failures = Counter(), 0.0, []
     for style, (theme, choices) in zip(

@@ -103,6 +103,41 @@ def neural_gas(d, reach):
     return np.exp(-ranks / reach).astype(d.dtype)
 
 
+# What a fitted model says.
+
+
+def class_shares(d, prototype_labels, bandwidth):
+    P = np.array([softmax(-row / bandwidth**2) for row in d])
+    classes = np.unique(prototype_labels)
+    return np.array([P[:, prototype_labels == label].sum(axis=1) for label in classes]).T
+
+
+def predict(kernel, W, prototype_labels, X):
+    return prototype_labels[winner(kernel, X, W)]
+
+
+def rslvq_posterior(kernel, W, prototype_labels, X, bandwidth):
+    return class_shares(squared_distance(kernel, X, W), prototype_labels, bandwidth)
+
+
+def rslvq_predict(kernel, W, prototype_labels, X, bandwidth):
+    shares = rslvq_posterior(kernel, W, prototype_labels, X, bandwidth)
+    return np.unique(prototype_labels)[shares.argmax(axis=1)]
+
+
+def kernel_predict(K, coef, prototype_labels):
+    return prototype_labels[feature_distance(K, coef).argmin(axis=1)]
+
+
+def kernel_rslvq_posterior(K, coef, prototype_labels, bandwidth):
+    return class_shares(feature_distance(K, coef), prototype_labels, bandwidth)
+
+
+def kernel_rslvq_predict(K, coef, prototype_labels, bandwidth):
+    likeliest = kernel_rslvq_posterior(K, coef, prototype_labels, bandwidth).argmax(axis=1)
+    return np.unique(prototype_labels)[likeliest]
+
+
 # Steps in the data space.
 
 
