@@ -106,7 +106,7 @@ def test_a_large_package_has_sub_packages():
 
 def test_heavy_libraries_stay_in_their_layer():
     heavy = {(name[0], part) for _, part, name in imports() if name[0] in OWNERS}
-    assert heavy == {*OWNERS.items(), ("cvxpy", "literal"), ("cvxpy", "_util")}
+    assert heavy == {*OWNERS.items(), ("cvxpy", "literal")}
 
 
 def test_the_literal_models_stand_alone():

@@ -11,6 +11,7 @@ from kvq_ref._cli._experiments import add_commands as add_experiments
 from kvq_ref._cli._fit import add_commands as add_fit
 from kvq_ref._cli._oracle import add_commands as add_oracle
 from kvq_ref._cli._predict import add_commands as add_predict
+from kvq_ref._cli._quantise import add_commands as add_quantise
 from kvq_ref._cli._terminal import tell
 from kvq_ref._version import __version__
 
@@ -48,6 +49,7 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     add_experiments(commands)
     add_fit(commands)
     add_predict(commands)
+    add_quantise(commands)
     add_oracle(commands)
     try:
         args = parser.parse_args(argv)

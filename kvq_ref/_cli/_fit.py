@@ -1,7 +1,6 @@
 """The command `fit`: from a matrix file to a model file, and an error that can be trusted."""
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from kvq_ref._cli._predict import exemplar_names
 from kvq_ref._cli._progress import showing_progress
 from kvq_ref._cli._reading import add_reading_options, read_dataset
 from kvq_ref._cli._terminal import print_table, tell
+from kvq_ref._util.files import check_writable
 from kvq_ref._util.splits import warn_of_duplicates
 from kvq_ref._util.types import Mask
 from kvq_ref._util.validation import check_count
@@ -96,12 +96,7 @@ def _check_destination(out: Path) -> None:
     """Refuse now what would fail after the training, or would destroy another kind of file."""
     if not out.parent.is_dir():
         raise ValueError(f"--out is in the folder {out.parent}, which does not exist. Make it.")
-    try:
-        tempfile.NamedTemporaryFile(
-            prefix=f".{out.name}.", suffix=".partial", dir=out.parent
-        ).close()
-    except OSError as error:
-        raise ValueError(f"{out} cannot be written ({error.strerror}). Change --out.") from None
+    check_writable(out)
     if out.is_dir() or (out.exists() and out.stat().st_size):
         try:
             ExemplarModel.load(out)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -23,6 +24,15 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def check_writable(out: Path) -> None:
+    """Refuse, before any long work, an ``--out`` at which `write_whole` would fail."""
+    try:
+        tempfile.TemporaryFile(dir=out.parent).close()
+        out.with_name(f".{out.name}.12345678.partial").exists()  # a name can be too long
+    except OSError as error:
+        raise ValueError(f"{out} cannot be written ({error.strerror}). Change --out.") from None
 
 
 def parse_json(content: bytes) -> Any:

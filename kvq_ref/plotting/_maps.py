@@ -18,9 +18,10 @@ from kvq_ref._util.validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._regions import label_features
-from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, literal
+from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, literal, shortened
 
-_MOST_NAMES = 4
+#: A cell lists at most so many names, in a font of so many points, each with so many letters.
+_MOST_NAMES, _NAME_FONT, _MOST_LETTERS = 4, 8, 14
 _PALE = LinearSegmentedColormap.from_list("pale", ["white", "#c4ccd6"])  # black text stays legible
 
 
@@ -76,7 +77,8 @@ def hit_map(
 
     `X` is as for ``model.predict``. By default a cell shows how many points it wins. With their
     labels `y` it shows a pie of the classes, whose area grows with that number. With their `names`
-    it lists the first few, in the colour of their class if `y` is given too.
+    it lists the first few, in the colour of their class if `y` is given too. The figure grows
+    until they fit. On an `ax` of yours, a cell shows as much of them as it has room for.
     """
     lattice, units = _lattice(model), model.predict(X)
     for title, values in ("y", y), ("names", names):
@@ -86,25 +88,38 @@ def hit_map(
     hits = np.zeros((len(lattice), len(classes)), int)
     np.add.at(hits, (units, targets), 1)
 
-    ax, colours = axes(ax), distinct_colours(len(classes))
+    ax = axes(ax, None if names is None else size_for_names(model, names))
+    colours = distinct_colours(len(classes))
     cells, centres = _draw_cells(ax, lattice, hits.sum(axis=1), _PALE)
     bar = ax.figure.colorbar(cells, ax=ax, label="points on the unit")
     bar.locator = MaxNLocator(integer=True)
-    font = min(10, 50 / (np.ptp(centres, axis=0).max() + 1))
-    for unit in np.unique(units):
-        if names is not None:
-            inks = ["black" if y is None else colours[i] for i in targets[units == unit]]
-            _list_names(ax, centres[unit], np.asarray(names)[units == unit], inks, font)
-        elif y is not None:
-            radius = 0.4 * np.sqrt(hits[unit].sum() / hits.sum(axis=1).max())
-            _pie(ax, centres[unit], radius, hits[unit], colours)
-        else:
-            _list_names(ax, centres[unit], [hits[unit].sum()], ["black"], 1.5 * font)
     if y is not None:
         keys = [Patch(color=colours[i], label=f" {literal(c)}") for i, c in enumerate(classes)]
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 5}
         ax.legend(handles=keys, title="class", fontsize="small", frameon=False, **place)
+    ax.figure.draw_without_rendering()  # type: ignore[union-attr]  # Now the cells have a size.
+    cell = np.ptp(ax.transData.transform([(0, 0), (1, 0)])[:, 0]) * 72 / ax.figure.dpi
+    for unit in np.unique(units):
+        if names is not None:
+            inks = ["black" if y is None else colours[i] for i in targets[units == unit]]
+            _list_names(ax, centres[unit], np.asarray(names)[units == unit], inks, cell)
+        elif y is not None:
+            radius = 0.4 * np.sqrt(hits[unit].sum() / hits.sum(axis=1).max())
+            _pie(ax, centres[unit], radius, hits[unit], colours)
+        else:
+            count, font = str(hits[unit].sum()), min(15, cell / 3)
+            ax.text(centres[unit, 0], centres[unit, 1], count, ha="center", va="center", size=font)
     return ax
+
+
+def size_for_names(model: Any, names: Any) -> tuple[float, float]:
+    """Return the inches of a figure in which each cell of this map has room for its names."""
+    lattice = _lattice(model)
+    centres = _layout(lattice) if lattice.positions is None else lattice.positions
+    letters = np.clip(max(len(str(name)) for name in names), 8, _MOST_LETTERS)
+    inches = (np.ptp(centres, axis=0) + 1) * 1.1 * letters * 0.75 * _NAME_FONT / 72 + [1.7, 1.2]
+    width, height = inches.clip([6.4, 4.8], 24)
+    return width, height
 
 
 def _pie(ax: Axes, centre: Vector, radius: float, counts: Indices, colours: list[Any]) -> None:
@@ -113,13 +128,20 @@ def _pie(ax: Axes, centre: Vector, radius: float, counts: Indices, colours: list
         ax.add_patch(Wedge(tuple(centre), radius, ends[i], ends[i + 1], color=colours[i], lw=0))
 
 
-def _list_names(ax: Axes, centre: Vector, names: Any, inks: list[Any], font: float) -> None:
-    lines = [(literal(name), ink) for name, ink in zip(names, inks, strict=True)]
-    if len(lines) > _MOST_NAMES:
-        lines[_MOST_NAMES - 1 :] = [(f"and {len(lines) - _MOST_NAMES + 1} more", "black")]
-    for row, (text, ink) in enumerate(lines):
-        down = 0.8 * (row - (len(lines) - 1) / 2) / _MOST_NAMES
-        ax.text(centre[0], centre[1] + down, text, color=ink, ha="center", va="center", size=font)
+def _list_names(ax: Axes, centre: Vector, names: Any, inks: list[Any], cell: float) -> None:
+    """Write as many names, and as much of each, as fit into a cell that is `cell` points wide."""
+    step = 1.2 * _NAME_FONT / cell
+    room = int(np.clip(0.85 / step, 1, _MOST_NAMES))
+    lines = list(zip(names, inks, strict=True))
+    if len(lines) > room > 1:
+        lines[room - 1 :] = [(f"+{len(lines) - room + 1}", "black")]
+    for row, (name, ink) in enumerate(lines[:room]):
+        down = step * (row - (len(lines[:room]) - 1) / 2)
+        text = ax.text(centre[0], centre[1] + down, "", ha="center", va="center", size=_NAME_FONT)
+        for letters in range(2 * _MOST_LETTERS, 0, -1):
+            text.set(text=literal(shortened(name, letters)), color=ink, in_layout=False)
+            if text.get_window_extent().width * 72 / ax.figure.dpi <= 0.92 * cell:
+                break
 
 
 def _draw_cells(ax: Axes, lattice: Lattice, values: Any, colours: Any) -> tuple[Any, Matrix]:

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import mode
 
@@ -24,23 +25,34 @@ from kvq_ref.experiments import (
 from kvq_ref.plotting import _results
 
 
-def save_figures(results: Results, folder: Path, images: Array | None = None) -> None:
-    """Write each figure in each format. No window opens, and no matplotlibrc plays a part."""
+@contextmanager
+def plain_style() -> Iterator[None]:
+    """Draw so that no matplotlibrc plays a part."""
     with style.context(["default", {"pdf.fonttype": 42}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a box shows that well enough
-        pages = (
-            _spectra(results),
-            _errors(results, _results.error_against_k),
-            _errors(results, _results.error_against_proximities),
-            _exemplars(results, images),
-        )
-        for name, figure in zip(FIGURES, pages, strict=True):
-            if figure is None:
-                continue
-            for suffix in FIGURE_FORMATS:
-                content = io.BytesIO()
-                figure.savefig(content, format=suffix, dpi=150)
-                write_whole(folder / f"{name}.{suffix}", content.getvalue())
+        yield
+
+
+def save(figure: Figure, stem: Path) -> None:
+    """Write a figure in each format."""
+    for suffix in FIGURE_FORMATS:
+        content = io.BytesIO()
+        figure.savefig(content, format=suffix, dpi=150)
+        write_whole(f"{stem}.{suffix}", content.getvalue())
+
+
+@plain_style()
+def save_figures(results: Results, folder: Path, images: Array | None = None) -> None:
+    """Write each figure in each format. No window opens."""
+    pages = (
+        _spectra(results),
+        _errors(results, _results.error_against_k),
+        _errors(results, _results.error_against_proximities),
+        _exemplars(results, images),
+    )
+    for name, figure in zip(FIGURES, pages, strict=True):
+        if figure is not None:
+            save(figure, folder / name)
 
 
 def _page(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Axes]]:

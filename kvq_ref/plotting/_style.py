@@ -38,11 +38,23 @@ def literal(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
+def shortened(text: Any, length: int) -> str:
+    """Return a text on one line of at most this length. Both ends stay, since names differ there.
+
+    >>> shortened("sample_0012", 7)
+    'sam…012'
+    """
+    line = " ".join(str(text).split())
+    if len(line) <= length:
+        return line
+    return f"{line[: length // 2]}…{line[len(line) - (length - 1) // 2 :]}"
+
+
 def dots(ax: Axes, points: Matrix, **style: Any) -> PathCollection:
     """Scatter the rows of a matrix with two columns."""
     return ax.scatter(points[:, 0], points[:, 1], **style)
 
 
-def axes(ax: Axes | None) -> Axes:
-    """Return `ax`, or the axes of a new figure."""
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
+def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    """Return `ax`, or the axes of a new figure, which may have a size in inches."""
+    return plt.subplots(layout="constrained", figsize=size)[1] if ax is None else ax

@@ -74,7 +74,23 @@ def test_a_hit_map_shows_counts_shares_and_names(lattice, ax):
 
     ax.clear()
     texts = plotting.hit_map(som, gram[[0] * 6], names=[BROKEN_TEX, *"bcdef"], ax=ax).texts
-    assert [text.get_text() for text in texts][1:] == ["b", "c", "and 3 more"]
+    assert [text.get_text() for text in texts][1:] == ["b", "c", "+3"]
+
+
+@pytest.mark.parametrize("is_ours", [True, False], ids=["a new figure", "the user's axes"])
+@pytest.mark.parametrize("stem", ["sample_", "a very long name of a protein, WWW "])
+def test_names_on_a_large_map_are_legible_and_stay_apart(is_ours, stem, ax):
+    points = np.random.default_rng(0).uniform(size=(200, 2))
+    names = [f"{stem}{i:03}" for i in range(200)]
+    som = kvq.SOM(shape=(8, 8), solver="batch", random_state=0).fit(points)
+    ax = plotting.hit_map(som, points, names=names, ax=None if is_ours else ax)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len(boxes) >= 60
+    assert min(text.get_size() for text in ax.texts) >= 8
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+    if is_ours and stem == "sample_":
+        assert {text.get_text() for text in ax.texts if "+" not in text.get_text()} <= set(names)
 
 
 def test_u_matrix_of_a_graph(ax):

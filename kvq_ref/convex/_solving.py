@@ -12,8 +12,8 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from kvq_ref._util.rescaling import Rescaled, is_integer
 from kvq_ref._util.types import Array
+from kvq_ref.convex._rescaling import Rescaled, is_integer
 
 #: Clarabel aims at the edge of float64, so that small weights stand clear of blurred zeros. If it
 #: breaks down on its way there, it gets the next tolerance. It must reach the last.

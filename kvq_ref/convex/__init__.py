@@ -32,7 +32,7 @@ from kvq_ref._util.validation import check_count, check_gram, check_positive, ch
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from kvq_ref._util.solving import Optimum
+    from kvq_ref.convex._solving import Optimum
 
 __all__ = [
     "Program",
@@ -212,7 +212,7 @@ class Program:
             If the result meets the constraints but may not be optimal. For example, only norms,
             powers and maxima can be rescaled, and ``cp.huber`` or ``cp.log`` cannot.
         """
-        from kvq_ref._util.solving import with_exact_zeros
+        from kvq_ref.convex._solving import with_exact_zeros
 
         optimum = self._optimise(constraints)
         if optimum.doubt:
@@ -228,7 +228,7 @@ class Program:
     def _optimise(self, constraints: tuple[cp.Constraint, ...]) -> Optimum:
         import cvxpy as cp
 
-        from kvq_ref._util.solving import optimise
+        from kvq_ref.convex._solving import optimise
 
         problem = cp.Problem(self.problem.objective, [*self.problem.constraints, *constraints])
         try:
