@@ -9,7 +9,7 @@ from kvq_ref._prototypes._access import (
     with_prototypes,
 )
 from kvq_ref._prototypes._expansion import Expansion, one_hot
-from kvq_ref._prototypes._units import by_unit, own_prototypes
+from kvq_ref._prototypes._owners import by_owner, own_prototypes
 from kvq_ref._prototypes._vectors import Vectors
 
 __all__ = [
@@ -17,7 +17,7 @@ __all__ = [
     "Prototypes",
     "Vectors",
     "attach",
-    "by_unit",
+    "by_owner",
     "expansion_of",
     "one_hot",
     "own_prototypes",

@@ -28,15 +28,15 @@ def prototypes_of(model: Any) -> Prototypes:
     match stored := getattr(model, "_prototypes", None):
         case Vectors():
             W = check_rows("prototypes_", model.prototypes_, model.n_features_in_)
-            units = _units(model, len(W)) if is_classifier(model) else np.arange(len(W))
-            return replace(stored, kernel=model.kernel_, W=W, units=units)
+            owners = _owners(model, len(W)) if is_classifier(model) else np.arange(len(W))
+            return replace(stored, kernel=model.kernel_, W=W, owners=owners)
         case Expansion():
             coef = check_rows("coef_", model.coef_, len(stored.gram))
-            units = _units(model, len(coef))
+            owners = _owners(model, len(coef))
             if stored.kernel is not None and stored.kernel != model.kernel_:
                 stored = replace(stored, kernel=model.kernel_, gram=model.kernel_(stored.points))
-            unchanged = np.array_equal(coef, stored.coef) and np.array_equal(units, stored.units)
-            return stored if unchanged else replace(stored, coef=coef, units=units)
+            unchanged = np.array_equal(coef, stored.coef) and np.array_equal(owners, stored.owners)
+            return stored if unchanged else replace(stored, coef=coef, owners=owners)
     raise ValueError(f"{type(model).__name__} has no prototypes: use one of kvq_ref's models.")
 
 
@@ -61,11 +61,11 @@ def attach(model: Any, prototypes: Prototypes) -> None:
     """Give an estimator these prototypes, and the public attributes that describe them."""
     model.kernel_ = "precomputed" if prototypes.kernel is None else clone(prototypes.kernel)
     if is_classifier(model):
-        model.prototype_labels_ = model.classes_[prototypes.units]
+        model.prototype_labels_ = model.classes_[prototypes.owners]
     if isinstance(prototypes, Expansion):
         model.coef_, model._prototypes = prototypes.coef.copy(), prototypes
         if not is_classifier(model):
-            model.prototype_units_ = prototypes.units.copy()
+            model.prototype_units_ = prototypes.owners.copy()
     else:
         points = None if is_classifier(model) else prototypes.points  # only labels_ needs them
         model.prototypes_ = prototypes.W.copy()
@@ -82,7 +82,7 @@ def with_prototypes(model: Any, prototypes: Prototypes) -> Any:
     return with_final_step(model, twin)
 
 
-def _units(model: Any, rows: int) -> Indices:
+def _owners(model: Any, rows: int) -> Indices:
     """Return the class or unit of each row, from the attribute that names them."""
     name = "prototype_labels_" if is_classifier(model) else "prototype_units_"
     labels = np.asarray(getattr(model, name))

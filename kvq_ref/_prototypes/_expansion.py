@@ -28,7 +28,7 @@ class Expansion:
     ----------
     gram, coef
         K, and a row γⱼ for each prototype.
-    units
+    owners
         The class or unit that each row stands for.
     kernel, points
         What gave `gram`. Both are None if it was precomputed; a new point is then its row of
@@ -44,7 +44,7 @@ class Expansion:
 
     gram: Matrix
     coef: Matrix
-    units: Indices
+    owners: Indices
     kernel: Any = None
     points: Any = None
     point_classes: Any = None
@@ -74,8 +74,8 @@ class Expansion:
 
     def with_coef(self, coef: Matrix, parents: Indices) -> Self:
         """Return a copy whose row i stands in for our row ``parents[i]``."""
-        units = self.units[parents]
-        return replace(self, coef=coef, units=units, parents=parents, parent_coef=self.coef)
+        owners = self.owners[parents]
+        return replace(self, coef=coef, owners=owners, parents=parents, parent_coef=self.coef)
 
     def distances(self, X: Matrix, diagonal: ArrayLike | None = None) -> Matrix:
         """Return the squared distance of each point to each row. `diagonal` is its k(x, x)."""
@@ -111,9 +111,9 @@ class Expansion:
         diagonal = self.gram.diagonal()
         return feature_distances(diagonal, self.gram[points].T, diagonal[points])
 
-    def between_units(self) -> Matrix:
-        """Return the squared distance of each pair of units. One of several rows is their mean."""
-        share = self.units == np.unique(self.units)[:, None]
+    def between_owners(self) -> Matrix:
+        """Return the squared distance of each pair of owners, each at the mean of its rows."""
+        share = self.owners == np.unique(self.owners)[:, None]
         coef = share @ self.coef / share.sum(axis=1, keepdims=True)
         products = coef @ self.gram @ coef.T
         return feature_distances(products.diagonal(), products, products.diagonal()).clip(min=0)

@@ -19,7 +19,7 @@ class Vectors:
     ----------
     kernel, W, omega
         A row of `W` is a prototype. A vector stands for a diagonal Ω, and None for the identity.
-    units
+    owners
         The class that each row stands for or, without classes, its own index.
     points
         The training points. A fitted classifier does not keep them.
@@ -28,7 +28,7 @@ class Vectors:
     kernel: Kernel
     W: Matrix
     omega: Array | None
-    units: Indices
+    owners: Indices
     points: Any
 
     @property
@@ -61,7 +61,7 @@ class Vectors:
         """Return the squared distance of each training point to each of these few."""
         return replace(self, W=self.points[points]).training_distances()
 
-    def between_units(self) -> Matrix:
+    def between_owners(self) -> Matrix:
         """Return the squared distance of each pair of prototypes."""
         return self.distances(self.W)
 

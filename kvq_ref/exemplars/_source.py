@@ -46,7 +46,7 @@ class Source:
 
     def __init__(self, model: Any, X: Any, names: Sequence[Any] | None = None) -> None:
         dense, prototypes = final_step(model), expansion_of(model)
-        self.kind, self.classes = kind_of(model), prototypes.units
+        self.kind, self.classes = kind_of(model), prototypes.owners
         self.names = _read_names(X, names, self.kind, len(prototypes.gram))
         self.labels = getattr(dense, "classes_", np.arange(self.classes.max() + 1))
         self.bandwidth = dense.bandwidth_ if hasattr(dense, "predict_proba") else None

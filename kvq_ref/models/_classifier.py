@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from kvq_ref._prototypes import by_unit, prototypes_of
+from kvq_ref._prototypes import by_owner, prototypes_of
 from kvq_ref._util.types import Array, Indices, Labels, Matrix
 from kvq_ref._util.validation import read_input
 from kvq_ref.models._base import Model
@@ -47,7 +47,7 @@ class Classifier(ClassifierMixin, Model):
         """Return the label of each point's nearest prototype."""
         prototypes = prototypes_of(self)
         nearest = prototypes.ranking(read_input(self, X)).argmin(axis=1)
-        return self.classes_[prototypes.units[nearest]]
+        return self.classes_[prototypes.owners[nearest]]
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Return by how much each class is nearer than all others, in squared distance.
@@ -56,7 +56,7 @@ class Classifier(ClassifierMixin, Model):
         a radial kernel counts the Euclidean distance, which does not saturate.
         """
         prototypes = prototypes_of(self)
-        nearness = -by_unit(prototypes.ranking(read_input(self, X)), prototypes.units)
+        nearness = -by_owner(prototypes.ranking(read_input(self, X)), prototypes.owners)
         return lead_over_the_rest(nearness, np.maximum)
 
     def _owners(self, data: Data) -> Indices:

@@ -102,7 +102,7 @@ class DataSpaceModel(Model):
             cast(Vectors, prototypes_of(self)),
             self._for_next_batch,
         )
-        W, unseen = self._start_classes(old.W, old.units, unseen, data, random)
+        W, unseen = self._start_classes(old.W, old.owners, unseen, data, random)
         prototypes, box = replace(old, W=W, points=data.X.copy()), _box(data.X, box)
         self._for_next_batch = scales, random, box, unseen
         return Start(data, prototypes, scales, random, box)

@@ -12,7 +12,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 
-from kvq_ref._prototypes import Expansion, by_unit, one_hot, prototypes_of
+from kvq_ref._prototypes import Expansion, by_owner, one_hot, prototypes_of
 from kvq_ref._util.scales import ROUNDING, distances_from, gram_spread
 from kvq_ref._util.types import Indices, Matrix
 from kvq_ref._util.validation import (
@@ -80,7 +80,7 @@ class FeatureSpaceModel(Model):
         """
         prototypes = prototypes_of(self)
         distances = prototypes.distances(read_input(self, X), read_diagonal(self, X, diagonal))
-        return distances if is_classifier(self) else by_unit(distances, prototypes.units)
+        return distances if is_classifier(self) else by_owner(distances, prototypes.owners)
 
     @property
     def approximations_(self) -> tuple[Any, ...]:

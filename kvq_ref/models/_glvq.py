@@ -30,7 +30,7 @@ class GLVQModel(Classifier):
     steepness: float = positive(10.0)
 
     def _schedule(self, start: Start) -> Schedule:
-        own, labels = own_prototypes(start.prototypes.units), start.data.targets
+        own, labels = own_prototypes(start.prototypes.owners), start.data.targets
         sigmoid = partial(rules.sigmoid, steepness=self.steepness)
         transfer = sigmoid if self.transfer == "sigmoid" else rules.identity
         noise = start.scales.noise

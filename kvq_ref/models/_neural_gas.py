@@ -40,7 +40,7 @@ class NeuralGasModel(ClusterMixin, Quantiser):
         return np.arange(self.n_prototypes)
 
     def _schedule(self, start: Start) -> Schedule:
-        m = len(start.prototypes.units)
+        m = len(start.prototypes.owners)
         self.reaches_ = reaches = self._anneal_reach(first=m / 4, last=0.01)
 
         def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
@@ -98,7 +98,7 @@ def _needlessly_idle(start: Start, prototypes: Any) -> Indices:
     """Return the prototypes that win no point although there are enough distinct points."""
     data = start.data
     winners = prototypes.training_ranking()[data.kept].argmin(axis=1)
-    idle = np.setdiff1d(prototypes.units, winners)
+    idle = np.setdiff1d(prototypes.owners, winners)
     if idle.size and prototypes.training_distances().min(axis=1).max() > start.scales.noise:
         return idle[: max(len(data.distinct(data.kept)) - len(set(winners)), 0)]
     return idle[:0]

@@ -44,12 +44,12 @@ class Quantiser(Model):
     def labels_(self) -> Indices:
         """Each training point's nearest prototype."""
         prototypes = prototypes_of(self)
-        return prototypes.units[prototypes.training_ranking().argmin(axis=1)]
+        return prototypes.owners[prototypes.training_ranking().argmin(axis=1)]
 
     def predict(self, X: ArrayLike) -> Indices:
         """Return the index of each point's nearest prototype."""
         prototypes = prototypes_of(self)
-        return prototypes.units[prototypes.ranking(read_input(self, X)).argmin(axis=1)]
+        return prototypes.owners[prototypes.ranking(read_input(self, X)).argmin(axis=1)]
 
     def quantisation_error(self, X: ArrayLike, diagonal: ArrayLike | None = None) -> float:
         """Return the mean squared distance of a point to its nearest prototype.
@@ -89,7 +89,7 @@ class Quantiser(Model):
 
     @property
     def _n_features_out(self) -> int:
-        return int(prototypes_of(self).units.max()) + 1
+        return int(prototypes_of(self).owners.max()) + 1
 
     def _anneal_reach(self, first: float, last: float) -> Vector:
         """Return each epoch's reach. The defaults `first` and `last` never make it grow."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref import rules
-from kvq_ref._prototypes import by_unit, own_prototypes, prototypes_of
+from kvq_ref._prototypes import by_owner, own_prototypes, prototypes_of
 from kvq_ref._util.types import Array, Labels, Matrix, Vector
 from kvq_ref._util.validation import check_choice, read_input, warn
 from kvq_ref.models._classifier import Classifier, lead_over_the_rest
@@ -48,7 +48,7 @@ class RSLVQModel(Classifier):
         prototypes = prototypes_of(self)
         distances = prototypes.relative_distances(read_input(self, X))
         assignment, _ = rules.soft_assignment(distances, self.bandwidth_)
-        return assignment @ own_prototypes(prototypes.units).T
+        return assignment @ own_prototypes(prototypes.owners).T
 
     def predict(self, X: ArrayLike) -> Labels:
         """Return the most probable class or, with ``decision="nearest"``, the nearest one's."""
@@ -59,8 +59,8 @@ class RSLVQModel(Classifier):
             # Far from all prototypes a bounded distance rounds to its limit: nearness breaks ties.
             posterior = self.predict_proba(X)
             best = posterior == posterior.max(axis=1, keepdims=True)
-            ranking = np.where(best[:, prototypes.units], ranking, np.inf)
-        return self.classes_[prototypes.units[ranking.argmin(axis=1)]]
+            ranking = np.where(best[:, prototypes.owners], ranking, np.inf)
+        return self.classes_[prototypes.owners[ranking.argmin(axis=1)]]
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Return the log odds of each class's posterior; of two classes, only the second's.
@@ -72,7 +72,7 @@ class RSLVQModel(Classifier):
             return margins
         prototypes = prototypes_of(self)
         d = prototypes.relative_distances(read_input(self, X))
-        own = own_prototypes(prototypes.units)
+        own = own_prototypes(prototypes.owners)
         logs = np.column_stack([rules.soft_assignment(d[:, j], self.bandwidth_)[1] for j in own])
         odds = lead_over_the_rest(logs, np.logaddexp)
         return np.nextafter(odds, odds + np.sign(margins))  # nearness breaks ties, as in predict
@@ -83,7 +83,7 @@ class RSLVQModel(Classifier):
         return start if self.start is None else _part_equal_prototypes(self, start)
 
     def _schedule(self, start: Start) -> Schedule:
-        own, labels = own_prototypes(start.prototypes.units), start.data.targets
+        own, labels = own_prototypes(start.prototypes.owners), start.data.targets
         sigma, trust = self.bandwidth_, _trust(start)
         far, departure = np.flatnonzero(trust < 1), "Points far from their class were weighed down"
 
@@ -136,7 +136,7 @@ def _trust(start: Start) -> Vector:
     This rule pulls in proportion to the distance, so one stray point could outweigh all others.
     """
     data = start.data
-    to_classes = by_unit(start.prototypes.training_distances(), start.prototypes.units)
+    to_classes = by_owner(start.prototypes.training_distances(), start.prototypes.owners)
     trust = np.ones(len(data.X))
     for label in np.unique(data.targets[data.kept]):
         members = data.members(label)
@@ -148,7 +148,7 @@ def _trust(start: Start) -> Vector:
 
 def _part_equal_prototypes(model: RSLVQModel, start: Start) -> Start:
     """Move apart those of one class that start together. This rule would move them as one."""
-    labelled = np.column_stack([start.prototypes.units, start.prototypes.rows])
+    labelled = np.column_stack([start.prototypes.owners, start.prototypes.rows])
     firsts = np.unique(labelled, axis=0, return_index=True)[1]
     copies = np.setdiff1d(np.arange(len(labelled)), firsts)
     if not (copies.size and applies(model, "Prototypes that started together were moved apart")):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kvq_ref import lattices, rules
-from kvq_ref._prototypes import by_unit, prototypes_of
+from kvq_ref._prototypes import by_owner, prototypes_of
 from kvq_ref._util.types import Array, Indices, Matrix
 from kvq_ref._util.validation import read_input, warn
 from kvq_ref.lattices import read_lattice
@@ -67,7 +67,7 @@ class SOMModel(Quantiser):
         So the way in which the units are numbered plays no part.
         """
         prototypes = prototypes_of(self)
-        d = by_unit(prototypes.ranking(read_input(self, X)), prototypes.units)
+        d = by_owner(prototypes.ranking(read_input(self, X)), prototypes.owners)
         if len(self.lattice_) == 1:
             return 0.0
         least = np.partition(d, 1, axis=1)[:, :2]
@@ -80,7 +80,10 @@ class SOMModel(Quantiser):
 
         High values mark the borders of clusters. A unit without neighbours has 0.
         """
-        lengths, neighbours = np.sqrt(prototypes_of(self).between_units()), self.lattice_.neighbours
+        lengths, neighbours = (
+            np.sqrt(prototypes_of(self).between_owners()),
+            self.lattice_.neighbours,
+        )
         total = (lengths * neighbours).sum(axis=1)
         return (total / neighbours.sum(axis=1).clip(min=1)).reshape(self.lattice_.shape)
 

@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from kvq_ref._util.pipelines import final_step
 from kvq_ref._util.validation import check_count
 from kvq_ref.exemplars import TOLERANCE, Explanation
-from kvq_ref.plotting._results import label_of
-from kvq_ref.plotting._style import PALETTE, axes
+from kvq_ref.plotting._style import PALETTE, axes, label_of
 
 
 def explanation(explained: Explanation, *, most: int = 12, ax: Axes | None = None) -> Axes:

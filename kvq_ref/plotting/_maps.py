@@ -18,7 +18,7 @@ from kvq_ref._util.validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._regions import label_features
-from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, literal, shortened
+from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, label_of, literal
 
 #: A cell lists at most so many names, in a font of so many points, each with so many letters.
 _MOST_NAMES, _NAME_FONT, _MOST_LETTERS = 4, 8, 14
@@ -139,7 +139,7 @@ def _list_names(ax: Axes, centre: Vector, names: Any, inks: list[Any], cell: flo
         down = step * (row - (len(lines[:room]) - 1) / 2)
         text = ax.text(centre[0], centre[1] + down, "", ha="center", va="center", size=_NAME_FONT)
         for letters in range(2 * _MOST_LETTERS, 0, -1):
-            text.set(text=literal(shortened(name, letters)), color=ink, in_layout=False)
+            text.set(text=label_of(name, letters), color=ink, in_layout=False)
             if text.get_window_extent().width * 72 / ax.figure.dpi <= 0.92 * cell:
                 break
 

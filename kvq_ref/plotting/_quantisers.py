@@ -11,7 +11,7 @@ from sklearn.decomposition import KernelPCA
 from kvq_ref._util.types import Indices, Labels, Matrix
 from kvq_ref.plotting._maps import hit_map, size_for_names, u_matrix
 from kvq_ref.plotting._pages import plain_style, save
-from kvq_ref.plotting._style import distinct_colours, dots, literal, marker, shortened
+from kvq_ref.plotting._style import distinct_colours, dots, label_of, marker
 
 _MOST_IN_LEGEND = 20
 
@@ -30,7 +30,7 @@ def save_clusters(
     for j, point in enumerate(representatives):
         look = {"color": colours[j], "marker": marker(j)}
         dots(ax, points[clusters == j], s=16, linewidths=0, **look)
-        label = f"{j}: {literal(shortened(names[point], 24))}"
+        label = f"{j}: {label_of(names[point], 24)}"
         dots(ax, points[[point]], s=110, edgecolors="black", zorder=3, label=label, **look)
     if len(representatives) <= _MOST_IN_LEGEND:
         title = "cluster: representative"

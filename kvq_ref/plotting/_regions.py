@@ -55,7 +55,7 @@ def decision_regions(
     prototypes, owners, negative = _visible_prototypes(model)
     # Without classes, regions and labels have nothing to do with each other.
     shared = y is None or is_classifier(model)
-    regions = model.classes_ if is_classifier(model) else np.unique(prototypes_of(model).units)
+    regions = model.classes_ if is_classifier(model) else np.unique(prototypes_of(model).owners)
     names = np.union1d(regions, labels) if shared else np.unique(labels)
 
     ax = axes(ax)
@@ -118,5 +118,5 @@ def _visible_prototypes(model: Any) -> tuple[Matrix, Indices, Mask]:
         return np.empty((0, 2)), np.empty(0, int), np.empty(0, bool)
     for step in reversed(front):
         points = np.asarray(step.inverse_transform(points))
-    units = prototypes_of(last).units[rows]
-    return points, last.classes_[units] if is_classifier(last) else units, negative
+    owners = prototypes_of(last).owners[rows]
+    return points, last.classes_[owners] if is_classifier(last) else owners, negative

@@ -1,7 +1,6 @@
 """Figures of an experiment's results."""
 
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +20,7 @@ from kvq_ref.experiments import (
     shown_exemplars,
     weight,
 )
-from kvq_ref.plotting._style import PALETTE, axes, colour, literal, marker
+from kvq_ref.plotting._style import PALETTE, axes, colour, label_of, marker
 from kvq_ref.sparse import METHODS as SPARSIFIERS
 
 #: A figure shows at most this many prototypes, and this many exemplars of each.
@@ -138,12 +137,6 @@ def exemplars(
     cut = f"\n{count} of {len(shown)} exemplars" if count < len(shown) else ""
     ax.set_title("{method}, k = {k}, {correction}".format(**shown[0]) + cut)
     return ax
-
-
-def label_of(text: Any) -> str:
-    """Return a user's text as a short label on one line."""
-    line = "".join(each if each.isprintable() else " " for each in str(text))
-    return literal(line if len(line) <= 40 else f"{line[:20]}…{line[-19:]}")
 
 
 def _chosen(rows: list[Row], name: str, value: str | None) -> str:

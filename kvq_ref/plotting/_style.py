@@ -38,16 +38,16 @@ def literal(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
-def shortened(text: Any, length: int) -> str:
-    """Return a text on one line of at most this length. Both ends stay, since names differ there.
+def label_of(text: Any, length: int = 40) -> str:
+    """Return a user's text as a label on one line. Both ends stay, since names differ there.
 
-    >>> shortened("sample_0012", 7)
+    >>> label_of("sample_0012", 7)
     'sam…012'
     """
-    line = " ".join(str(text).split())
-    if len(line) <= length:
-        return line
-    return f"{line[: length // 2]}…{line[len(line) - (length - 1) // 2 :]}"
+    line = "".join(each if each.isprintable() else " " for each in str(text))
+    if len(line) > length:
+        line = f"{line[: length // 2]}…{line[len(line) - (length - 1) // 2 :]}"
+    return literal(line)
 
 
 def dots(ax: Axes, points: Matrix, **style: Any) -> PathCollection:

@@ -66,16 +66,10 @@ def test_our_own_fast_paths_pass(name, dtype):
     check(dtype=dtype, cases=30, **{name: OURS[name]}).raise_for_failures()
 
 
-def test_the_sweep_fills_in_a_page(tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text(
-        "A\n<!-- bugs -->\nold\n<!-- end of bugs -->\n<!-- alarms -->\n<!-- end of alarms -->"
-        "<!-- unseen -->\n<!-- end of unseen -->"
-    )
-    options = ["--adapters", "truncated_hull", "--seeds", "2", "--cases", "20", "--into", page]
+def test_the_sweep_writes_its_tables(tmp_path):
+    options = [tmp_path, "--adapters", "truncated_hull", "--seeds", "2", "--cases", "20"]
     subprocess.run([sys.executable, Path(__file__).with_name("sweep.py"), *options], check=True)
-    text = page.read_text()
-    assert text.startswith("A\n")
-    assert "old" not in text
-    assert "| `truncated_hull` | no rescaling | 2/2" in text
-    assert "| `truncated_hull` | 0 of 70 |" in text
+    assert (
+        b"truncated_hull,no rescaling,float32,2,2," in (tmp_path / "oracle-bugs.csv").read_bytes()
+    )
+    assert b"truncated_hull,float64,20,0," in (tmp_path / "oracle-alarms.csv").read_bytes()

@@ -47,7 +47,7 @@ def verify(path: str | os.PathLike[str]) -> Report:
 
     Notes
     -----
-    The file is in UTF-8 or UTF-16. Start the name of a field of your own with ``_``. The others are:
+    The file is in UTF-8 or UTF-16. Start the name of your own fields with ``_``. The others are:
 
     - ``format`` and ``version``, which are ``"kvq-ref answers"`` and 1, and the vectors' ``key``.
     - ``conventions``, which is optional and has the fields of :class:`Conventions`.

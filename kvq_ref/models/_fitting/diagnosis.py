@@ -27,7 +27,7 @@ def warn_if_poor(model: Any, start: Start, schedule: Schedule, trained: Any) -> 
         last = model.epochs - 1
         losses = [schedule.rule(p.training_distances(), slice(None), last).cost for p in both]
     else:
-        losses = [p.units[p.training_ranking().argmin(axis=1)] != data.targets for p in both]
+        losses = [p.owners[p.training_ranking().argmin(axis=1)] != data.targets for p in both]
     before, after = np.average(losses, axis=1, weights=data.weights)
     if data.classes is None:
         what, margin = "mean cost", 0.5 * (before + start.scales.spread)

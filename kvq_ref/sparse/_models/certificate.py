@@ -62,12 +62,12 @@ def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | N
         rounding = max(rounding, *map(rounding_of, given))
 
     at_least, at_most = _bounds(dense, sparse, before, rounding)
-    label = sparse.units[before.argmin(axis=1)]
-    own = sparse.units == label[:, None]
+    label = sparse.owners[before.argmin(axis=1)]
+    own = sparse.owners == label[:, None]
     safe = np.where(own, at_most, np.inf).min(axis=1) < np.where(own, np.inf, at_least).min(axis=1)
     if getattr(last, "decision", None) == "posterior":
         worst = np.where(own, at_most, at_least) / last.bandwidth_**2
-        safe &= _most_probable(worst, sparse.units) == label
+        safe &= _most_probable(worst, sparse.owners) == label
     return safe & ((at_least <= after) & (after <= at_most)).all(axis=1)
 
 
@@ -91,9 +91,9 @@ def _bounds(
     return nearest.clip(min=0) ** 2 - after, farthest**2 + after
 
 
-def _most_probable(exponents: Matrix, units: Indices) -> Indices:
+def _most_probable(exponents: Matrix, owners: Indices) -> Indices:
     """Return the class with the largest Σ exp(−d/σ²) over its prototypes."""
-    totals = [logsumexp(-exponents[:, units == label], axis=1) for label in np.unique(units)]
+    totals = [logsumexp(-exponents[:, owners == label], axis=1) for label in np.unique(owners)]
     return np.argmax(totals, axis=0)
 
 
@@ -101,7 +101,7 @@ def _check_pair(dense: Expansion, sparse: Expansion) -> None:
     if not (
         sparse.parent_coef is not None
         and np.array_equal(sparse.parent_coef, dense.coef)
-        and np.array_equal(sparse.units, dense.units[sparse.parents])
+        and np.array_equal(sparse.owners, dense.owners[sparse.parents])
         and np.array_equal(sparse.gram, dense.gram)
     ):
         raise ValueError("sparse_model must be what sparsify made of model, in that order.")

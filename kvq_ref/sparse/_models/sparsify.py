@@ -64,7 +64,7 @@ def sparsify(model: Any, method: str | Function, k: int | None = None, **options
     dense = expansion_of(model)
     given = options if k is None else {"k": k, **options}
     function = _function(method, given)
-    labels = getattr(final_step(model), "prototype_labels_", dense.units)
+    labels = getattr(final_step(model), "prototype_labels_", dense.owners)
 
     approximations, parents = [], []
     with shared(dense.gram) as gram:
