@@ -95,8 +95,8 @@ def _map(arguments: argparse.Namespace) -> int:
     ]
     verdict = (
         f"The quantisation error is {found['quantisation_error']:.4g}, {space}. The topographic "
-        f"error is {found['topographic_error']:.1%}: for so many points, the two nearest units do "
-        "not lie side by side."
+        f"error is {found['topographic_error']:.1%}: for that share of the points, the two "
+        "nearest units do not lie side by side."
     )
     if arguments.out is not None:
         from kvq_ref.plotting import save_map

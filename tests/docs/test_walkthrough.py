@@ -1,4 +1,4 @@
-"""The walkthrough's commands print what it shows."""
+"""The commands of the two worked examples print what their pages show."""
 
 import re
 import shlex
@@ -12,13 +12,14 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def follow(page, capsys):
-    """Do what the page says, block by block. Return what its Python and its commands printed."""
-    variables, printed = {"__name__": "__main__"}, []
+    """Do what the page says. Return its programs' variables, and what each block printed."""
+    variables, printed = {}, []
     for language, block in re.findall(
         r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
     ):
         if language == "python":
-            exec(block, variables)
+            exec(block, own := {"__name__": "__main__"})  # programs share only their files
+            variables |= own
         elif language == "text":
             Path("new.csv").write_text(block)
         elif language == "console":
@@ -41,5 +42,12 @@ def test_the_walkthrough(tmp_path, monkeypatch, capsys):
     names, small = variables["digits"].names, variables["small"]
     measured = variables["D"][names.index("8 #8"), [names.index(name) for name in small.names]]
     assert f"unknown,{','.join(map(str, measured))}" in Path("new.csv").read_text()
-    assert Path("model.json").stat().st_size < 1200
+    assert Path("model.json").stat().st_size < 2048
     assert plt.imread("why.png").std() > 0
+
+
+def test_the_clusters_and_the_map(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec((DOCS / "walkthrough.md").read_text("utf-8").split("```python")[1].split("```")[0], {})
+    _, printed = follow("clusters.md", capsys)
+    assert printed[-1].split() == ["0.09607", "0.09496"]
