@@ -72,6 +72,13 @@ def test_a_map_is_stored_with_each_points_unit(run, labels):
     assert Path("a/b/map.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_a_file_of_version_1_keeps_its_keys_and_is_known_as_ours(run):
+    old = (Path(__file__).parent / "samples" / "cluster-1.json").read_text()
+    Path("cluster.json").write_text(old)
+    run(f"cluster {named_distances()} --clusters 2 --out .")
+    assert json.loads(Path("cluster.json").read_text()).keys() >= json.loads(old).keys()
+
+
 def test_only_its_own_files_are_replaced(run):
     for count in 2, 3:
         run(f"cluster {named_distances()} --clusters {count} --out ours")
