@@ -30,7 +30,7 @@ def check_writable(out: Path) -> None:
     """Refuse, before any long work, an ``--out`` at which `write_whole` would fail."""
     try:
         tempfile.TemporaryFile(dir=out.parent).close()
-        out.with_name(f".{out.name}.12345678.partial").exists()  # a name can be too long
+        (out.parent / f".{out.name}.12345678.partial").exists()  # a name can be too long
     except OSError as error:
         raise ValueError(f"{out} cannot be written ({error.strerror}). Change --out.") from None
 

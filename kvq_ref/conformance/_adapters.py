@@ -13,18 +13,11 @@ from kvq_ref.conformance._cases import builders, themes
 from kvq_ref.conformance._cases.choices import Choices
 from kvq_ref.conformance._cases.inputs import is_own, kind_of
 from kvq_ref.conformance._cases.request import Request
-from kvq_ref.conformance._judges import (
-    exact,
-    factors,
-    greedy,
-    measures,
-    predictions,
-    spectra,
-    steps,
-)
+from kvq_ref.conformance._judges import factors, measures, predictions, spectra, steps
 from kvq_ref.conformance._judges.judgement import Answer, Arguments, Case, Judgement
 from kvq_ref.conformance._judges.metrics import METRICS
 from kvq_ref.conformance._judges.own_rule import own_rule
+from kvq_ref.conformance._judges.sparse import exact, greedy
 
 #: The axes of every argument. Those that are not listed are single numbers.
 AXES = {

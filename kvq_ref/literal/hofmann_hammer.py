@@ -221,10 +221,10 @@ def omp(K: Array, gamma_j: Array, k: int, max_error: float = 0.0) -> Array:
     S: list[int] = []
     alpha = np.zeros(len(K))
     for _ in range(k):
-        if error(K, gamma_j, alpha) <= max_error:
+        m = int(np.argmax(np.abs(K @ (gamma_j - alpha)) / np.sqrt(np.diag(K))))
+        if error(K, gamma_j, alpha) <= max_error or m in S:  # m in S: only rounding is left
             break
-        alignment = np.abs(K @ (gamma_j - alpha)) / np.sqrt(np.diag(K))
-        S.append(int(np.argmax(alignment)))
+        S.append(m)
         alpha = least_squares(K, gamma_j, S)
     return alpha
 
@@ -250,7 +250,7 @@ def coordinates(K: Array) -> Array:
 def least_error(K: Array, gamma_j: Array, budget: float) -> Array:
     r"""Minimise :math:`e(\alpha)` subject to :math:`\|\alpha\|_1 \le` `budget`."""
     alpha = cp.Variable(len(K))
-    e = cp.sum_squares(coordinates(K) @ (alpha - gamma_j))
+    e = cp.sum_squares(coordinates(K / K.max()) @ (alpha - gamma_j))  # solvers need sizes near 1
     cp.Problem(cp.Minimize(e), [cp.norm1(alpha) <= budget]).solve(cp.CLARABEL)
     return alpha.value
 
@@ -258,8 +258,8 @@ def least_error(K: Array, gamma_j: Array, budget: float) -> Array:
 def least_norm(K: Array, gamma_j: Array, max_error: float) -> Array:
     r"""Minimise :math:`\|\alpha\|_1` subject to :math:`e(\alpha) \le` `max_error`."""
     alpha = cp.Variable(len(K))
-    e = cp.sum_squares(coordinates(K) @ (alpha - gamma_j))
-    cp.Problem(cp.Minimize(cp.norm1(alpha)), [e <= max_error]).solve(cp.CLARABEL)
+    e = cp.sum_squares(coordinates(K / K.max()) @ (alpha - gamma_j))
+    cp.Problem(cp.Minimize(cp.norm1(alpha)), [e <= max_error / K.max()]).solve(cp.CLARABEL)
     return alpha.value
 
 
@@ -267,7 +267,7 @@ def nearest_in_hull(K: Array, gamma_j: Array, S: list[int]) -> Array:
     r"""Minimise :math:`e(\alpha)` over the convex hull of the points S."""
     weights = cp.Variable(len(S))
     alpha = np.eye(len(K))[:, S] @ weights
-    e = cp.sum_squares(coordinates(K) @ (alpha - gamma_j))
+    e = cp.sum_squares(coordinates(K / K.max()) @ (alpha - gamma_j))
     cp.Problem(cp.Minimize(e), [weights >= 0, cp.sum(weights) == 1]).solve(cp.CLARABEL)
     return alpha.value
 

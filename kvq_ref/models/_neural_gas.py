@@ -50,10 +50,11 @@ class NeuralGasModel(ClusterMixin, Quantiser):
         return Schedule(rule, full_step=1 / (2 * start.scales.stiffness))
 
     def _finish(self, space: Any, start: Start, prototypes: Any) -> Any:
-        """Search for a lower quantisation error, unless the user gave the start."""
+        """Search for a lower quantisation error, unless a start or sparsity was asked for."""
         if self.reaches_[-1] > _NARROW:
             return prototypes
-        if self.safeguards and self.start is None:
+        is_sparse = getattr(self, "l1", 0) or getattr(self, "min_weight", 0)
+        if self.safeguards and self.start is None and not is_sparse:
             better = improved_by_swaps(self, space, start, prototypes)
             if better and applies(self, "A search after training lowered the quantisation error"):
                 prototypes = better

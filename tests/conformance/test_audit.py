@@ -55,7 +55,8 @@ def test_correct_implementations_raise_no_alarm(name, dtype):
 @pytest.mark.parametrize("dtype", BITS)
 @pytest.mark.parametrize("name", ADAPTERS)
 def test_nor_do_they_in_a_narrow_format(name, dtype):
-    counts, _, failures = false_alarms(name, dtype, seed=1, cases=25)
+    cases = 200 if name == "matrix_glvq_step" else 25  # of which it decides one in fifteen
+    counts, _, failures = false_alarms(name, dtype, seed=1, cases=cases)
     assert failures == []
     assert counts["passed"] or dtype == "bfloat16"  # in which some adapters decide little
 

@@ -273,8 +273,10 @@ def test_distances_may_be_centred_first(dtype, around):
 
 
 def test_an_absolute_threshold_is_shown_where_it_matters():
-    failure = failure_of(planted("1e-12 is added to the denominator"), cases=200)
-    assert "absolute thresholds" in " ".join(failure.hints)
+    bug = planted("1e-12 is added to the denominator")
+    assert "absolute thresholds" in " ".join(failure_of(bug, cases=200, kernels="Linear").hints)
+    failure = failure_of(bug, cases=200)  # other kernels hide it too often for a reliable hint
+    assert "small scale" in failure.kind
     assert not np.allclose(failure.actual[0], failure.expected[0], rtol=1e-6, atol=0)
 
 

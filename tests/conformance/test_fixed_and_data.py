@@ -42,7 +42,8 @@ SOME = (
 def test_any_argument_can_be_fixed(name, key):
     value, seen = real_case(name, points=24, prototypes=8, features=33)[key], []
     check(**spied(name, seen), fixed={key: value}, cases=5).raise_for_failures()
-    assert all(np.array_equal(case[key], value) for case in seen)
+    probes = key == "distances"  # finite differences move one entry at a time
+    assert all(np.sum(case[key] != value) <= probes for case in seen)
     assert len({repr(case) for case in seen}) >= 5
 
 

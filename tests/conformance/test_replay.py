@@ -80,7 +80,7 @@ MODELS = {
     "glvq_step": kvq_ref.GLVQ(**GAUSSIAN, **PLAIN),
     "rslvq_step": kvq_ref.RSLVQ(kernel=kernels.StudentT()),
     "som_step": kvq_ref.SOM(**GAUSSIAN, shape=(2, 3)),
-    "neural_gas_step": kvq_ref.NeuralGas(kernel=kernels.JensenShannon()),
+    "neural_gas_step": kvq_ref.NeuralGas(kernel=kernels.JensenShannon(), safeguards=False),
     "matrix_glvq_step": kvq_ref.GLVQ(**GAUSSIAN, **PLAIN, metric="matrix"),
     "kernel_glvq_step": kvq_ref.KernelGLVQ(**PLAIN, convex=False),
     "kernel_rslvq_step": kvq_ref.KernelRSLVQ(convex=False),

@@ -49,8 +49,11 @@ def hints(trials: Sequence[Trial], example: Trial) -> tuple[list[str], bool]:
         return found, False
     found, explained = _convention(failures, others) if answered else ([], False)
     if answered and not found:
-        found = _factor(answered, others) or _lower_precision(failures, others)
+        found = _factor(answered, others)
         explained = bool(found) and len(answered) == len(failures)
+    if answered and not found:
+        found = _lower_precision(failures, others)
+        explained = bool(found)
     found = found or _this_case(example)
     if len(answered) > 2 and all(map(_few_digits, answered)):
         found.append(

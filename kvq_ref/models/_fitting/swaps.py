@@ -74,7 +74,7 @@ class _Search:
         """Take a batch step or, if the model has none, an online epoch at its last rate."""
         model, weights = self.model, self.start.data.weights
         kernel = getattr(self.space, "kernel", None)
-        if getattr(model, "l1", 0) or (kernel and type(kernel).slope_table is Kernel.slope_table):
+        if kernel and type(kernel).slope_table is Kernel.slope_table:
             train(self.space, _k_means, model.rates_[-1:], self.start.random, weights=weights)
             self.steps_left -= _STEPS_PER_EPOCH
         else:

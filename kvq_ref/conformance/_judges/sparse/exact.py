@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 
 from kvq_ref._util.types import Indices, Vector
 from kvq_ref.conformance._judges.judgement import PASSED, TOO_WIDE, Answer, Case, Judgement
-from kvq_ref.conformance._judges.sparse_problem import SparseProblem, failed, too_many
+from kvq_ref.conformance._judges.sparse.problem import SparseProblem, failed, too_many
 
 #: The most entries in the systems of all the supports that are tried.
 MOST_ENTRIES = 3_000_000

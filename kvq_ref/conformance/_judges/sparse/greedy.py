@@ -26,7 +26,7 @@ from kvq_ref.conformance._judges.judgement import (
     compare,
 )
 from kvq_ref.conformance._judges.metrics import feature_distances
-from kvq_ref.conformance._judges.sparse_problem import SparseProblem, failed, too_many
+from kvq_ref.conformance._judges.sparse.problem import SparseProblem, failed, too_many
 
 #: An answer that matches none of this many states, besides one for each atom, is undecidable.
 MOST_STATES = 300
