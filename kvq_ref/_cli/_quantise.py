@@ -207,7 +207,7 @@ def _report(
     if arguments.json:
         print(_document(found), end="")
     else:
-        header = list(max(rows, key=len))
+        header = list(dict.fromkeys(name for row in rows for name in row))
         cells = [[str(row.get(name, "")) for name in header] for row in rows]
         left = header.index("representative") + 1
         print_table(Table(title, header, [cells], [verdict], labels=left))

@@ -110,7 +110,8 @@ def warn_of_duplicates(
     matrix: Matrix, pairwise: bool, splits: Iterable[Split], names: Sequence[str] | None = None
 ) -> None:
     """Warn if a tested object has a copy in the training part of the same split."""
-    original, pairs = _originals(matrix, pairwise), {}
+    original = _originals(matrix, pairwise)
+    pairs: dict[int, int] = {}
     for train, test, _ in splits:
         trained = dict(zip(original[train], train, strict=True))
         pairs |= {point: trained[original[point]] for point in test if original[point] in trained}

@@ -80,7 +80,7 @@ MODELS = {
     "glvq_step": kvq_ref.GLVQ(**GAUSSIAN, **PLAIN),
     "rslvq_step": kvq_ref.RSLVQ(kernel=kernels.StudentT()),
     "som_step": kvq_ref.SOM(**GAUSSIAN, shape=(2, 3)),
-    "neural_gas_step": kvq_ref.NeuralGas(kernel=kernels.JensenShannon(), safeguards=False),
+    "neural_gas_step": kvq_ref.NeuralGas(kernel=kernels.JensenShannon()),
     "matrix_glvq_step": kvq_ref.GLVQ(**GAUSSIAN, **PLAIN, metric="matrix"),
     "kernel_glvq_step": kvq_ref.KernelGLVQ(**PLAIN, convex=False),
     "kernel_rslvq_step": kvq_ref.KernelRSLVQ(convex=False),
@@ -110,6 +110,8 @@ def test_every_step_of_our_estimators_passes(name, monkeypatch):
             moves.append((space, point, rate))
 
         monkeypatch.setattr(kind, "move", move)
+    # The search that ends the fit of a gas takes steps of k-means, not of the gas.
+    monkeypatch.setattr("kvq_ref.models._neural_gas.improved_by_swaps", lambda *_: None)
     model = MODELS[name].set_params(epochs=3, random_state=0).fit(X, Y)
 
     def arguments(count, space, point, rate):

@@ -70,7 +70,7 @@ def test_a_known_epsilon_does_not_hide_another_fault():
     result = report["glvq_step"]
     assert {"small scale", "many prototypes"} <= {f.kind for f in (result.failure, *result.others)}
     assert "also failed (many prototypes)" in str(report)
-    assert result.kinds["small scale"] == (4, 6)  # the other two have a rate of 0
+    assert result.kinds["small scale"] == (4, 6)  # in the other two, nothing moves
     assert json.loads(report.to_json())["results"]["glvq_step"]["others"]
 
 

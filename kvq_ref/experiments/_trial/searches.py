@@ -90,7 +90,7 @@ class Tuning:
         """Return the best factor on RSLVQ's default σ², and its σ."""
         default = clone(model).set_params(epochs=1).fit(gram, self.classes).bandwidth_
         models = [clone(model).set_params(bandwidth=default * factor**0.5) for factor in factors]
-        best = np.argmin(self._losses(models, gram, self._random_splits(BANDWIDTH_SPLITS)))
+        best = int(np.argmin(self._losses(models, gram, self._random_splits(BANDWIDTH_SPLITS))))
         return factors[best], models[best].bandwidth
 
     def _svm(self, cost: float) -> SVC:
@@ -127,7 +127,7 @@ class Tuning:
         """Count mistakes, given their true classes. If balanced, each is a share of its class."""
         sizes = np.bincount(self.classes)
         counts = np.bincount(np.asarray(missed, int), minlength=len(sizes))
-        return round(np.sum(counts / sizes.clip(min=1) if self.class_weight else counts), 12)
+        return round(float(np.sum(counts / sizes.clip(min=1) if self.class_weight else counts)), 12)
 
 
 def _has_hard_margin(model: Any) -> bool:
