@@ -1,6 +1,6 @@
 """Measure the oracle at full length, and write the tables that docs/oracle-evidence.md sums up.
 
-    python tests/conformance/sweep.py FOLDER [--only bugs|unseen|alarms]
+    python tests/conformance/sweep.py FOLDER [--only bugs|unseen|new|alarms]
 
 The exit status is 1 if an alarm is false, or a bug is missed that the manual says is caught.
 """
@@ -10,7 +10,14 @@ import sys
 from pathlib import Path
 
 from audit.planted import BUGS
-from audit.sweeps import UNSEEN_BUGS, UNSEEN_CORRECT, false_alarms, first_catch
+from audit.sweeps import (
+    NEW_BUGS,
+    NEW_CORRECT,
+    UNSEEN_BUGS,
+    UNSEEN_CORRECT,
+    false_alarms,
+    first_catch,
+)
 from threadpoolctl import threadpool_limits
 
 from kvq_ref.conformance._adapters import ADAPTERS
@@ -48,6 +55,20 @@ def unseen(args, complain):
             complain(f"False alarm: {right.adapter}, {right.description}")
 
 
+def new(args, complain):
+    """Run each check once, with the default seed, and again without its author's data."""
+    for code in (code for code in NEW_BUGS + NEW_CORRECT if code.adapter in args.adapters):
+        made_up = {name: value for name, value in code.settings.items() if name != "data"}
+        failed = blind = bool(first_catch(code, code.dtype, 0))
+        if "data" in code.settings:
+            blind = bool(first_catch(code._replace(settings=made_up), code.dtype, 0))
+        is_bug = any(code is bug for bug in NEW_BUGS)
+        if (failed or blind) and not is_bug:
+            complain(f"False alarm: {code.adapter}, {code.description}")
+        row = {"adapter": code.adapter, "code": code.description, "is_bug": is_bug}
+        yield row | {"failed": failed, "failed_without_data": blind}
+
+
 def alarms(args, complain):
     for name in args.adapters:
         for dtype in FULL + NARROW:
@@ -61,7 +82,7 @@ def alarms(args, complain):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=("bugs", "unseen", "alarms"), help="run one sweep")
+    parser.add_argument("--only", choices=("bugs", "unseen", "new", "alarms"), help="run one sweep")
     parser.add_argument("folder", type=Path, help="gets a CSV file for each sweep")
     parser.add_argument("--adapters", nargs="+", choices=ADAPTERS, default=ADAPTERS, metavar="NAME")
     parser.add_argument("--seed", type=int, default=4000, help="the first seed")
@@ -73,9 +94,11 @@ def main():
         faults.append(fault)
         print(fault, file=sys.stderr)
 
-    for sweep in (sweep for sweep in (bugs, unseen, alarms) if args.only in (None, sweep.__name__)):
-        rows = list(sweep(args, complain))
-        (args.folder / f"oracle-{sweep.__name__}.csv").write_bytes(to_csv(rows))
+    for sweep in (
+        sweep for sweep in (bugs, unseen, new, alarms) if args.only in (None, sweep.__name__)
+    ):
+        if rows := list(sweep(args, complain)):
+            (args.folder / f"oracle-{sweep.__name__}.csv").write_bytes(to_csv(rows))
     return int(bool(faults))
 
 

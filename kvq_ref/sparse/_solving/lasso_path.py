@@ -46,7 +46,7 @@ def first_point_with_error(problem: Problem, max_error: float) -> Vector:
             back = coef - corner
             a, b = max(back @ problem.times(back), 0.0), -back @ correlations
             divisor = b + np.sqrt(b * b + a * room)
-            return corner + back * (min(float(room / divisor), 1.0) if divisor > 0 else 0.0)
+            return corner + back * (np.minimum(room / divisor, 1.0) if divisor > 0 else 0.0)
         coef = corner
         if not has_warned and np.count_nonzero(coef) > _MANY_ATOMS:
             warn(_SLOW, RuntimeWarning)

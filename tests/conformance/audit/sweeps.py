@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from audit import unseen, unseen_trainers
+from audit import first_sight, unseen, unseen_trainers
 from audit.rewritten import implementations
 
 from kvq_ref.conformance import Conventions, stateful
@@ -36,6 +36,9 @@ class Unseen(NamedTuple):
 
 
 UNSEEN_BUGS = [Unseen.of(*entry) for entry in unseen.BUGS + unseen_trainers.BUGS]
+#: The oracle has not been changed for these. If it is, they no longer measure a first sight.
+NEW_BUGS = [Unseen.of(*entry) for entry in first_sight.BUGS]
+NEW_CORRECT = [Unseen.of(*entry) for entry in first_sight.CORRECT]
 UNSEEN_CORRECT = [Unseen.of(*entry) for entry in unseen.CORRECT + unseen_trainers.CORRECT]
 
 
