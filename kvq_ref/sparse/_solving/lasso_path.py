@@ -44,9 +44,9 @@ def first_point_with_error(problem: Problem, max_error: float) -> Vector:
         if room >= 0:
             # A share t of the way back, the error has risen by 2 b t + a t².
             back = coef - corner
-            a, b = max(back @ problem.times(back), 0.0), -back @ correlations
+            a, b = max(float(back @ problem.times(back)), 0.0), -back @ correlations
             divisor = b + np.sqrt(b * b + a * room)
-            return corner + back * (np.minimum(room / divisor, 1.0) if divisor > 0 else 0.0)
+            return corner + back * (min(float(room / divisor), 1.0) if divisor > 0 else 0.0)
         coef = corner
         if not has_warned and np.count_nonzero(coef) > _MANY_ATOMS:
             warn(_SLOW, RuntimeWarning)
