@@ -3,15 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.scales import SAMPLE_SIZE, median_distance
-from kvq_ref._util.types import Matrix
 from kvq_ref._util.validation import check_choice, check_count, warn
-from kvq_ref._util.width import WIDTHS
 from kvq_ref.exemplars._model import ExemplarModel
 from kvq_ref.exemplars._proximities import linear_form, raw_form, unsquared
 from kvq_ref.exemplars._selection import METHODS, Selection
@@ -39,8 +35,7 @@ def distil(
     .. math:: \min_{S, W, b}\ \|T - F_S W - \mathbf{1} b^\top\|^2
 
     with each point's proximity to itself clipped into the range of its column. :math:`W` and
-    :math:`b` are then refitted to the dense model's close decisions. If the kernel's width was
-    ``"auto"``, the small model takes the :math:`t` that suits its size. :doc:`/exemplars` says why.
+    :math:`b` are then refitted to the dense model's close decisions. :doc:`/exemplars` says why.
 
     Parameters
     ----------
@@ -79,16 +74,15 @@ def small_models(
     source: Source, X: Any, sizes: Sequence[int], method: str
 ) -> Iterator[ExemplarModel]:
     """Yield a model of each size. None of them can tell an unusual object yet."""
-    raw, n = source.proximities(X), len(source.T)
-    # Sizes with the same width share one search problem. With all points, even outliers fit.
-    problems = zip(_widths(source, raw, sizes), (size == n for size in sizes), strict=True)
-    for (width, keeps_all), group in groupby(zip(problems, sizes, strict=True), itemgetter(0)):
+    n, width = len(source.T), source.width
+    # The sizes share one search problem, which leaves the outliers out. With all points, those fit.
+    for keeps_all, group in groupby(sizes, lambda size: size == n):
         rows = source.ordinary | keeps_all
-        selection, T = (
-            Selection(linear_form(raw, source.kind, width), source.T, rows),
-            source.T[rows],
+        T = source.T[rows]
+        selection = Selection(
+            linear_form(source.proximities(X), source.kind, width), source.T, rows
         )
-        for _, size in group:
+        for size in group:
             S, residual, gap = selection.choose(size, method)
             F = selection.columns(S)
             weights, offsets = fit_weights(
@@ -119,27 +113,6 @@ def check_size(size: Any, n: int, name: str = "n_exemplars") -> int:
     if check_count(name, size) > n:
         raise ValueError(f"{name} is {size}, but there are only {n} training points.")
     return int(size)
-
-
-def _widths(source: Source, raw: Matrix, sizes: Sequence[int]) -> list[float | None]:
-    """Return for each size the width t with which a greedy search leaves the least residual.
-
-    A few exemplars must reach farther than the dense model's many. From half of the points on, any
-    width fits, so the dense model's is kept. Of a large matrix, a sample of the points decides.
-    """
-    points = np.flatnonzero(source.ordinary)
-    points = points[np.argsort(source.T[points, 0])[:: -(-len(points) // SAMPLE_SIZE)]]
-    few = [size for size in sizes if source.is_width_free and size < len(points) / 2]
-    best = {}
-    if few:
-        raw, T = raw[np.ix_(points, points)], source.T[points]
-        median = median_distance(unsquared(raw, source.kind))
-        widths = [factor * median for factor in (2 * WIDTHS[0], *WIDTHS)]
-        residuals = [
-            Selection(linear_form(raw, source.kind, t), T).greedy_residuals(few) for t in widths
-        ]
-        best = {size: widths[i] for size, i in zip(few, np.argmin(residuals, axis=0), strict=True)}
-    return [best.get(size, source.width) for size in sizes]
 
 
 def _usual_region(source: Source, X: Any, small: ExemplarModel) -> UsualRegion | None:

@@ -1,6 +1,5 @@
 """Which columns of the raw matrix to keep: least squares on a few of them."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from math import comb
 from typing import NamedTuple
@@ -76,25 +75,6 @@ class Selection:
             support, gap = group_lasso_support(self.F, self.T, size)
         support = np.sort(support) if len(support) else np.arange(1)
         return Choice(support, misfit(self.F[:, support], self.T) ** 2, gap)
-
-    def greedy_residuals(self, sizes: Sequence[int]) -> Vector:
-        """Return the residual that the greedy search leaves at each size, from a single run.
-
-        Each step projects the best column out of the others, as in a Cholesky factorisation of G.
-        C and `lengths` are then the products with T and the squared lengths of what remains.
-        """
-        G, C = self.search.gram, self.search.products.copy()
-        lengths, factor = G.diagonal() + RIDGE, np.zeros((max(sizes), len(G)))
-        residuals = [1.0]
-        for row in factor:
-            gains = np.vecdot(C, C) / lengths
-            j = gains.argmax()
-            residuals.append(residuals[-1] - gains[j])
-            row[:] = (G[j] - factor[:, j] @ factor) / np.sqrt(lengths[j])
-            C -= np.outer(row, C[j] / np.sqrt(lengths[j]))
-            lengths -= row**2
-            lengths[lengths < 1000 * RIDGE] = np.inf  # only rounding error is left of these
-        return np.array(residuals)[list(sizes)]
 
     def columns(self, support: Indices) -> Matrix:
         """Return the chosen columns: the raw ones, unless the clipped ones fit clearly better.

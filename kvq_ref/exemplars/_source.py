@@ -40,8 +40,8 @@ class Source:
         Each point's weight by the model's `class_weight`, with a mean of 1.
     ordinary
         False for a point that lies so far from its class that it would dominate least squares.
-    width, is_width_free
-        The t of exp(−D/t), or None without that kernel; and whether a small model may take another.
+    width
+        The t of exp(−D/t), or None without that kernel.
     """
 
     def __init__(self, model: Any, X: Any, names: Sequence[Any] | None = None) -> None:
@@ -57,14 +57,14 @@ class Source:
         scores = -prototypes.relative_distances(seen)
         self.T = scores - scores.mean(axis=1, keepdims=True)
 
-        self.measure, self.width, self.is_width_free = None, None, False
+        self.measure, self.width = None, None
         if self.kind == "vectors":
             kernel, features = clone(prototypes.kernel), names_of(X, "columns")
             self.measure = KernelMeasure(kernel, seen, detached(front), features)
         elif step := next((each for each in front if isinstance(each, DistanceKernel)), None):
-            self.width, self.is_width_free = step.width_, step.width == "auto"
+            self.width = step.width_
         elif self.kind == "similarities" and _hides_a_conversion(front, raw := numbers("X", X)):
-            self.kind, self.width, self.is_width_free = "distances", median_distance(raw), True
+            self.kind, self.width = "distances", median_distance(raw)
 
         # A point without a class that the model knows gets that of its nearest prototype.
         nearest, classes = self.classes[self.T.argmax(axis=1)], prototypes.point_classes

@@ -128,16 +128,13 @@ def test_with_every_point_a_kernel_on_distances_classifies_new_points_as_its_sou
     assert np.array_equal(small.predict(new), dense.predict(new))
 
 
-@pytest.mark.parametrize("size", [2, 6])
-def test_the_exemplars_take_the_width_of_least_residual_unless_one_was_given(size):
-    dense, residuals = deepcopy(fitted(first=DistanceKernel)), {}
-    small = distil(dense, DISTANCES, size, "greedy")
-    T = dense_scores(dense, DISTANCES)
-    for width in np.median(DISTANCES[DISTANCES > 0]) * 2.0 ** np.arange(-3, 3):
-        residuals[width] = Selection(np.exp(-DISTANCES / width), T).choose(size, "greedy").residual
-    assert small.width == pytest.approx(min(residuals, key=residuals.get))
-    dense.set_params(distancekernel__width=1.5).fit(DISTANCES, LABELS)
-    assert distil(dense, DISTANCES, size).width == 1.5
+@pytest.mark.parametrize("width", ["auto", 1.5])
+def test_the_exemplars_are_chosen_on_the_kernel_of_their_source(width):
+    dense = deepcopy(fitted(first=DistanceKernel)).set_params(distancekernel__width=width)
+    small, t = distil(dense.fit(DISTANCES, LABELS), DISTANCES, 2, "greedy"), dense[0].width_
+    selection = Selection(np.exp(-DISTANCES / t), dense_scores(dense, DISTANCES))
+    assert small.width == t
+    assert np.array_equal(small.exemplars, selection.choose(2, "greedy").support)
 
 
 def test_a_step_of_the_users_own_does_not_hide_that_the_model_takes_distances():

@@ -18,7 +18,7 @@ from kvq_ref import (
     distil,
 )
 from kvq_ref.conformance import strategies
-from kvq_ref.exemplars._selection import METHODS, Selection
+from kvq_ref.exemplars._selection import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every feature is constant")
 
@@ -88,14 +88,6 @@ def test_best_subset_is_the_optimum_and_exchange_lies_between_it_and_greedy(prob
     assert found["best_subset"] == pytest.approx(least, abs=1e-6)
     assert found["best_subset"] <= found["exchange"] + 1e-8
     assert found["exchange"] <= found["greedy"] + 1e-8
-
-
-@given(problems())
-def test_one_greedy_run_gives_the_residuals_of_all_sizes(problem):
-    X = problem[0] + np.random.default_rng(0).uniform(size=problem[0].shape)  # without ties
-    selection = Selection(X, np.sin(X[:, :2]))
-    expected = [selection.choose(size, "greedy").residual for size in (1, 3)]
-    assert selection.greedy_residuals([1, 3]) == pytest.approx(expected, abs=1e-6)
 
 
 @given(problems(), st.sampled_from(METHODS))
