@@ -70,9 +70,13 @@ def relevance_gradient(kernel, relevances, v, w):
 
 
 def matrix_glvq_step(kernel, W, omega, prototype_labels, v, label, rate, metric_rate):
-    space = AdaptiveSpace([v], W, kernel, omega=omega, metric_rate=metric_rate / rate)
-    take_step(space, 0, glvq(prototype_labels, label), rate)
-    return space.prototypes, space.omega
+    """A space moves Ω at a multiple of the rate, which may be 0. So Ω gets a step of its own."""
+    space = partial(AdaptiveSpace, [v], W, kernel, omega=omega, metric_rate=0.5)
+    rule = glvq(prototype_labels, label)
+    return (
+        take_step(space(), 0, rule, rate).prototypes,
+        take_step(space(), 0, rule, 2 * metric_rate).omega,
+    )
 
 
 def corrected(method, train, test):
