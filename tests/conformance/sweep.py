@@ -2,7 +2,7 @@
 
     python tests/conformance/sweep.py FOLDER [--only bugs|unseen|new|alarms]
 
-The exit status is 1 if an alarm is false, or a bug is missed that the manual says is caught.
+The exit status is 1 if an alarm is false, or if any seed misses a bug that is not in ELUSIVE.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from kvq_ref.conformance._adapters import ADAPTERS
 from kvq_ref.experiments import to_csv
 
 FULL, NARROW = ("float64", "float32"), ("tf32", "float16", "bfloat16")
-#: The bugs that docs/oracle-evidence.md lists as getting through.
+#: The bugs that docs/oracle-evidence.md explains as out of reach.
 ELUSIVE = "sums kept in float16", "refresh in half precision", "step 2,048 rebuilds"
 
 
