@@ -24,7 +24,7 @@ def quantisation_error(model: Any, X: ArrayLike, diagonal: ArrayLike | None = No
     --------
     >>> from sklearn.pipeline import make_pipeline
     >>> from kvq_ref import KernelNeuralGas
-    >>> gas = KernelNeuralGas(kernel="precomputed", n_prototypes=1)
+    >>> gas = KernelNeuralGas(kernel="precomputed", n_prototypes=1, solver="batch")
     >>> pipeline = make_pipeline(DistanceConversion(), gas).fit([[0, 2], [2, 0]])  # at 0 and 2
     >>> round(quantisation_error(pipeline, [[4, 2]]), 6)  # a point at 4 is 3 from their mean
     9.0

@@ -50,12 +50,17 @@ class NeuralGasModel(ClusterMixin, Quantiser):
         return Schedule(rule, full_step=1 / (2 * start.scales.stiffness))
 
     def _finish(self, space: Any, start: Start, prototypes: Any) -> Any:
-        """Search for a lower quantisation error, unless a start or sparsity was asked for."""
+        """Search for a lower quantisation error, unless the user gave the start.
+
+        Steps of k-means would undo sparse training, so a sparse gas searches without them, and only
+        if a prototype is idle.
+        """
         if self.reaches_[-1] > _NARROW:
             return prototypes
         is_sparse = getattr(self, "l1", 0) or getattr(self, "min_weight", 0)
-        if self.safeguards and self.start is None and not is_sparse:
-            better = improved_by_swaps(self, space, start, prototypes)
+        is_wanted = not is_sparse or _needlessly_idle(start, prototypes).size
+        if self.safeguards and self.start is None and is_wanted:
+            better = improved_by_swaps(self, space, start, prototypes, settle=not is_sparse)
             if better and applies(self, "A search after training lowered the quantisation error"):
                 prototypes = better
         if (idle := _needlessly_idle(start, prototypes)).size:

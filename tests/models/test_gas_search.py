@@ -4,14 +4,16 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from kernel_cases import KERNELS, grid, into_domain, over, untied
+from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, make_blobs
+from sklearn.exceptions import ConvergenceWarning
 
 import kvq_ref as kvq
-from kvq_ref.kernels import Linear
+from kvq_ref.kernels import Gaussian, Linear
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,6 +36,10 @@ def test_a_light_but_far_point_gets_its_prototype(gas, solver, seed):
 
 @every_gas
 @settings(max_examples=10)
+@example(  # moving a point's own winner onto it is the cheapest swap here, and settles back
+    X=np.array([[17, 18], [-19, -11], [856, 15], [-13, -5], [-608, -994], [-616, 260]]) / 1000,
+    weights=[1, 1, 47, 1, 88, 86],
+)
 @given(X=untied(grid(6, 2)), weights=st.lists(st.integers(1, 1000), min_size=6, max_size=6))
 def test_on_six_weighted_points_it_finds_the_best_of_all_partitions(gas, solver, X, weights):
     members = (np.array([*product(range(2), repeat=6)])[1:-1, :, None] == [0, 1]) * np.c_[weights]
@@ -43,6 +49,16 @@ def test_on_six_weighted_points_it_finds_the_best_of_all_partitions(gas, solver,
     found = cost(model.fit(X, sample_weight=weights), X, weights)
     peer = KMeans(2, n_init=10, random_state=0).fit(X, sample_weight=weights).inertia_
     assert costs.min() * (1 - 1e-9) <= found <= peer * (1 + 1e-5)
+
+
+def test_a_sparse_gas_employs_every_prototype_and_stays_sparse():
+    X = Gaussian(3.0)(make_blobs(60, centers=[[0, 0], [6, 0], [0, 6]], random_state=0)[0])
+    gas = kvq.KernelNeuralGas(kernel="precomputed", n_prototypes=8, convex=True, l1=0.3)
+    gas.set_params(epochs=5, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="nearest to no training point"):
+        plain = clone(gas).set_params(safeguards=False).fit(X)
+    assert len(set(gas.fit(X).labels_)) == 8
+    assert np.count_nonzero(gas.coef_) <= np.count_nonzero(plain.coef_)
 
 
 @pytest.mark.parametrize("m", [3, 8, 16])

@@ -29,15 +29,18 @@ _STEPS_PER_EPOCH = 10
 _TOLERANCE = 1e-6
 
 
-def improved_by_swaps(model: Any, space: Any, start: Start, trained: Any) -> Any:
-    """Return prototypes with a lower quantisation error than the `trained` ones, or None."""
-    search = _Search(model, space, start)
+def improved_by_swaps(model: Any, space: Any, start: Start, trained: Any, settle: bool) -> Any:
+    """Return prototypes with a lower quantisation error than the `trained` ones, or None.
+
+    Without `settle`, a prototype either stays as it is or moves onto one point.
+    """
+    search = _Search(model, space, start, steps=_STEPS_PER_EPOCH * model.epochs if settle else 0)
     search.settle(to_beat=np.inf)
     best, d, failures = model._prototypes_in(space, start), search.distances(), 0
     while failures < _PATIENCE and d.shape[1] > 1:
         if (least := search.error(d)) <= start.scales.noise:
             break
-        space.place(search.swapped(best, d).rows)
+        space.place(search.swapped(best, d, from_afar=failures % 2 == 1).rows)
         search.settle(to_beat=least)
         failures += 1
         if search.error(trial := search.distances()) < (1 - _TOLERANCE) * least:
@@ -49,11 +52,11 @@ def improved_by_swaps(model: Any, space: Any, start: Start, trained: Any) -> Any
 class _Search:
     """The steps of the search. Points without a weight play no part in them."""
 
-    def __init__(self, model: Any, space: Any, start: Start) -> None:
+    def __init__(self, model: Any, space: Any, start: Start, steps: int) -> None:
         self.model, self.space, self.start, self.kept = model, space, start, start.data.kept
         weights = np.ones(len(space)) if start.data.weights is None else start.data.weights
         self.shares = weights[self.kept] / weights.sum()
-        self.steps_left = _STEPS_PER_EPOCH * model.epochs
+        self.steps_left = steps
 
     def distances(self) -> Matrix:
         return self.space.all_distances()[self.kept]
@@ -81,18 +84,23 @@ class _Search:
             train_batch(self.space, _k_means, 1, weights=weights)
             self.steps_left -= 1
 
-    def swapped(self, prototypes: Any, d: Matrix) -> Any:
-        """Draw a few badly served points, and move onto one the prototype that gains most by it."""
+    def swapped(self, prototypes: Any, d: Matrix, from_afar: bool) -> Any:
+        """Draw a few badly served points, and move onto one the prototype that gains most by it.
+
+        That is often the point's own winner, which may just settle back. `from_afar` rules it out.
+        """
         winners, (nearest, second) = d.argmin(axis=1), np.partition(d, 1, axis=1)[:, :2].T
         chances = self.shares * nearest.clip(min=0)
-        points = self.start.random.choice(self.kept, _CANDIDATES, p=chances / chances.sum())
-        errors = []
-        for to_point in prototypes.distances_to(points)[self.kept].T:
+        drawn = self.start.random.choice(len(d), _CANDIDATES, p=chances / chances.sum())
+        points, errors = self.kept[drawn], np.zeros((_CANDIDATES, d.shape[1]))
+        for i, to_point in enumerate(prototypes.distances_to(points)[self.kept].T):
             # The error with one more prototype on the point, and what dropping each old one adds.
             with_all, without_winner = np.minimum(to_point, nearest), np.minimum(to_point, second)
             losses = np.bincount(winners, self.shares * (without_winner - with_all), d.shape[1])
-            errors.append(self.shares @ with_all + losses)
-        candidate, row = np.unravel_index(np.argmin(errors), np.shape(errors))
+            errors[i] = self.shares @ with_all + losses
+        if from_afar:
+            errors[np.arange(_CANDIDATES), winners[drawn]] = np.inf
+        candidate, row = np.unravel_index(errors.argmin(), errors.shape)
         return prototypes.moved(np.array([row]), points[[candidate]])
 
 

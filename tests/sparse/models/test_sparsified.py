@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import config_context
@@ -11,6 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.fixes import parse_version
 
 import kvq_ref as kvq
 from kvq_ref import Sparsified, sparsify
@@ -122,7 +124,9 @@ def test_sample_weights_reach_the_estimator(routing):
         last = last.set_fit_request(sample_weight=True) if routing else last
         search = GridSearchCV(Sparsified(last), {"k": [3]}, cv=FOLDS, error_score="raise")
         if routing:
-            last.set_score_request(sample_weight=False)
+            # Before 1.8, scikit-learn's default scorer asks only the outermost estimator.
+            is_old = parse_version(sklearn.__version__) < parse_version("1.8")
+            (search.estimator if is_old else last).set_score_request(sample_weight=False)
         assert_array_equal(
             search.fit(X, y, sample_weight=weights).best_estimator_.coef_, expected.coef_
         )
