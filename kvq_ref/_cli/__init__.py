@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Sequence
-from signal import SIGINT, SIGTERM
+from signal import SIGINT, SIGTERM, raise_signal
+from threading import Timer
+from typing import Any
 
 from kvq_ref._util.signals import handling
 
@@ -19,6 +21,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         received.append(number)
         raise KeyboardInterrupt
 
+    def repeat_if_interrupt(dropped: Any) -> None:
+        """Python drops an exception in a finaliser or a C library's callback, even Ctrl-C."""
+        if received and dropped.exc_type is KeyboardInterrupt:
+            Timer(0.01, raise_signal, received[-1:]).start()
+        else:
+            usual_hook(dropped)
+
+    usual_hook, sys.unraisablehook = sys.unraisablehook, repeat_if_interrupt
     try:
         with handling(interrupt, SIGINT, SIGTERM):
             return run(argv)
@@ -27,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:  # a compiled library that is loading turns Ctrl-C into an ImportError
         if not received:
             raise
+    finally:
+        sys.unraisablehook = usual_hook
     return 128 + max(received, default=SIGINT)
 
 

@@ -1,5 +1,6 @@
 """The commands compare and reproduce, as a user meets them."""
 
+import ctypes
 import io
 import json
 import os
@@ -7,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -268,6 +270,18 @@ def test_ctrl_c_ends_cleanly_and_a_rerun_goes_on(capsys, mat, tmp_path, jobs):
     assert f"going on from {len(finished)} of 40" in err
     assert all(file.read_bytes() == content for file, content in finished.items())
     assert [each["split"] for each in json.loads(out)["splits"]] == list(range(40))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signal_that_arrives_in_a_callback_is_not_lost(capsys, monkeypatch):
+    def command(argv):
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()
+        for _ in range(1000):
+            time.sleep(0.01)
+        return 0
+
+    monkeypatch.setattr("kvq_ref._cli._commands.run", command)
+    assert run(capsys) == (128 + signal.SIGTERM, "", "kvq-ref: interrupted.\n")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
