@@ -1,10 +1,11 @@
 """Checks for the edge of the package. Each error names the cause and the cure."""
 
-import inspect
 import warnings
 from collections.abc import Collection
+from inspect import currentframe
 from math import inf, isfinite
 from numbers import Integral, Real
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ _BLOCK_ROWS = 64
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn in the name of the nearest line outside this package: the user's own call."""
-    modules = [caller.frame.f_globals.get("__name__", "") for caller in inspect.stack(context=0)]
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())]
     ours = [module.startswith("kvq_ref.") for module in modules]
     warnings.warn(message, category, stacklevel=[*ours, False].index(False) + 1)
 
