@@ -105,7 +105,7 @@ class SpectrumCorrection(_BlockTransformer):
         It is what models take as ``diagonal=``. Given the uncorrected `diagonal`, this adds the
         mean amount by which the correction raised that of the training block. For ``"clip"`` and
         ``"flip"``, rows that come straight from a :class:`~kvq_ref.DistanceConversion` or a
-        :class:`~kvq_ref.DistanceKernel` bring theirs along. Otherwise it is
+        :class:`~kvq_ref.DistanceKernel` carry their own `diagonal`. Without one, it is
 
         .. math:: k(x, x) = t K^+ t^T
 
@@ -166,7 +166,7 @@ class _DistanceTransformer(_BlockTransformer):
         block = super()._read_block(X)
         self._rounding = rounding(block)
         self._refuse_negative(block)
-        # A distance is often the root of a square, whose rounding error of 1e-6 then becomes 1e-3.
+        # Distances are often computed as √(D²), which turns an error of 1e-6 in D² into 1e-3.
         tolerance = max(self._rounding, (1e-6 if self.squared else 1e-3) * block.max())
         if block.diagonal().max() > tolerance:
             raise ValueError(
@@ -250,7 +250,7 @@ class DistanceKernel(_DistanceTransformer):
 
     .. math:: S = e^{-D/t}
 
-    Warping and edit distances say most about near objects, and this kernel listens to those.
+    Warping and edit distances are most reliable when small, and all large ones map to nearly 0.
     :math:`S` is a kernel if :math:`D` is Euclidean; otherwise follow this step with
     :class:`~kvq_ref.SpectrumCorrection`.
 
@@ -313,8 +313,8 @@ class DistanceKernel(_DistanceTransformer):
 def self_similarities(model: Any, X: ArrayLike, diagonal: ArrayLike | None = None) -> Any:
     """Return the ``diagonal=`` that a pipeline's last step needs for the raw rows `X`.
 
-    Distances tell it themselves. For similarities, `diagonal` is the raw k(x, x), if it is known.
-    The result is None if neither a step nor `diagonal` tells it.
+    For distances, the steps compute it from `X`. For similarities, `diagonal` is the raw k(x, x),
+    if it is known. The result is None if neither a step nor `diagonal` supplies it.
     """
     for step in steps_of(model)[:-1]:
         if isinstance(step, SpectrumCorrection):
@@ -371,7 +371,7 @@ def _similarities(matrix: Matrix) -> Matrix:
 
 
 def _symmetrised(matrix: Matrix) -> Matrix:
-    """Return the mean of a matrix and its transpose. To save memory, a symmetric one is no copy."""
+    """Return the mean of a matrix and its transpose, or the matrix itself if it is symmetric."""
     share = asymmetry(matrix)
     if share * largest_entry(matrix) > rounding(matrix):
         warn(

@@ -16,7 +16,7 @@ METHODS = ("dense", "sparse_training", *SPARSIFIERS, "distil", *BASELINES)
 #: The models of Villmann et al., which `compare` also runs on vectors.
 VECTOR_METHODS = ("glvq", "gaussian_glvq", "matrix_glvq", "kernel_glvq", "nystroem_glvq")
 
-#: Each of those models adds one idea to its rival, so their difference shows what that is worth.
+#: For each of those models, the one that it differs from in one respect, and is compared with.
 RIVALS = {
     "gaussian_glvq": "glvq",
     "matrix_glvq": "gaussian_glvq",
@@ -85,7 +85,7 @@ def steps_at_equal_k(source: str, methods: Collection[str], ks: Sequence[int]) -
 
 
 def model_settings(rule: str = "rslvq", **changes: Any) -> dict[str, Any]:
-    """Return every setting of the model, so that a record outlasts a change of the defaults."""
+    """Return every setting of the model, so that stored results do not rely on the defaults."""
     settings = RULES[rule](kernel="precomputed", **changes).get_params()
     return {name: value for name, value in settings.items() if name != "random_state"}
 

@@ -53,8 +53,8 @@ class Protocol:
     def independent(self) -> int:
         """How many independent tests all the splits amount to.
 
-        A point counts once, however often it is tested, and so does a whole group. If the classes
-        are balanced, each counts only as much as the rarest.
+        It is the number of distinct test points or, with groups, of distinct test groups. If the
+        classes are balanced, it is at most the number of classes times the rarest one's count.
         """
         tested = np.unique(np.concatenate([split.test for split in self.splits]))
         if not self.balanced:
@@ -67,7 +67,8 @@ class Protocol:
     def overlap(self) -> float | None:
         """Test points over training points, or None if the splits are too unlike for an interval.
 
-        They are alike if their sizes, in points or else in groups, differ by at most half.
+        They are alike if, counted in points or in groups, the largest training part is at most 1.5
+        times the smallest plus 1, and likewise the test parts.
         """
         points = np.array([(len(train), len(test)) for train, test, _ in self.splits])
         groups = np.array([[self._count(part) for part in split[:2]] for split in self.splits])
@@ -75,7 +76,7 @@ class Protocol:
         return float(points[:, 1].sum() / points[:, 0].sum()) if alike else None
 
     def settings(self) -> dict[str, Any]:
-        """Describe the splits. Those that no seed can draw again are known by their hash."""
+        """Describe the splits. Published or given ones do not follow from a seed: add a hash."""
         described = {"splits": len(self.splits), "protocol": self.name, "balanced": self.balanced}
         if self.name == "random":
             return described

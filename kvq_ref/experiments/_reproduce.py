@@ -26,10 +26,10 @@ from kvq_ref.experiments._trial.searches import SVM_COSTS
 _K = (1, 3, 10)
 _BANDWIDTH_FACTORS = (1.0, 0.25, 4.0)
 _OMP_ERROR = 0.01
-#: The method that was chosen, before any result was seen, to be held against the dense model.
+#: The method that was chosen, before any result was seen, to be compared with the dense model.
 _CHOSEN = Step("omp", 10, "dense")
 
-#: The steps that we add to the paper's. They need a kernel, so the raw matrix goes without.
+#: The steps that we add to the paper's. They need a kernel, so "raw" skips them.
 _EXTENSION = (
     _CHOSEN,
     *steps_at_equal_k(SINGLE, {SINGLE, *SPARSIFIERS, "distil"} - {"nearest_exemplars"}, _K),

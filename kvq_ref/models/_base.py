@@ -63,7 +63,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     callback: Callable[[Any], object] | None = checked(None, _check_callback)
     random_state: Any = None
 
-    # These are parameters of the models that offer another value.
+    # Fixed values, which some subclasses redeclare as parameters.
     solver = "sgd"
     batch_size = 1
 
@@ -88,7 +88,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def _train(self, start: Start, partial: bool = False) -> None:
-        """Run all epochs or, if `partial`, the next one. Past the last, its settings hold."""
+        """Run all epochs or, if `partial`, the next. Extra epochs reuse the last one's settings."""
         data, schedule = start.data, self._schedule(start)
         if self.solver == "sgd":
             first, last = self.learning_rate, self.learning_rate * self.rate_decay
@@ -109,7 +109,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 prototypes = self._finish(space, start, prototypes)
             if space.departure:
                 applies(self, space.departure)
-            if is_last or self.solver == "lbfgs" or self.callback is not None:  # L-BFGS may stop
+            # L-BFGS may converge early, so any of its iterations may be the last.
+            if is_last or self.solver == "lbfgs" or self.callback is not None:
                 attach(self, prototypes)
             if self.callback is not None:
                 self.callback(self)

@@ -80,7 +80,7 @@ class DataSpaceModel(Model):
             W = read_start(self.start, (len(owners), X.shape[1]))
         elif data.classes is None:
             W = X[data.draw(len(owners), random, distinct=self.solver == "batch")]
-        else:  # until a class has shown a point, its prototypes wait on the first row of X
+        else:  # in partial_fit, a class with no point yet has X[0] as a placeholder prototype
             W, unseen = self._start_classes(X[np.zeros_like(owners)], owners, owners, data, random)
 
         seen = mapped(X[data.kept], omega)
@@ -113,7 +113,7 @@ class DataSpaceModel(Model):
     def _start_classes(
         self, W: Matrix, owners: Any, unseen: Any, data: Data, random: np.random.RandomState
     ) -> tuple[Matrix, Any]:
-        """Place the prototypes of the unseen classes that `data` has. Return W and the others."""
+        """Start the `unseen` classes that occur in `data`. Return W and those still unseen."""
         W = W.copy()
         arriving = [label for label in np.unique(unseen) if data.members(label).size]
         for label in arriving:
@@ -150,7 +150,7 @@ def _centres(points: Matrix, weights: Any, count: int, random: np.random.RandomS
         centres = different[np.arange(count) % len(different)]
     else:
         centres = KMeans(count, random_state=random).fit(points, None, weights).cluster_centers_
-    return centres.clip(points.min(axis=0), points.max(axis=0))  # rounding may leave the domain
+    return centres.clip(points.min(axis=0), points.max(axis=0))  # a mean may round out of range
 
 
 def _box(*points: Matrix) -> Matrix:

@@ -151,7 +151,7 @@ class FeatureSpaceModel(Model):
         return FeatureSpace(first.gram, first.coef, convex=self.convex, l1=C)
 
     def _prototypes_in(self, space: FeatureSpace, start: Start) -> Expansion:
-        # With an indefinite matrix, prototypes can also run towards ever more negative distances.
+        # With an indefinite matrix, d can also diverge towards -∞.
         d, diameter, noise = space.all_distances(), start.limits, start.scales.noise
         if d.min() < -2 * diameter - noise or d.max() > RUNAWAY**2 * diameter + noise:
             raise DivergenceError
@@ -171,7 +171,7 @@ def _is_precomputed(kernel: Any) -> bool:
 
 
 def _scales(gram: Matrix, points: Indices) -> Scales:
-    """Take the scales from some of the points, and warn if rounding has swamped them."""
+    """Measure the scales on `points`, and warn if their distances are near rounding error."""
     typical, size = gram_spread(gram, points), np.median(np.abs(gram.diagonal()[points]))
     if 0 < distances_from(points[0], gram).max() < 1000 * ROUNDING * size:
         warn(

@@ -39,7 +39,7 @@ class GLVQModel(Classifier):
             # μ is a ratio, so it would magnify the rounding noise of distances that are really 0.
             return rules.glvq(distances * (distances > noise), own[labels[point]], transfer)
 
-        # The gradient of μ in w shrinks as the data's scale grows, so ε must grow as its square.
+        # For data of scale L, ∂μ/∂w ∝ 1/L but a step should be ∝ L. So ε ∝ L², as `extent` is.
         return Schedule(rule, full_step=start.scales.extent)
 
 

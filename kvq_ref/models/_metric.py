@@ -99,8 +99,9 @@ class MetricModel(DataSpaceModel):
         X, first = start.data.X, start.prototypes
         if first.omega is None and not self.learn_bandwidth and self.solver == "sgd":
             return super()._space(start, schedule)
-        # ε grows with the scale of the data, but Ω and log s do not, so their rates undo that.
-        # Ω starts at I / √features, which lengthens its gradient by √features: we undo that too.
+        # ε includes `full_step`, which grows with the data's scale. Ω and the log of the bandwidth
+        # need steps that do not, so their rates are divided by it. Ω starts at I / √features, which
+        # makes its gradient √features times longer, so its rate is divided by that too.
         relative = self.metric_rate / schedule.full_step
         return AdaptiveSpace(
             X,

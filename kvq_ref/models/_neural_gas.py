@@ -17,7 +17,8 @@ from kvq_ref.models._fitting.swaps import improved_by_swaps
 from kvq_ref.models._fitting.values import Data, Schedule, Start
 from kvq_ref.models._quantiser import Quantiser
 
-#: A final reach up to this aims at k-means. A wider one keeps prototypes together on purpose.
+#: With a final reach up to this, the cost is nearly that of k-means, which `_finish` then lowers.
+#: A wider one means that the user wants prototypes to pull each other, so they stay as trained.
 _NARROW = 0.2
 
 
@@ -44,7 +45,7 @@ class NeuralGasModel(ClusterMixin, Quantiser):
         self.reaches_ = reaches = self._anneal_reach(first=m / 4, last=0.01)
 
         def rule(distances: Array, point: Any, epoch: int) -> rules.Response:
-            return rules.neural_gas(distances, reaches[epoch] or 1e-100)  # the limit at 0
+            return rules.neural_gas(distances, reaches[epoch] or 1e-100)  # avoids dividing by 0
 
         # A rate of 1 takes the winner, whose factor is 1, all the way to the point.
         return Schedule(rule, full_step=1 / (2 * start.scales.stiffness))
@@ -52,8 +53,8 @@ class NeuralGasModel(ClusterMixin, Quantiser):
     def _finish(self, space: Any, start: Start, prototypes: Any) -> Any:
         """Search for a lower quantisation error, unless the user gave the start.
 
-        Steps of k-means would undo sparse training, so a sparse gas searches without them, and only
-        if a prototype is idle.
+        Steps of k-means would make sparse coefficients dense, so a sparse gas searches without
+        them, and only if some prototype is nearest to no point.
         """
         if self.reaches_[-1] > _NARROW:
             return prototypes

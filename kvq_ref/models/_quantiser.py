@@ -99,6 +99,6 @@ class Quantiser(Model):
         reaches = anneal(self.reach or max(first, final), final, self.epochs)
         if self.reach == 0:
             reaches[:] = 0
-        elif self.final_reach == 0:  # no constant factor leads there, so the last epoch jumps
+        elif self.final_reach == 0:  # geometric decay never reaches 0, so set it directly
             reaches[-1] = 0
         return reaches

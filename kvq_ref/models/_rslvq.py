@@ -56,7 +56,8 @@ class RSLVQModel(Classifier):
         prototypes = prototypes_of(self)
         ranking = prototypes.ranking(read_input(self, X))
         if self.decision == "posterior":
-            # Far from all prototypes a bounded distance rounds to its limit: nearness breaks ties.
+            # Far from all prototypes, a bounded kernel gives equal d and so tied posteriors. Of the
+            # tied classes, take the one with the nearest prototype.
             posterior = self.predict_proba(X)
             best = posterior == posterior.max(axis=1, keepdims=True)
             ranking = np.where(best[:, prototypes.owners], ranking, np.inf)
@@ -75,7 +76,8 @@ class RSLVQModel(Classifier):
         own = own_prototypes(prototypes.owners)
         logs = np.column_stack([rules.soft_assignment(d[:, j], self.bandwidth_)[1] for j in own])
         odds = lead_over_the_rest(logs, np.logaddexp)
-        return np.nextafter(odds, odds + np.sign(margins))  # nearness breaks ties, as in predict
+        # Change the last bit in favour of the nearest class, so that ties break as in predict.
+        return np.nextafter(odds, odds + np.sign(margins))
 
     def _start(self, data: Data) -> Start:
         start = super()._start(data)
@@ -93,7 +95,7 @@ class RSLVQModel(Classifier):
                 return rules.Response(trust[point] * cost, trust[point, None] * gradient)
             return response
 
-        # The factors are differences of probabilities, divided by σ². So ε must grow as σ².
+        # ∂cost/∂d is a difference of probabilities divided by σ², so ε ∝ σ² cancels that.
         return Schedule(rule, full_step=sigma**2 / (2 * start.scales.stiffness))
 
 
@@ -117,7 +119,7 @@ class KernelRSLVQ(RSLVQModel, FeatureSpaceModel):
 
     With ``safeguards=False``, this is the model of Hofmann and Hammer (2013). By default it also
     weighs far outliers down, and `departures_` then says so. It alone accepts an indefinite matrix,
-    since a softmax bears negative distances; without ``convex=True`` it may then diverge.
+    since a softmax is defined for negative d too; without ``convex=True`` it may then diverge.
 
     Examples
     --------
@@ -131,7 +133,7 @@ class KernelRSLVQ(RSLVQModel, FeatureSpaceModel):
 
 
 def _trust(start: Start) -> Vector:
-    """Return each point's weight min(1, limit / d)², with d measured to the start of its class.
+    """Return each point's weight min(1, limit / d)², for d to its class's nearest first prototype.
 
     This rule pulls in proportion to the distance, so one stray point could outweigh all others.
     """
@@ -147,7 +149,7 @@ def _trust(start: Start) -> Vector:
 
 
 def _part_equal_prototypes(model: RSLVQModel, start: Start) -> Start:
-    """Move apart those of one class that start together. This rule would move them as one."""
+    """Move apart a class's prototypes that start equal, since RSLVQ would keep them equal."""
     labelled = np.column_stack([start.prototypes.owners, start.prototypes.rows])
     firsts = np.unique(labelled, axis=0, return_index=True)[1]
     copies = np.setdiff1d(np.arange(len(labelled)), firsts)

@@ -63,7 +63,7 @@ class SOMModel(Quantiser):
     def topographic_error(self, X: ArrayLike) -> float:
         """Return the share of points whose two nearest units share no edge of the lattice.
 
-        Where units tie, a point counts by the share of such pairs among all that it could take.
+        Where units tie, a point's error is the mean over all choices of its two nearest units.
         So the way in which the units are numbered plays no part.
         """
         prototypes = prototypes_of(self)
@@ -156,7 +156,7 @@ class KernelSOM(SOMModel, FeatureSpaceModel):
 
 
 def _far_points(start: Start) -> Indices:
-    """Return the points that lie far from the rest, unless they are enough to be a cluster."""
+    """Return the points that lie far from the rest, or none if over a tenth of all points do."""
     kept = start.data.kept
     to_some = start.prototypes.distances_to(kept[:: len(kept) // 9 + 1])[kept]
     median_pair = 2 * start.scales.spread

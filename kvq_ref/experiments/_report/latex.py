@@ -7,7 +7,8 @@ from kvq_ref.experiments._report.tables import Table
 
 _SPECIAL = {
     **{character: "\\" + character for character in "#$%&_{}"},
-    **{character: "{" + character + "}" for character in "[]*-"},  # after \\, or as a ligature
+    # Without braces, LaTeX reads [ or * after \\ as its argument, and joins -- into a dash.
+    **{character: "{" + character + "}" for character in "[]*-"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",

@@ -134,13 +134,13 @@ def _cells(
     results: Results, dataset: str, step: Step, figure: str, digits: int = 2
 ) -> Iterator[str]:
     """Yield our figure and the paper's for each correction."""
-    unit = 1 if figure == "nonzeros" else 100
+    factor = 1 if figure == "nonzeros" else 100
     for correction in printed.CORRECTIONS:
         row = _row(results, dataset, correction, step)
         if cell := row["paper"].get(figure):
             mark = "*" if cell["agrees"] is False else ""
-            yield mark + with_spread(cell["ours"], cell["standard_error"], digits, unit)
-            yield f"{unit * cell['printed']:.{digits}f}"
+            yield mark + with_spread(cell["ours"], cell["standard_error"], digits, factor)
+            yield f"{factor * cell['printed']:.{digits}f}"
         else:
             yield from (with_spread(row[figure], row[f"{figure}_se"], digits), "")
 

@@ -40,7 +40,7 @@ def _shown(rows: Sequence[Row], briefly: bool) -> list[Row]:
     """Pick the dense model, the baselines and the verdict's model.
 
     Unless `briefly`, add distil at three values of k, with the best other method at each. For
-    vectors, the second paper's models take the place of those other methods.
+    vectors, the models of Villmann et al. take the place of those other methods.
     """
     ks, second_paper = distinct(rows, "k"), [r for r in rows if r["method"] in VECTOR_METHODS]
     picked = [row for row in rows if row["method"] in ("dense", *BASELINES)]

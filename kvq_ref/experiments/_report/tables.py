@@ -78,7 +78,7 @@ class Table(NamedTuple):
 
 
 def equal_k_rows(results: Results) -> list[Row]:
-    """Return the rows that compare the methods at equal k: in `reproduce`, the extension."""
+    """Return the rows that compare the methods at equal k: in `reproduce`, those we add."""
     if results.command == "compare":
         return results.rows
     return [row for row in results.rows if SINGLE in (row["method"], row["source"])]
@@ -174,7 +174,7 @@ def _difference_cells(row: Row, keys: Sequence[str]) -> list[str]:
 
 
 def _reasons(rows: Sequence[Row], name: str) -> list[str]:
-    """Explain the gaps that the rows record under a key."""
+    """Return a note for each reason for a missing figure that the rows give under `name`."""
     return [note for reason, note in _REASONS.items() if reason in distinct(rows, name)]
 
 
@@ -214,16 +214,16 @@ def weight(value: float) -> str:
     return f"{value:.2f}" if 0.005 <= abs(value) < 1000 else f"{value:.1g}"
 
 
-def with_spread(value: float | None, spread: float | None, digits: int, unit: float = 100) -> str:
-    """Write a mean and its spread, in per cent unless `unit` is 1.
+def with_spread(value: float | None, spread: float | None, digits: int, factor: float = 100) -> str:
+    """Write a mean and its spread, both multiplied by `factor`: by default, in per cent.
 
     >>> with_spread(0.125, 0.02, digits=1)
     '12.5 ± 2.0'
     """
     if value is None:
         return NOT_COMPUTED
-    mean = f"{unit * value:.{digits}f}"
-    return mean if spread is None else f"{mean} ± {unit * spread:.{digits}f}"
+    mean = f"{factor * value:.{digits}f}"
+    return mean if spread is None else f"{mean} ± {factor * spread:.{digits}f}"
 
 
 def whole(value: float | None) -> str:
@@ -242,7 +242,7 @@ def _place(row: Row) -> tuple[str, str]:
 
 
 def _by_k(rows: Sequence[Row], cells: Callable[[Row], list[str]]) -> list[list[list[str]]]:
-    """Give each k a section, and the second paper's models one of their own."""
+    """Give each k a section, and the models of Villmann et al. one of their own."""
     sections = groupby(rows, lambda row: row["method"] in VECTOR_METHODS or str(row["k"]))
     return [list(map(cells, section)) for _, section in sections]
 
@@ -266,8 +266,8 @@ def _milliseconds(row: Row) -> str:
     return _number(row["seconds"], ".0f", 1000)
 
 
-def _number(value: float | None, form: str, unit: int = 1) -> str:
-    return "" if value is None else format(unit * value, form)
+def _number(value: float | None, form: str, factor: int = 1) -> str:
+    return "" if value is None else format(factor * value, form)
 
 
 def _fixed(value: float | None, digits: int) -> str:

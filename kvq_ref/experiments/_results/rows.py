@@ -103,7 +103,10 @@ def _difference(own: Series, other: Series | None, protocol: Protocol) -> tuple[
 
 
 def _ratio(step: Step, steps: dict[Step, Series]) -> Row:
-    """Divide a step's approximation error by its optimum's or, without that, by the least seen."""
+    """Divide a step's approximation error by that of the exact method at the same k.
+
+    If that was not computed, divide by the least error of any method: a lower bound of the ratio.
+    """
     method = SPARSIFIERS[step.method]
     errors = {
         other.method: values(series, "approximation_error")

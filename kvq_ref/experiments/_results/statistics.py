@@ -16,7 +16,7 @@ Mistakes = Sequence[Sequence[int]]
 
 
 def mean(values: Sequence[float | None]) -> float | None:
-    """Return the mean, unless a value is missing: that of the survivors would be too good."""
+    """Return the mean, or None if a value is missing: to skip failed splits would bias it."""
     return None if None in values else float(np.mean(np.array(values)))
 
 
@@ -29,11 +29,11 @@ def spread(values: Sequence[float | None]) -> tuple[float | None, float | None]:
 
 
 def loss_bound(own: Mistakes, other: Mistakes, protocol: Protocol, risk: float) -> float | None:
-    """Bound from above by how much one model errs more than another; it fails at this `risk`.
+    """Return an upper bound, at confidence 1 − `risk`, of `own`'s error rate minus `other`'s.
 
-    The bound is the larger of two. `split_allowance` sees how the difference varies from split to
-    split, but is 0 if it happens not to. `point_allowance` sees how few points were tested.
-    Splits of unlike sizes suit neither, and give None.
+    It is the mean difference plus the larger of two allowances. `split_allowance` measures how the
+    difference varies between splits, and is 0 if it happens not to. `point_allowance` grows as
+    fewer points are tested. Neither holds for splits of very different sizes, which give None.
     """
     if protocol.overlap is None:
         return None
@@ -55,8 +55,8 @@ def split_allowance(differences: Vector, overlap: float, risk: float) -> float:
     .. math:: t_{J-1}(1 - \alpha)\, s \sqrt{\frac1J + \frac{n_2}{n_1}}
 
     :math:`s` is the deviation over the :math:`J` splits, and :math:`\alpha` the `risk`. The splits
-    share their points, so more of them must not shrink this to 0: the `overlap`, :math:`n_2` test
-    points over :math:`n_1` training points, sees to that.
+    share their points, so are not independent. The term `overlap`, :math:`n_2` test points over
+    :math:`n_1` training points, keeps the result from falling to 0 as :math:`J` grows.
 
     >>> round(split_allowance([0.0, 0.01, 0.02, 0.05], overlap=1 / 4, risk=0.025), 4)
     0.0486

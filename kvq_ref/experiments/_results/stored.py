@@ -81,7 +81,7 @@ def load_results(path: str | os.PathLike[str]) -> Results:
 
 
 def _migrated(old: Results) -> Results:
-    """Keep every figure, add as None those that it lacks, and record what it took for granted."""
+    """Fill in an earlier version's results: new figures as None, new settings as it fixed them."""
 
     def filled(stored: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
         return stored | {name: None for name in names if name not in stored}

@@ -24,8 +24,9 @@ def judge(
 ) -> list[Row]:
     """Return the rows, with a `loss_bound` and `within_margin` for each of the `candidates`.
 
-    One method's sizes are tested from the largest down, until one fails. A wrong claim then needs
-    the first size that is truly too poor to pass its test, so the sizes need no correction.
+    One method's values of k are tested from the largest down, until one fails. A wrong claim can
+    then arise only if the largest k whose true loss exceeds the margin passes. That is one test,
+    so the risk need not be divided among the values of k (a fixed-sequence test).
     Several methods share the risk equally (Bonferroni).
     """
     judged = [dict(row) for row in rows]
@@ -45,8 +46,8 @@ def judge(
 def candidates(rows: Sequence[Row]) -> list[Row]:
     """Return the rows that a verdict tests, smallest first. Their test errors play no part.
 
-    They are the sizes of `distil`, which alone needs few proximities after any correction. Without
-    those, they are all the sparse models. Only a model that is smaller than the dense one counts.
+    Only models smaller than the dense one count. Of these, take the rows of `distil`, which alone
+    needs few proximities after any correction. If there are none, take all the sparse models.
     """
     dense = find(rows, method="dense")
     if dense is None or dense["exemplars"] is None:

@@ -1,4 +1,4 @@
-"""The output folder: claimed before the work, and filled split by split."""
+"""The output folder. It records which experiment it is for, and each finished split."""
 
 import hashlib
 import json
@@ -81,12 +81,12 @@ class Folder:
         return self.path / _SPLITS / f"{task}.json"
 
     def _check_sum(self, task: str, record: Any) -> str:
-        """Tie a record to its experiment and its place, so that no stray file is taken for it."""
+        """Hash a record with its experiment and task, to detect a damaged or misplaced file."""
         key = hashlib.sha256(self._claim.encode()).hexdigest()
         return hashlib.sha256(json.dumps([key, task, record]).encode()).hexdigest()
 
     def _check(self) -> list[str]:
-        """Refuse a folder that is not ours. Name what an earlier version left in it."""
+        """Raise if the folder holds other results. Return the files of an earlier version."""
         if self.path.exists() and not self.path.is_dir():
             raise self._refusal("is a file, not a folder")
         taken = [name for name in _OUTPUTS if os.path.lexists(self.path / name)]
@@ -103,7 +103,7 @@ class Folder:
         return taken if claimed["version"] < VERSION else []
 
     def _set_aside(self, names: list[str]) -> None:
-        """Move an earlier version's files to a subfolder: its splits cannot join today's means."""
+        """Move an earlier version's files to a subfolder: its splits lack some current figures."""
         if not names:
             return
         version = read_json(self.path / _CLAIM)["version"]

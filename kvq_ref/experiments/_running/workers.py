@@ -46,7 +46,7 @@ def in_parallel(
 
 
 def _end_with(caller: int) -> None:
-    """End this worker once the caller has died: if that was killed, it could stop nobody."""
+    """End this worker once the process `caller` has died. A killed caller cannot end it."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

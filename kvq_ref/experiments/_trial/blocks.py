@@ -45,8 +45,9 @@ def prepare(dataset: Dataset, split: Split, plan: Plan) -> Blocks:
         block, rows = step.fit_transform(block, classes), step.transform(rows)
     corrector = SpectrumCorrection(plan.correction)
     gram, diagonal = corrector.fit_transform(block), None
-    with suppress(ValueError):  # raw and shifted rows of an indefinite matrix have none
-        diagonal = corrector.diagonal(np.array(rows))  # in the span, as certify needs
+    with suppress(ValueError):  # no k(x, x) fits "raw" or "shift" rows of an indefinite matrix
+        # np.array drops any attached k(x, x). That gives t K⁺ tᵀ, which certify needs.
+        diagonal = corrector.diagonal(np.array(rows))
     centres = bool(front) and plan.width == "linear"
     projects = plan.correction in ("clip", "flip") and corrector.eigenvalues_[-1] < 0
     return Blocks(

@@ -75,7 +75,7 @@ class Fits:
 
     @cached_property
     def bandwidth(self) -> tuple[float | None, dict[str, float]]:
-        """The tuned factor on σ², and its setting, which the dense and the sparse model share."""
+        """The tuned factor on σ², and ``{"bandwidth": σ}`` for the dense and the sparse model."""
         if not self.plan.bandwidth_factors:
             return None, {}
         model, factors = self._estimator(self.plan.model), self.plan.bandwidth_factors
@@ -151,7 +151,7 @@ class Fits:
         return sparsify(source, step.method, step.k)
 
     def _omp_by_quality(self, source: Any) -> Any:
-        """Run OMP to a given error. On an indefinite matrix, its clipped copy picks the weights."""
+        """Run OMP to a given error. If the matrix is indefinite, run it on a clipped copy."""
         gram, share = self.blocks.gram, self.plan.omp_error
         if not self.blocks.indefinite:
             return sparsify(source, "omp", max_error=share * variance(gram))

@@ -112,7 +112,7 @@ def _fidelity(source: Any, sparse: Any, blocks: Blocks) -> Figures:
 
 
 def _by_strongest_weight(small: Any, points: int) -> Matrix:
-    """The prototypes share distilled exemplars. Give each to the one that weighs it most."""
+    """Return coefficients in which each distilled exemplar keeps only its largest weight."""
     coef = np.zeros((small.weights.shape[1], points))
     coef[small.weights.argmax(axis=1), small.exemplars] = small.weights.max(axis=1)
     return coef

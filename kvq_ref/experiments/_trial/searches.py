@@ -33,7 +33,7 @@ SVM_SPLITS, BANDWIDTH_SPLITS = 10, 5
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """Chooses what errs least on the training points; of equals, the first.
+    """Chooses the setting that cross-validates best in the training part; in a tie, the first.
 
     It keeps their `groups` together and weighs their `classes` as the experiment itself does.
     """
@@ -103,14 +103,17 @@ class Tuning:
         )
 
     def _inner_splits(self, split: Callable[[Indices | None], list[Split]]) -> list[Split]:
-        """Split by groups; if no group can be spared, by points; if no point can, not at all."""
+        """Return splits by groups or, with too few groups, by points; with too few points, none."""
         for groups in self.groups, None:
             with suppress(ValueError):
                 return split(groups)
         return []
 
     def _losses(self, models: Sequence[Any], gram: Matrix, splits: Sequence[Split]) -> list[float]:
-        """Return each model's loss over all the splits. SVMs must come in the order of their C."""
+        """Return each model's loss over all the splits.
+
+        SVMs must come by rising C: once one has a hard margin, the rest reuse its predictions.
+        """
         missed: list[list[int]] = [[] for _ in models]
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for train, test, _ in splits:

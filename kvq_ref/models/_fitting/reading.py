@@ -40,7 +40,7 @@ def read_data(
 
 
 def _with_labels(model: Any, data: Data, y: Any, classes: Any) -> Data:
-    """Add the labels and the weights of their classes. `classes` may name some yet to come."""
+    """Add the labels and class weights. `classes` may include some that only later batches have."""
     labels = _read_labels(y, len(data.X), type(model).__name__)
     weights = _with_class_weights(data.weights, labels, model.class_weight)
     seen = labels if weights is None else labels[weights > 0]

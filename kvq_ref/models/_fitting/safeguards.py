@@ -35,7 +35,7 @@ def which(rows: Any) -> str:
 
 
 def without_outliers(model: Any, members: Indices, radii: Vector) -> Indices:
-    """Return the points of a class that its start may use. `radii` is how far out each lies."""
+    """Return a class's `members` without outliers. `radii` are their distances to its centre."""
     far = radii > (OUTLYING_RADIUS * np.median(radii) or np.inf)
     if far.any() and applies(model, "The start ignored points that lie far from their class"):
         return members[~far]

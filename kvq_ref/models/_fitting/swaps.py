@@ -1,6 +1,6 @@
 """A local search that takes a trained gas out of a poor minimum of the quantisation error.
 
-It moves one prototype onto a point that is served badly, lets all prototypes settle by k-means,
+It moves one prototype onto a point that is far from all prototypes, takes some steps of k-means,
 and keeps the result if the error has fallen. The idea is that of Kanungo and others (2004), "A
 local search approximation algorithm for k-means clustering".
 """
@@ -74,7 +74,7 @@ class _Search:
                 break
 
     def _step(self) -> None:
-        """Take a batch step or, if the model has none, an online epoch at its last rate."""
+        """Take a batch step or, if the kernel allows none, an online epoch at the last rate."""
         model, weights = self.model, self.start.data.weights
         kernel = getattr(self.space, "kernel", None)
         if kernel and type(kernel).slope_table is Kernel.slope_table:
@@ -85,9 +85,10 @@ class _Search:
             self.steps_left -= 1
 
     def swapped(self, prototypes: Any, d: Matrix, from_afar: bool) -> Any:
-        """Draw a few badly served points, and move onto one the prototype that gains most by it.
+        """Return the prototypes after the best move of one prototype onto one of a few points.
 
-        That is often the point's own winner, which may just settle back. `from_afar` rules it out.
+        The points are drawn in proportion to their error. The best prototype to move is often the
+        point's own winner, which k-means may then move back. `from_afar` excludes that winner.
         """
         winners, (nearest, second) = d.argmin(axis=1), np.partition(d, 1, axis=1)[:, :2].T
         chances = self.shares * nearest.clip(min=0)

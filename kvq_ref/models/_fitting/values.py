@@ -38,7 +38,7 @@ class Data:
         return points[np.sort(np.unique(fingerprints, return_index=True)[1])]
 
     def draw(self, count: int, random: np.random.RandomState, distinct: bool) -> Indices:
-        """Draw points to start on. Batch training needs `distinct` ones, or they may never part."""
+        """Draw first prototypes. In batch training, equal ones may stay equal: set `distinct`."""
         points = random.permutation(self.kept)
         return np.resize(self.distinct(points) if distinct else points, count)
 
