@@ -11,8 +11,8 @@ from kvq_ref._util.signals import handling
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status: after a signal, 128 and its number."""
-    with handling(_leave, SIGINT, SIGTERM):
+    """Run a command, and return its exit status: after a signal, 128 plus its number."""
+    with handling(_exit_at_once, SIGINT, SIGTERM):
         from kvq_ref._cli._commands import run
 
     received = []
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise KeyboardInterrupt
 
     def repeat_if_interrupt(dropped: Any) -> None:
-        """Python drops an exception in a finaliser or a C library's callback, even Ctrl-C."""
+        """Send the signal again if a finaliser or a C callback discarded its KeyboardInterrupt."""
         if received and dropped.exc_type is KeyboardInterrupt:
             Timer(0.01, raise_signal, received[-1:]).start()
         else:
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 128 + max(received, default=SIGINT)
 
 
-def _leave(number: int, frame: object) -> None:
-    """Nothing needs tidying yet, and an import might swallow an exception or print it."""
+def _exit_at_once(number: int, frame: object) -> None:
+    """Exit at once on a signal during the imports, which might catch or print an exception."""
     print("kvq-ref: interrupted.", file=sys.stderr, flush=True)
     os._exit(128 + number)

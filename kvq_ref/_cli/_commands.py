@@ -21,7 +21,7 @@ BAD_INPUT, BROKEN_PIPE = 2, 141
 def run(argv: Sequence[str] | None) -> int:
     """Run a command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")  # for letters that it cannot encode
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
@@ -29,7 +29,7 @@ def run(argv: Sequence[str] | None) -> int:
         if sys.stdout is not None:
             sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has left. Without this, Python's own last flush would complain.
+        # The pipe is closed. Redirect stdout, or Python's flush at exit would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     except (ValueError, OSError) as error:

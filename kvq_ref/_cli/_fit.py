@@ -80,7 +80,7 @@ def _fit(arguments: argparse.Namespace) -> int:
     neighbour_wrong = _neighbour_wrong(folds, dataset.kind, arguments.standardise)
 
     model = distil(dense.fit(X, y), X, size, names=dataset.names or range(1, len(y) + 1))
-    if dataset.names is None:  # Their rows served only to name the points in a warning.
+    if dataset.names is None:  # The row numbers were passed as names only for distil's warnings.
         model = replace(model, names=None)
     if model.measure is not None:
         model = replace(model, measure=replace(model.measure, features=dataset.feature_names))
@@ -130,7 +130,7 @@ def _neighbour_wrong(folds: CrossValidation, kind: str, standardise: bool) -> Ma
             scaler = StandardScaler(with_std=standardise).fit(X)
             rows = cdist(scaler.transform(rows), scaler.transform(X))
         elif kind == "similarities":
-            rows = X.diagonal() - 2 * rows  # the squared distance, but for each row's own k(x, x)
+            rows = X.diagonal() - 2 * rows  # the squared distance, less the test point's k(x, x)
         wrong[split.test] = folds.y[split.train][rows.argmin(axis=1)] != folds.y[split.test]
     return wrong
 

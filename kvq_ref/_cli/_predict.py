@@ -93,7 +93,8 @@ def _columns(
 ) -> list[int]:
     """Find the model's columns by name or, failing names, by their number."""
     width = block.values.shape[1]
-    # Row numbers stand in for names, but a header over all training points need not use them.
+    # A model without names calls its exemplars by their row numbers. If the file has a column for
+    # every training point, such a model ignores the header and takes the columns by position.
     whole = model.measure is None and width == model.n_points
     if wanted and block.column_names and not (whole and model.names is None):
         return locate(wanted, block.column_names)
@@ -159,7 +160,7 @@ def _print_json(
 def _confusion(
     model: ExemplarModel, truth: tuple[str, ...], labels: Labels
 ) -> tuple[dict[str, list[int]], int, int]:
-    """Return how often each true class got each of the model's, the mistakes, and the total."""
+    """Return the confusion matrix by true class, and the numbers of errors and labelled rows."""
     pairs = Counter((true, str(label)) for true, label in zip(truth, labels, strict=True) if true)
     classes = list(map(str, model.classes))
     rows = dict.fromkeys([*classes, *filter(None, truth)])  # also those that the model lacks

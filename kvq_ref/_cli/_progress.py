@@ -34,7 +34,7 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 
 
 def show_step(text: str) -> None:
-    """Show which step a split has reached. A worker process calls this by itself."""
+    """Show which step a split has reached. Worker processes call this directly."""
     if _on_terminal() or time.monotonic() - _last_line >= _PAUSE:
         _status(text)
 

@@ -1,4 +1,4 @@
-"""The commands `cluster` and `map`: a gas or a map of a file, whose labels play no part in it."""
+"""The commands `cluster` and `map`: fit neural gas or a SOM to a file, without its labels."""
 
 import argparse
 import json
@@ -108,7 +108,7 @@ def _map(arguments: argparse.Namespace) -> int:
 
 
 def _read(arguments: argparse.Namespace, command: str) -> tuple[Dataset, Matrix, str]:
-    """Return the data, its centred vectors or its Gram matrix, and what the error then measures."""
+    """Return the data, its centred vectors or its Gram matrix, and a phrase for the error."""
     check_count("--seed", arguments.seed, minimum=0)
     if arguments.out is not None:
         _check_folder(arguments.out.expanduser(), command)
@@ -189,7 +189,7 @@ def _store(
         | {key: rows[j][key] for key in ("cluster", "unit", "row", "column") if key in rows[j]}
         for i, (name, j) in enumerate(zip(found["names"], found["assignments"], strict=True))
     ]
-    write_whole(f"{stem}.json", _document(found))  # first, since it marks the others as ours
+    write_whole(f"{stem}.json", _document(found))  # first: `_check_folder` looks for this file
     write_whole(f"{stem}-points.csv", to_csv(points))
     write_whole(f"{stem}-representatives.csv", to_csv(rows))
     return stem

@@ -36,7 +36,7 @@ def print_table(table: Table) -> None:
 
 
 def _visible(text: str) -> str:
-    """Spell out control codes and changes of direction, which would act on the terminal."""
+    """Escape control codes and marks of text direction, which would act on the terminal."""
     return "".join(
         ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cf", "Cs", "Zl", "Zp") else each
         for each in text
@@ -44,7 +44,7 @@ def _visible(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """Spell out the signs that the terminal's encoding lacks, before the columns are measured."""
+    """Escape the characters that stdout cannot encode, before the columns are measured."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     if not "±".encode(encoding, errors="ignore"):
         text = text.replace(" ± ", " +-")

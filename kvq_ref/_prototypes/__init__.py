@@ -1,4 +1,4 @@
-"""Fitted prototypes are a value. It is `Vectors` or an `Expansion`, with the same methods."""
+"""Fitted prototypes as an immutable object: `Vectors` or `Expansion`, with the same methods."""
 
 from kvq_ref._prototypes._access import (
     Prototypes,

@@ -1,7 +1,7 @@
-"""Get the prototypes of an estimator as a value, and give it new ones.
+"""Get an estimator's prototypes as a `Vectors` or an `Expansion`, and give it new ones.
 
 Users may assign or edit `coef_`, `prototypes_` and the like. So every result starts from
-`prototypes_of`, which builds the value from them as they are now.
+`prototypes_of`, which builds that object from the attributes as they are now.
 """
 
 from copy import copy
@@ -83,7 +83,7 @@ def with_prototypes(model: Any, prototypes: Prototypes) -> Any:
 
 
 def _owners(model: Any, rows: int) -> Indices:
-    """Return the class or unit of each row, from the attribute that names them."""
+    """Return each row's class index or unit, from `prototype_labels_` or `prototype_units_`."""
     name = "prototype_labels_" if is_classifier(model) else "prototype_units_"
     labels = np.asarray(getattr(model, name))
     known = model.classes_ if is_classifier(model) else np.arange(labels.max() + 1)

@@ -31,8 +31,8 @@ class Expansion:
     owners
         The class or unit that each row stands for.
     kernel, points
-        What gave `gram`. Both are None if it was precomputed; a new point is then its row of
-        similarities to the training points.
+        The kernel and the training points. Both are None for a precomputed `gram`; a new point is
+        then its row of similarities to the training points.
     point_classes
         For a classifier, the index of each training point's class.
     parents, parent_coef
@@ -73,7 +73,7 @@ class Expansion:
         return np.vecdot(self.coef @ self.gram, self.coef)
 
     def with_coef(self, coef: Matrix, parents: Indices) -> Self:
-        """Return a copy whose row i stands in for our row ``parents[i]``."""
+        """Return a copy with `coef`, whose row i approximates ``self.coef[parents[i]]``."""
         owners = self.owners[parents]
         return replace(self, coef=coef, owners=owners, parents=parents, parent_coef=self.coef)
 
@@ -89,7 +89,7 @@ class Expansion:
         return feature_distances(0.0, self._products(X), self.norms)
 
     def ranking(self, X: Matrix) -> Matrix:
-        """Return numbers in the order of the distances."""
+        """Return numbers that sort each point's prototypes as the distances do."""
         return self.relative_distances(X)
 
     def training_distances(self) -> Matrix:
@@ -99,7 +99,7 @@ class Expansion:
     training_ranking = training_distances
 
     def spanned_diagonal(self, X: Matrix) -> Vector:
-        """Return tK⁺tᵀ for each precomputed row t: the k(x, x) of its point within the span."""
+        """Return tK⁺tᵀ for each precomputed row t: ‖Φ(x)‖² after projecting onto span{Φ(xᵢ)}."""
         if self._is_training_matrix(X):
             return X.diagonal()
         values, vectors = np.linalg.eigh(self.gram)
@@ -107,7 +107,7 @@ class Expansion:
         return ((X @ vectors[:, values > noise]) ** 2 / values[values > noise]).sum(axis=1)
 
     def distances_to(self, points: Indices) -> Matrix:
-        """Return the squared distance of each training point to each of these few."""
+        """Return the squared distance of each training point to each one indexed by `points`."""
         diagonal = self.gram.diagonal()
         return feature_distances(diagonal, self.gram[points].T, diagonal[points])
 
@@ -119,7 +119,7 @@ class Expansion:
         return feature_distances(products.diagonal(), products, products.diagonal()).clip(min=0)
 
     def moved(self, rows: Indices, points: Indices, share: Array | float = 1.0) -> Self:
-        """Return a copy in which some rows went a share of the way to these training points."""
+        """Return a copy with w ← w + share · (Φ(x) − w), for each of `rows` and its point x."""
         coef = self.coef.copy()
         coef[rows] += share * (one_hot(points, len(self.gram)) - coef[rows])
         return replace(self, coef=coef)

@@ -18,7 +18,7 @@ class Vectors:
     Attributes
     ----------
     kernel, W, omega
-        A row of `W` is a prototype. A vector stands for a diagonal Ω, and None for the identity.
+        A row of `W` is a prototype. `omega` is Ω, or its diagonal, or None for the identity.
     owners
         The class that each row stands for or, without classes, its own index.
     points
@@ -46,7 +46,7 @@ class Vectors:
         return self.distances(X)
 
     def ranking(self, X: Matrix) -> Matrix:
-        """Return numbers in the order of the distances, which tell far points apart too."""
+        """Return numbers that sort as the distances do, even where those round to their bound."""
         return self.kernel.checked(self.kernel.ranking_table, *self._mapped(X))
 
     def training_distances(self) -> Matrix:
@@ -58,7 +58,7 @@ class Vectors:
         return self.ranking(self.points)
 
     def distances_to(self, points: Indices) -> Matrix:
-        """Return the squared distance of each training point to each of these few."""
+        """Return the squared distance of each training point to each one indexed by `points`."""
         return replace(self, W=self.points[points]).training_distances()
 
     def between_owners(self) -> Matrix:
@@ -66,7 +66,7 @@ class Vectors:
         return self.distances(self.W)
 
     def moved(self, rows: Indices, points: Indices, share: Array | float = 1.0) -> Self:
-        """Return a copy in which some rows went a share of the way to these training points."""
+        """Return a copy with w ← w + share · (x − w), for each of `rows` and its point x."""
         W = self.W.copy()
         W[rows] += share * (self.points[points] - W[rows])
         return replace(self, W=W)

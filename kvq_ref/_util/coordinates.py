@@ -42,19 +42,23 @@ def embed(gram: Matrix, gamma: Vector, atoms: Indices) -> tuple[Matrix, Vector]:
     inner, norms = gram @ gamma, divisors(gram)
     block, edge = gram[np.ix_(atoms, atoms)], inner[atoms]
     joint = np.block([[block, edge[:, None]], [edge, inner @ gamma]])
-    # Terms may cancel in the prototype, so its rounding follows their lengths, not its own.
+    # Scale w by Σ|γᵢ|‖Φ(xᵢ)‖: its rounding error grows with that sum, even if cancelling makes ‖w‖
+    # much smaller.
     vectors = factor(joint, np.append(norms[atoms], np.abs(gamma) @ norms or 1.0))
     return vectors[:, :-1], vectors[:, -1]
 
 
 def factor(gram: Matrix, norms: Vector) -> Matrix:
-    """Return F with FᵀF = K, for vectors about `norms` long. Short ones keep their digits.
+    """Return F with FᵀF = K, where `norms` holds the rough lengths of F's columns.
 
-    A matrix stored with few digits has small negative eigenvalues, which make an error unbounded
-    below. They are flipped: clipped, they would let a search put huge weights on noise at no cost.
+    K is divided by the norms before it is factorised, so that short columns stay accurate.
+    A matrix stored with few digits has small negative eigenvalues, which make the error e(α)
+    unbounded below. Their absolute values are used: if they were set to 0, a search could put huge
+    weights along their eigenvectors without changing e(α).
     """
     values, vectors = np.linalg.eigh(cosines(gram, norms))
-    if values[0] < -INDEFINITE_TOLERANCE * values[-1]:  # The noise is absolute: fixed decimals.
+    if values[0] < -INDEFINITE_TOLERANCE * values[-1]:
+        # K was rounded to fixed decimals, and dividing by small norms magnified that error.
         norms = np.ones(len(gram))
         values, vectors = np.linalg.eigh(gram)
     kept = np.abs(values) >= 4 * np.finfo(float).eps * values[-1]
@@ -62,7 +66,7 @@ def factor(gram: Matrix, norms: Vector) -> Matrix:
 
 
 def divisors(gram: Matrix) -> Vector:
-    """Return the points' lengths, to divide by: a zero one borrows the shortest of the others."""
+    """Return the lengths √Kᵢᵢ, with each 0 replaced by the least positive one (or else by 1)."""
     norms = np.sqrt(np.maximum(np.diag(gram), 0.0))
     return np.where(norms > 0, norms, norms[norms > 0].min() if norms.any() else 1.0)
 

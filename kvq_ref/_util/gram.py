@@ -37,7 +37,7 @@ def shared(gram: Matrix) -> Iterator[Matrix]:
 
 
 def once(work: Callable[..., Result]) -> Callable[..., Result]:
-    """Remember what `work` makes of its first argument, if that is the `shared` matrix."""
+    """Cache the result of `work` whenever its first argument is the `shared` matrix."""
 
     @wraps(work)
     def remembering(gram: ArrayLike, *arguments: Any) -> Result:

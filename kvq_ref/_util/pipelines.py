@@ -1,6 +1,6 @@
-"""Whatever takes a model takes a pipeline that ends in one. These functions see to that.
+"""Helpers that let a function accept either a model or a pipeline that ends in one.
 
-They also look through a fitted `Sparsified`, to the sparse model or pipeline that it holds.
+Given a fitted `Sparsified`, they use the sparse model or pipeline that it holds.
 """
 
 from copy import deepcopy
@@ -26,7 +26,7 @@ def final_step(model: Any) -> Any:
 
 
 def through_front(model: Any, X: Any) -> Any:
-    """Return what the final step gets to see of new points."""
+    """Return X transformed by every step before the final one."""
     for step in steps_of(model)[:-1]:
         X = step.transform(X)
     return X
@@ -66,7 +66,7 @@ def attached_diagonal(rows: Any) -> Vector | None:
 
 
 class _Rows(np.ndarray):
-    """An array with one more attribute. It prints as a plain one, and arithmetic gives those."""
+    """An array with the attribute `attached`. It prints as an ndarray, and arithmetic gives one."""
 
     attached: tuple[Vector, Vector] | None = None
 

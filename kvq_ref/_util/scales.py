@@ -1,4 +1,4 @@
-"""Typical sizes of a data set, from which the defaults follow that depend on its scale."""
+"""Typical distances in a data set, from which the scale-dependent defaults are computed."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,7 @@ def squared_euclidean(X: Matrix, W: Matrix) -> Matrix:
 def squared_euclidean_from(X: Matrix) -> Callable[[Matrix], Matrix]:
     """Return ``squared_euclidean(X, ·)`` as one matrix product, which is several times faster.
 
-    Points for which that would cancel more than six digits are measured the slow way.
+    Rows in which the product would lose over six digits are recomputed by `squared_euclidean`.
     """
     centre = X.mean(axis=0)
     norms = np.vecdot(X - centre, X - centre)

@@ -1,6 +1,6 @@
 """Stratified splits in which groups stay together, and a check for copies on both sides.
 
-The groups are lined up by class, and every fifth is tested. Without groups, each point is one.
+The groups are sorted by class, and every fifth is tested. By default, each point is its own group.
 Unlike scikit-learn's splitters, these take classes of any size, leave every class in the training
 part, and do not depend on how classes or groups are spelt.
 """
@@ -99,7 +99,7 @@ class _Grouping:
             )
 
     def hold_out(self, chosen: Indices) -> Split:
-        """Test the chosen groups. Where they hold all of a class, one of them trains instead."""
+        """Test the chosen groups, but keep one in training for any class that would have none."""
         tested = np.isin(self.group, chosen)
         while (unlearned := ~np.isin(self.classes, self.classes[~tested])).any():
             tested &= self.group != self.group[unlearned][0]
@@ -110,7 +110,7 @@ def warn_of_duplicates(
     matrix: Matrix, pairwise: bool, splits: Iterable[Split], names: Sequence[str] | None = None
 ) -> None:
     """Warn if a tested object has a copy in the training part of the same split."""
-    original = _originals(matrix, pairwise)
+    original = _number_distinct_rows(matrix, pairwise)
     pairs: dict[int, int] = {}
     for train, test, _ in splits:
         trained = dict(zip(original[train], train, strict=True))
@@ -125,7 +125,7 @@ def warn_of_duplicates(
         )
 
 
-def _originals(matrix: Matrix, pairwise: bool) -> Indices:
+def _number_distinct_rows(matrix: Matrix, pairwise: bool) -> Indices:
     """Return a number for each row, which equal rows share. Proximities may differ by rounding."""
     tolerance = 0.0
     if pairwise:  # a millionth of the usual gap between a point's own entry and its others

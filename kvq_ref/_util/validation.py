@@ -1,4 +1,4 @@
-"""Checks for the edge of the package. Each error names the cause and the cure."""
+"""Checks of the user's input. Each error names the cause and the cure."""
 
 import warnings
 from collections.abc import Collection
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kvq_ref._util.types import Array, Matrix
 
-#: An eigenvalue below this share of the largest one, negated, makes a matrix indefinite. A valid
+#: A matrix counts as indefinite if an eigenvalue is below −(this share of the largest). A valid
 #: Gram matrix that was stored in float32, or with four decimals, stays above it.
 INDEFINITE_TOLERANCE = 1e-4
 
@@ -34,7 +34,7 @@ _BLOCK_ROWS = 64
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn in the name of the nearest line outside this package: the user's own call."""
+    """Warn, and attribute it to the nearest caller outside this package: the user's own line."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())]
     ours = [module.startswith("kvq_ref.") for module in modules]
     warnings.warn(message, category, stacklevel=[*ours, False].index(False) + 1)
@@ -103,7 +103,7 @@ def check_square(name: str, values: ArrayLike) -> Matrix:
 
 
 def read_input(estimator: Any, X: ArrayLike, first: bool = False) -> Matrix:
-    """Return an estimator's input as a finite float64 matrix, as wide as the `first` one was."""
+    """Return X as a finite float64 matrix. Record its columns if `first`, or else check them."""
     if not first:
         check_is_fitted(estimator)
     array = check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
@@ -165,8 +165,8 @@ def check_gram(name: str, values: ArrayLike) -> Matrix:
 def looks_like_distances(matrix: Matrix) -> bool:
     """Say whether a symmetric matrix is 0 on its diagonal, and larger between unlike points.
 
-    Then the main eigenvalue of its centred form is negative. That of similarities is positive,
-    even if their diagonal was left at 0, as in a graph.
+    After double centring, its eigenvalue of largest size is then negative. For similarities it is
+    positive, even if their diagonal was left at 0, as in a graph.
     """
     largest = matrix.max()
     if len(matrix) < 3 or not max(matrix.diagonal().max(), -matrix.min()) < 1e-3 * largest:
@@ -177,7 +177,7 @@ def looks_like_distances(matrix: Matrix) -> bool:
 
 
 def check_not_distances(rows: Matrix, gram: Matrix) -> None:
-    """Refuse new points' rows that cannot be similarities like `gram`; warn if they hardly are."""
+    """Refuse test rows that must be distances, not similarities like `gram`; warn if in doubt."""
     if len(gram) < 3 or rows.min() < 0:
         return
     message = (
@@ -196,7 +196,7 @@ def check_not_distances(rows: Matrix, gram: Matrix) -> None:
 
 
 def is_indefinite(gram: Matrix) -> bool:
-    """Say whether a symmetric matrix has an eigenvalue that rounding cannot explain below 0."""
+    """Say whether a symmetric matrix has a negative eigenvalue too large to be rounding error."""
     scale = largest_entry(gram)
     if scale == 0 or len(gram) == 1:
         return bool(gram[0, 0] < 0)

@@ -152,7 +152,7 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         return estimator
 
     def _block(self, X: Any) -> Any:
-        """Return what the small model reads of X."""
+        """Check X, and return the input of `model_`: the exemplars' columns, or the vectors."""
         check_is_fitted(self)
         X = _table(X)
         pairwise = self.model_.kind != "vectors"
@@ -167,7 +167,7 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
             return X
         if self.model_.names is None:
             return np.asarray(by_name(X, None))[:, self.model_.exemplars]
-        # The model checks the names of its columns, also the numbers that scikit-learn ignores.
+        # Keep the column names for `model_` to check: scikit-learn checks only names that are text.
         return take(X if names_of(X, "columns") else np.asarray(X), columns=self.model_.exemplars)
 
 

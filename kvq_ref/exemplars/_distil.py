@@ -73,9 +73,10 @@ def distil(
 def small_models(
     source: Source, X: Any, sizes: Sequence[int], method: str
 ) -> Iterator[ExemplarModel]:
-    """Yield a model of each size. None of them can tell an unusual object yet."""
+    """Yield a model of each size, with its `usual` region still None."""
     n, width = len(source.T), source.width
-    # The sizes share one search problem, which leaves the outliers out. With all points, those fit.
+    # Sizes below n share one `Selection`, without the outliers' rows. Size n keeps every row, since
+    # all n columns can fit the outliers too.
     for keeps_all, group in groupby(sizes, lambda size: size == n):
         rows = source.ordinary | keeps_all
         T = source.T[rows]
@@ -105,7 +106,7 @@ def small_models(
                 gap=gap,
                 measure=source.measure.at(S) if source.measure else None,
             )
-        del selection  # before the next one is built, which is as large
+        del selection  # free its n × n matrices before the next one is built
 
 
 def check_size(size: Any, n: int, name: str = "n_exemplars") -> int:
@@ -116,7 +117,7 @@ def check_size(size: Any, n: int, name: str = "n_exemplars") -> int:
 
 
 def _usual_region(source: Source, X: Any, small: ExemplarModel) -> UsualRegion | None:
-    """Describe where the training points lie, as seen from the exemplars."""
+    """Fit the `UsualRegion` to the training points' proximities to the exemplars."""
     if source.measure is None:
         rows = unsquared(source.proximities(X)[:, small.exemplars], source.kind)
     else:

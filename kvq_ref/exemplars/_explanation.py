@@ -23,7 +23,7 @@ class Explanation:
     label: Any
     #: The class that came second.
     runner_up: Any
-    #: Those of both classes, if the model has probabilities.
+    #: The probabilities of `label` and `runner_up`, if the model has probabilities.
     probabilities: Vector | None
     #: By how much the first class's score exceeds the second's.
     margin: float
@@ -37,7 +37,7 @@ class Explanation:
     classes: Labels
     #: The point's raw proximity to each exemplar.
     proximities: Vector
-    #: A typical training point's.
+    #: A typical training point's raw proximity to each exemplar.
     typical: Vector
     #: What one proximity is, such as ``"distance"``.
     proximity_name: str

@@ -33,12 +33,12 @@ def group_lasso_support(F: Matrix, T: Matrix, size: int) -> tuple[Indices, float
 
 
 def solve(F: Matrix, T: Matrix, penalty: float, start: Matrix) -> Matrix:
-    """Return the optimum for columns of length 1, solving first for those that `start` uses."""
+    """Return the optimal W, trying first the columns that `start` uses. Each must have length 1."""
 
     def on(atoms: Indices) -> Matrix:
         W = np.zeros_like(start)
         W[atoms] = convex.group_lasso(F[:, atoms], T, penalty).interior_point()
-        # The solver gives no exact zeros. A row is 0 if that is its best value beside the others.
+        # The solver gives no exact zeros. Set a row to 0 if that is optimal with the rest fixed.
         W[np.linalg.norm(W + F.T @ (T - F @ W), axis=1) <= penalty] = 0.0
         return W
 

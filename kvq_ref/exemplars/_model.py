@@ -115,13 +115,13 @@ class ExemplarModel:
         """
         if self.usual is None:
             raise ValueError(CANNOT_TELL)
-        return self.usual.distances(self._position(block)) > self.usual.limit
+        return self.usual.distances(self._region_input(block)) > self.usual.limit
 
     def likely_mistake(self, block: Any) -> str:
         """Say what was probably done wrong, for a block most of whose rows are unusual."""
         if self.usual is None:
             raise ValueError(CANNOT_TELL)
-        return likely_mistake(self.usual, self._position(block), self.kind)
+        return likely_mistake(self.usual, self._region_input(block), self.kind)
 
     def explain(self, row: Any) -> Explanation:
         """Say why one point gets its class and not the runner-up. `row` is one row of a block."""
@@ -163,7 +163,7 @@ class ExemplarModel:
         """Read what :meth:`save` wrote. A damaged or newer file raises a `ValueError`."""
         return cls(**_storage.read(path))
 
-    def _position(self, block: Any) -> Matrix:
+    def _region_input(self, block: Any) -> Matrix:
         """Return the rows that `usual` describes: similarities, or plain distances."""
         if self.measure is None:
             return unsquared(self._proximities(block), self.kind)
@@ -196,7 +196,7 @@ class ExemplarModel:
         return scores
 
     def _pooled(self, scores: Matrix, label: Any) -> tuple[Matrix, Vector]:
-        """Return how much each prototype counts in one class's score, and that score."""
+        """Return ∂(class score)/∂zⱼ for each prototype j, and the score of the class `label`."""
         own = np.where(self.prototype_labels == label, scores, -np.inf)
         if self.decision == "nearest" or self.bandwidth is None:
             return 1.0 * (own.argmax(axis=1)[:, None] == np.arange(own.shape[1])), own.max(axis=1)

@@ -99,7 +99,7 @@ class KernelMeasure:
         return _vectors(X, self.points.shape[1])
 
     def euclidean(self, vectors: Matrix) -> Matrix:
-        """Return the distances of scaled vectors to the exemplars, which no kernel has bounded."""
+        """Return Euclidean distances to the exemplars. Unlike kernel distances, none saturates."""
         return cdist(vectors, self.points)
 
     def at(self, exemplars: Indices) -> Self:

@@ -13,7 +13,7 @@ from kvq_ref.sparse import Search, SearchTooLarge
 
 METHODS = ("greedy", "exchange", "group_lasso", "best_subset")
 
-#: The most supports that ``"best_subset"`` tries, times the prototypes: under a minute's work.
+#: The limit on supports × prototypes for ``"best_subset"``. It takes under a minute.
 MAX_WORK = 2 * 10**9
 
 #: Added to the diagonal of FᵀF, just above its rounding error, so that no block of it is singular.
@@ -21,7 +21,7 @@ RIDGE = 1e-13
 
 
 class Choice(NamedTuple):
-    """A support, the share of the scores' variance that it leaves, and the group lasso's gap."""
+    """A support, the unexplained share of the scores' variance, and any duality gap."""
 
     support: Indices
     residual: float
@@ -88,7 +88,7 @@ class Selection:
 
 
 def can_try_all(size: int, n: int, m: int) -> bool:
-    """Say whether best_subset may try every support. Above four columns, each costs much more."""
+    """Say whether best_subset stays within MAX_WORK. Above size 4, a support counts (size/4)⁶."""
     return comb(n, size) <= MAX_WORK / m / max(size / 4, 1) ** 6
 
 

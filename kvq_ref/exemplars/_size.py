@@ -20,7 +20,8 @@ from kvq_ref.exemplars._tables import take
 #: By how much a small model's error may exceed the dense model's: one percentage point.
 TOLERANCE = 0.01
 
-#: The fewest exemplars a class that are chosen. Below that, one lucky fold misleads too often.
+#: The chosen size is at least this times the number of classes. A smaller size too often has a low
+#: cross-validated error by chance.
 FEWEST = 2
 
 
@@ -83,9 +84,10 @@ class CrossValidation:
         return take(self.X, split.train, columns), take(self.X, split.test, columns)
 
     def error(self, wrong: Any) -> tuple[float, float]:
-        """Return the weighted mean of `wrong`, and its standard error. A group counts as one draw.
+        """Return the weighted mean of `wrong`, and its standard error.
 
-        For n points without weights or groups, those are p and √(p(1 − p)/n).
+        The groups are taken as independent, but not the points within one. For n points without
+        weights or groups, the results are p and √(p(1 − p)/n).
         """
         shares = self.weights / self.weights.sum()
         mean = float(np.average(wrong, weights=self.weights))
@@ -105,7 +107,7 @@ class CrossValidation:
     def size_curve(self) -> SizeCurve:
         """Double the range of sizes until one is good enough, or doubling no longer helps."""
         classes, prototypes = len(self._sources[0].labels), len(self._sources[0].classes)
-        sizes = list(_growing(min(len(split.train) for split in self.splits)))
+        sizes = list(_sizes_to_try(min(len(split.train) for split in self.splits)))
         if self.method == "best_subset":
             sizes = list(takewhile(lambda size: can_try_all(size, len(self.y), prototypes), sizes))
         dense_error, standard_error = self.error(self.dense_wrong)
@@ -124,7 +126,7 @@ class CrossValidation:
     def wrong_at_chosen_size(self) -> Mask:
         """Return the small model's mistakes, where each fold's size is chosen by the other folds.
 
-        The curve's own error at the chosen size is too low, since that size was chosen for it.
+        The curve's error at the chosen size is biased low, since the same points chose that size.
         """
         wrong = np.zeros(len(self.y), dtype=bool)
         for _, test, _ in self.splits:
@@ -134,7 +136,7 @@ class CrossValidation:
         return wrong
 
     def _choose(self, weights: Vector) -> int:
-        """Return the first size that is nearly as good as the dense model, or else as the best."""
+        """Return the first size within TOLERANCE of the dense error, or else of the least error."""
         errors = self._cautious_errors(weights)
         goal = np.average(self.dense_wrong, weights=weights) + TOLERANCE
         if min(errors.values()) > goal:
@@ -142,9 +144,9 @@ class CrossValidation:
         return next(size for size, error in errors.items() if error <= goal)
 
     def _cautious_errors(self, weights: Vector) -> dict[int, float]:
-        """Return for each size s that may be chosen its error, or the mean from s/2 to s if larger.
+        """Map each eligible size s to max(its error, the mean error of sizes s/2 to s).
 
-        One size may be lucky on so few test points, but seldom all of its neighbours.
+        On few test points, one size may have a low error by chance, but seldom a range of sizes.
         """
         sizes = np.array(list(self.wrong))
         errors = np.average(list(self.wrong.values()), axis=1, weights=weights)
@@ -162,8 +164,8 @@ class CrossValidation:
         self._sources.append(Source(dense, X))
 
 
-def _growing(most: int) -> Iterator[int]:
-    """Yield 1, 2, 3 and so on, then steps of a fifth, from 20 on of a third, and `most` last."""
+def _sizes_to_try(most: int) -> Iterator[int]:
+    """Yield sizes from 1 to `most`, each larger by a fifth (from 20 on, a third), or at least 1."""
     size = 1
     while size < most:
         yield size

@@ -92,10 +92,10 @@ def kind_of(model: Any) -> str:
 
 
 def _ordinary(F: Matrix, classes: Indices) -> Mask:
-    """Mark the points that are not over 20 times farther from their class than is usual.
+    """Mark the points whose median distance to their own class is at most 20 times a reference.
 
-    Usual is the larger of the class's median and that of all pairs. Fᵢᵢ − 2Fᵢⱼ + Fⱼⱼ is a squared
-    distance, whether F holds similarities or −D²/2.
+    The reference is the class's median of those medians or, if larger, the median over all pairs.
+    Fᵢᵢ − 2Fᵢⱼ + Fⱼⱼ is a squared distance, whether F holds similarities or −D²/2.
     """
 
     def distances(rows: Indices) -> Matrix:
@@ -113,7 +113,7 @@ def _ordinary(F: Matrix, classes: Indices) -> Mask:
 
 
 def _hides_a_conversion(front: Sequence[Any], X: Matrix) -> bool:
-    """Say whether a step of the user's own makes the similarities, from X as distances."""
+    """Say whether X looks like distances, and `front` has an unknown step that may convert them."""
     return not _are_known(front) and looks_like_distances(X)
 
 
@@ -135,10 +135,10 @@ def _read_names(X: Any, names: Sequence[Any] | None, kind: str, n: int) -> Names
 
 
 def _check_training_input(model: Any, X: Any, seen: Matrix) -> None:
-    """Check that `seen`, which the last step gets to see of X, is what it was trained on.
+    """Check that `seen`, which is X after the steps in front, is the last step's training input.
 
     Training symmetrises a matrix, and may shift its diagonal, so both are allowed for. A step that
-    we do not know may treat its training points in a way of its own, so that only gets a warning.
+    we do not know may transform training and new points differently, so then a mismatch only warns.
     """
     prototypes, pairwise = expansion_of(model), kind_of(model) != "vectors"
     own = prototypes.gram if prototypes.kernel is None else prototypes.points

@@ -71,7 +71,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Turn what JSON does not know into what it does, or refuse it."""
+    """Convert a value that `json` cannot write into a list, dict or scalar, or refuse it."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         return value.tolist()
     if isinstance(value, KernelMeasure | Scaling | UsualRegion):

@@ -21,7 +21,7 @@ def names_of(table: Any, axis: str) -> Names | None:
 
 
 def locate(wanted: Names, columns: Sequence[str]) -> list[int]:
-    """Return where each wanted name stands among the columns. Two numberings match by number.
+    """Return each wanted name's column. If both lists only number the columns, match by rank.
 
     >>> locate(("b", "c"), ["c", "a", "b"]), locate(("X1", "X2"), ["1", "0"])
     ([2, 0], [1, 0])

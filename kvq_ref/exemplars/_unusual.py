@@ -11,11 +11,11 @@ from kvq_ref._util.types import Indices, Mask, Matrix, Vector
 from kvq_ref._util.validation import largest_entry
 from kvq_ref.exemplars._selection import without_self_proximity
 
-#: With fewer training points, no region is described.
+#: With fewer training points, no `UsualRegion` is fitted.
 FEWEST = 10
 
 #: The limit is this multiple of the 99th percentile of the training points' Mahalanobis distances.
-#: The margin allows for the chance in a percentile of only 100 points.
+#: The factor allows for the sampling error of a percentile of only 100 points.
 MARGIN = 1.1
 
 CANNOT_TELL = (
@@ -43,7 +43,8 @@ class UsualRegion:
     """
 
     #: Each exemplar's proximity to itself, and that of the nearest other training point to it. If
-    #: a single entry of a row lies between them, it counts as `nearest`: such an object is a copy.
+    #: exactly one entry of a row lies between them, the object is nearly a copy of that exemplar.
+    #: The entry is then replaced by `nearest`, as it was in the exemplar's own row for the fit.
     own: Vector
     nearest: Vector
     #: u, the median distance. It is None for similarities.
@@ -83,7 +84,7 @@ class UsualRegion:
 
 
 def fit_ellipsoids(x: Matrix, classes: Indices) -> tuple[Matrix, Matrix, float] | None:
-    """Return μ, A and the limit. The covariance is shrunk to a sphere's, after Ledoit and Wolf."""
+    """Return μ, A and the limit. The covariance is shrunk towards a multiple of I (Ledoit–Wolf)."""
     _, classes, counts = np.unique(classes, return_inverse=True, return_counts=True)
     means = np.array([x[classes == label].mean(axis=0) for label in range(len(counts))])
     size = largest_entry(x - means[classes])
@@ -100,12 +101,13 @@ def fit_ellipsoids(x: Matrix, classes: Indices) -> tuple[Matrix, Matrix, float] 
     c = (counts / np.maximum(counts - 1, 1))[classes]
     left_out = c * np.sqrt(squares / (1 - (1 - shrinkage) * c * squares / n))
     limit = MARGIN * float(np.quantile(left_out, 0.99))
-    # Digits that decide nothing would make up most of a model's file.
+    # Rounded, since at full precision these two arrays would make up most of a model's file.
     digits = int(np.log10(size))
     return means.round(5 - digits), (whitening / size).round(4 + digits), limit
 
 
 def _extended(rows: Matrix, scale: float | None) -> Matrix:
+    """Append u log(D/u + 0.01) for each row's mean and largest distance D, where u is `scale`."""
     if scale is None:
         return rows
     summary = np.column_stack([rows.mean(axis=1), rows.max(axis=1)]).clip(min=0)

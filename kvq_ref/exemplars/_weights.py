@@ -8,28 +8,28 @@ from kvq_ref._util.scales import median_distance
 from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.exemplars._selection import normalised
 
-#: The median margin of a training point, divided by τ. RSLVQ's own σ² gives about as much.
+#: τ is the training points' median margin divided by this. That makes τ about RSLVQ's own σ².
 SHARPNESS = 4.0
 
 #: μ, the weight of least squares beside the cross-entropy.
 ANCHOR = 1e-3
 
 #: A smaller singular value of the normalised columns is rounding error, and is left out.
-SHORTEST = 1e-11
+RANK_TOLERANCE = 1e-11
 
 
 def fit_weights(
     F: Matrix, T: Matrix, temperature: float, importance: Vector | None = None
 ) -> tuple[Matrix, Vector]:
-    r"""Return W, and the scores at the mean row of F, with which the columns F decide as T does.
+    r"""Return W, and the scores at the mean row of F, such that FW + b gives T's decisions.
 
     .. math:: \min_Z\ -\sum_{ij} c_i \operatorname{softmax}(T/\tau)_{ij}
               \log \operatorname{softmax}(Z)_{ij} + \frac\mu2 \|Z - T/\tau\|^2,
               \qquad \tau Z = FW + \mathbf{1} b^\top
 
-    Least squares alone spends as much on a hopeless rival's score as on a close race. The
-    cross-entropy weighs just the close races, and the second term holds the other scores in
-    place. Both are least at :math:`Z = T/\tau`, so an exact fit stays exact. Each point's
+    Least squares alone weighs all scores equally, even those too low to affect a decision. The
+    cross-entropy fits the scores near each point's highest, and the second term keeps the rest
+    near T. Both are least at :math:`Z = T/\tau`, so an exact fit stays exact. Each point's
     `importance` :math:`c_i` is 1 by default.
 
     >>> F = np.array([[0.0], [1.0], [5.0]])
@@ -40,7 +40,7 @@ def fit_weights(
     columns, lengths = normalised(F)
     # In an orthonormal basis of the columns, their correlation does not slow the descent.
     U, singular, Vt = np.linalg.svd(columns, full_matrices=False)
-    rank = np.count_nonzero(singular > SHORTEST)
+    rank = np.count_nonzero(singular > RANK_TOLERANCE)
     basis = np.column_stack([np.full(len(F), len(F) ** -0.5), U[:, :rank]])
     c = np.ones(len(F)) if importance is None else importance
     V = temperature * _descend(basis, T / temperature, c)
@@ -49,7 +49,7 @@ def fit_weights(
 
 
 def temperature(T: Matrix, classes: Indices) -> float:
-    """Return τ: a share of the median lead of a point's best class over all others."""
+    """Return τ = median margin / SHARPNESS. A margin is the best class's lead in score."""
     rivals = np.where(classes == classes[T.argmax(axis=1), None], -np.inf, T)
     margins = T.max(axis=1) - rivals.max(axis=1)
     return median_distance(margins[np.isfinite(margins)]) / SHARPNESS
@@ -60,10 +60,10 @@ def _descend(basis: Matrix, goal: Matrix, c: Vector) -> Matrix:
     P, start = c[:, None] * softmax(goal, axis=1), basis.T @ goal
 
     def cost_and_gradient(flat: Vector) -> tuple[float, Vector]:
-        change = flat.reshape(start.shape)  # ‖Z − goal‖² is ‖change‖² and a constant
+        change = flat.reshape(start.shape)  # ‖Z − goal‖² = ‖change‖² + a constant
         Z = basis @ (start + change)
         Z -= Z.max(axis=1, keepdims=True)
-        log_Q = Z - np.log(np.exp(Z).sum(axis=1, keepdims=True))  # SciPy's takes twice as long
+        log_Q = Z - np.log(np.exp(Z).sum(axis=1, keepdims=True))  # SciPy's log_softmax is slower
         gradient = basis.T @ (c[:, None] * np.exp(log_Q) - P) + ANCHOR * change
         return float(ANCHOR / 2 * flat @ flat - np.vdot(P, log_Q)), gradient.ravel()
 

@@ -20,7 +20,7 @@ from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._regions import label_features
 from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, label_of, literal
 
-#: A cell lists at most so many names, in a font of so many points, each with so many letters.
+#: The most names in a cell, their font size in points, and the most letters that a cell grows for.
 _MOST_NAMES, _NAME_FONT, _MOST_LETTERS = 4, 8, 14
 _PALE = LinearSegmentedColormap.from_list("pale", ["white", "#c4ccd6"])  # black text stays legible
 

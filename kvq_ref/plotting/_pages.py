@@ -29,7 +29,7 @@ from kvq_ref.plotting import _results
 def plain_style() -> Iterator[None]:
     """Draw so that no matplotlibrc plays a part."""
     with style.context(["default", {"pdf.fonttype": 42}]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a box shows that well enough
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as an empty box
         yield
 
 
@@ -79,10 +79,10 @@ def _errors(results: Results, draw: Callable[..., Axes]) -> Figure:
 
 
 def _exemplars(results: Results, images: Array | None) -> Figure | None:
-    """Set the printed prototypes beside the paper's truncation and the free optimum."""
+    """Draw the exemplars of the method that is printed, of truncated_hull and of best_subset."""
     if not results.exemplars:
         return None
-    correction = mode(each["correction"] for each in results.exemplars)  # where most was computed
+    correction = mode(each["correction"] for each in results.exemplars)  # the most frequent one
     printed = shown_exemplars(select(results.exemplars, correction=correction))
     k = printed[0]["k"]
     at_k = select(results.exemplars, correction=correction, k=k)

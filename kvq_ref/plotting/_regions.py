@@ -24,7 +24,7 @@ _MOST_IN_LEGEND = 12
 
 @contextmanager
 def _ignore_missing_names() -> Iterator[None]:
-    """A model that was fitted on a DataFrame misses its column names on a grid of pixels."""
+    """Silence the warning that the grid of pixels lacks the training DataFrame's column names."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         yield
@@ -53,7 +53,7 @@ def decision_regions(
     if labels.shape != (len(points),):
         raise ValueError(f"y must hold one label for each of the {len(points)} points.")
     prototypes, owners, negative = _visible_prototypes(model)
-    # Without classes, regions and labels have nothing to do with each other.
+    # Regions and points share their colours, unless `y` is given for a model without classes.
     shared = y is None or is_classifier(model)
     regions = model.classes_ if is_classifier(model) else np.unique(prototypes_of(model).owners)
     names = np.union1d(regions, labels) if shared else np.unique(labels)
@@ -105,7 +105,7 @@ def _shade(ax: Axes, model: Any, shown: Matrix, names: Any) -> None:
 
 
 def _visible_prototypes(model: Any) -> tuple[Matrix, Indices, Mask]:
-    """Return the points that stand for the prototypes, each one's label, and if it repels."""
+    """Return the prototypes or exemplars to draw, their labels, and which weights are negative."""
     *front, last = steps_of(model)
     invertible = all(hasattr(step, "inverse_transform") for step in front)
     if invertible and hasattr(last, "prototypes_"):

@@ -60,7 +60,7 @@ def error_against_k(
 ) -> Axes:
     """Draw each sparse method's test error and its standard error, and the baselines as lines.
 
-    Sparse training stands at the non-zeros that it reached. What was not computed is left out.
+    Sparse training is drawn at its number of non-zero coefficients. Missing results are left out.
     """
     rows, title = _group(results, dataset, correction)
     ax, ks = axes(ax), distinct(rows, "k")

@@ -39,7 +39,7 @@ def literal(text: Any) -> str:
 
 
 def label_of(text: Any, length: int = 40) -> str:
-    """Return a user's text as a label on one line. Both ends stay, since names differ there.
+    """Return a user's text as a label on one line. Too long a text loses its middle.
 
     >>> label_of("sample_0012", 7)
     'sam…012'
