@@ -78,7 +78,7 @@ def dual_bound(distances: Matrix, n_prototypes: int, multipliers: Matrix) -> flo
     n, M = len(distances), multipliers - distances / 2
     centred = M - M.mean(axis=0) - M.mean(axis=1, keepdims=True) + M.mean()
     largest = np.linalg.eigvalsh(centred)[::-1][: n_prototypes - 1]
-    rounding = n_prototypes * n * _EPS * np.linalg.norm(M)  # more than all terms can be off by
+    rounding = n_prototypes * n * _EPS * np.linalg.norm(M)  # bounds the sum's rounding error
     return float(-M.sum() / n - largest.clip(min=0).sum() - rounding) / n
 
 
@@ -93,8 +93,8 @@ def _squared_distances(gram: Matrix) -> Matrix:
 def _semidefinite_bound(distances: Matrix, m: int) -> float:
     """Return the `dual_bound` of the multipliers that a solver finds.
 
-    The solver's few digits must go to the distances within clusters, however far the clusters lie
-    apart. So the distances are capped, and scaled, by the error of a quick clustering: Ward's.
+    The solver is accurate to a few digits, so large distances between clusters would hide the small
+    ones within them. The distances are therefore capped and scaled, by the error of Ward's method.
     """
     n = len(distances)
     heights = ward(np.sqrt(squareform(distances).clip(min=0)))[: n - m, 2]
@@ -104,7 +104,7 @@ def _semidefinite_bound(distances: Matrix, m: int) -> float:
     # Two points with a squared distance above 2 · total share no cluster of a better partition.
     capped, scale = np.minimum(distances, 4 * total), 2 * total / n**1.5
     program = convex.relaxed_partition(-capped / scale / 2, m)
-    estimate = n * program.rough_dual(program.problem.constraints[0])  # that of Z ≥ 0
+    estimate = n * program.rough_dual(program.problem.constraints[0])  # the multipliers of Z ≥ 0
     if not np.isfinite(estimate).all():
         _warn_of_spectral_bound("the solver failed", stacklevel=4)
         return 0.0

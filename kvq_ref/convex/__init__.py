@@ -153,7 +153,7 @@ def relaxed_partition(gram: ArrayLike, n_clusters: int) -> Program:
 
 
 def _weights(A: Matrix, target: Array, at_most: float = np.inf) -> cp.Variable:
-    """Return the x of Ax ≈ `target`, with a note of its size, at which `solve` begins."""
+    """Return the variable x of Ax ≈ `target`. Its `usual_size` estimates ‖x‖ for `solve`."""
     import cvxpy as cp
 
     x, lengths = cp.Variable((A.shape[1], *target.shape[1:])), np.linalg.norm(A, axis=0)

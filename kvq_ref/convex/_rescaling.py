@@ -31,15 +31,15 @@ _OF_DEGREE_ONE = (
 )
 _POWER = type(cp.square(cp.Variable()))  # its name depends on cvxpy's version
 
-#: A value next to 0 is no size. The size is then what this share of a step changes.
+#: An expression's size is at least its change over this share of a step, as its value may be 0.
 _FINEST = 1e-6
 
-#: The least radius that a solver gets for a ball, as a share of the centre's distance from it.
+#: A constraint ‖e‖ ≤ r may be relaxed by this share of its size if r is less than that share.
 _LEAST_BALL = 1e-3
 
 
 class Rescaled:
-    """A problem in its variables' steps from a centre.
+    """A problem restated in new variables δ, where each original variable is centre + step · δ.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ class Rescaled:
         return self._evaluate(expression, 0, 0.0)
 
     def size(self, expression: cp.Expression) -> float:
-        """Return the largest entry at the centre or, if more, what a small step changes."""
+        """Return the larger of the largest |entry| at the centre and its change in a small step."""
         largest = np.nan_to_num(np.abs(self.value(expression)), posinf=0.0).max()
         return (
             float(max(largest, self.changes(expression, 1.0 if self.is_guess else _FINEST).max()))
@@ -113,7 +113,7 @@ class Rescaled:
             return np.nan_to_num(np.abs(moved - self.value(expression)), posinf=0.0).max(axis=0)
 
     def change(self, expression: cp.Expression) -> float:
-        """Return the largest of the `changes`. If rounding hides it, extrapolate from farther."""
+        """Return the largest of the `changes`. If it rounds away, move farther and scale back."""
         rounding = 1e-10 * np.nan_to_num(np.abs(self.value(expression)), posinf=0.0).max()
         for share in 1.0, 1e8, 1e16, 1e24, 1e32:
             if (change := float(self.changes(expression, share).max())) > rounding:
@@ -144,7 +144,7 @@ class Rescaled:
         return float(far)
 
     def place(self, move: int = 0, share: float = 0.0) -> None:
-        """Set the variables' values to the centre, or to a share of one of two steps from it."""
+        """Set each variable to centre + `share` · step · its random direction `move` (0 or 1)."""
         for i, variable in self._variables.items():
             variable.save_value(self.centre[i] + share * self.steps[i] * self._moves[i][move])
 
@@ -157,15 +157,15 @@ class Rescaled:
             sizes = self.changes(constraint.expr)
         else:
             sizes = np.array(max(self.size(side) for side in constraint.args if side.variables()))
-        # A bound that is far off would be a huge number, unless the slack counts too.
+        # The size is at least the slack, or a distant bound would be huge after division by it.
         sizes = np.maximum(sizes, np.nan_to_num(np.abs(self.value(constraint.expr)), posinf=0.0))
         return np.where(sizes > 0, sizes, 1.0)
 
     def _rewrite_constraint(self, constraint: cp.Constraint, size: Any) -> cp.Constraint:
         if not isinstance(constraint, Equality | Inequality):
             return constraint.copy([self._rewrite(side) / size for side in constraint.args])
-        # A constraint ‖e‖ ≤ r whose ball is tiny and far away defeats the solver. So it gets a
-        # larger ball, and the next pass starts from there.
+        # The solver fails on ‖e‖ ≤ r if r is tiny and the centre is far from meeting it. So this
+        # pass gets a larger r, and the next pass starts from its result.
         lower, upper = (self.value(side) / size for side in constraint.args)
         is_far = self.is_guess or (lower - upper > _LEAST_BALL)
         is_tiny = is_far & (np.abs(upper) < _LEAST_BALL)
@@ -175,7 +175,7 @@ class Rescaled:
     def _steps_by_entry(self) -> dict[int, Array]:
         """Shorten the step of each entry that would change a norm's argument by more than its size.
 
-        The weight of a very long point is such an entry.
+        An example is the weight of a point whose norm is far above the others'.
         """
         steps = {i: np.full(v.shape, self.steps[i]) for i, v in self._variables.items()}
         sides = (side for constraint in self.original.constraints for side in constraint.args)
@@ -196,7 +196,7 @@ class Rescaled:
         if is_integer(variable) or "bounds" in attributes:
             return variable
         delta = cp.Variable(variable.shape, **attributes)
-        # A sign or a symmetry survives only a common factor.
+        # A shift or unequal steps would break an attribute such as `nonneg` or `symmetric`.
         return step * delta if attributes else centre + cp.multiply(steps, delta)
 
     def _rewrite(self, e: cp.Expression, is_term: bool = False) -> cp.Expression:
@@ -211,7 +211,7 @@ class Rescaled:
         s = max(self.size(argument) for argument in e.args if argument.variables())
         is_square = isinstance(e, cp.quad_over_lin | QuadForm) and not e.args[1].variables()
         if is_term and is_square and _is_sum_of_squares(e):
-            # ‖r + d‖² = ‖r‖² + 2 r·d + ‖d‖². Without the constant, small changes keep their digits.
+            # ‖r + d‖² = ‖r‖² + 2 r·d + ‖d‖². Drop ‖r‖², which would round small changes away.
             r, s = self.value(e.args[0]), np.sqrt(s * min(s, self.change(e.args[0]))) or 1.0
             linear = 2 * cp.sum(cp.multiply(r, first - r))
             return (linear + s**2 * cp.sum_squares((first - r) / s)) / others[0]

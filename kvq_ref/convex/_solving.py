@@ -1,8 +1,8 @@
 """Solve a cvxpy problem at any scale, and check the answer.
 
 The right scale is that of the optimum, which is not known beforehand. So each pass solves the
-problem as `Rescaled` around the last pass's result. A result counts once it meets the constraints,
-and is of the scale at which it was found.
+problem as `Rescaled` around the last pass's result. A result is accepted once it meets the
+constraints, and its sizes are close to those that the pass assumed.
 """
 
 import warnings
@@ -15,8 +15,8 @@ import numpy as np
 from kvq_ref._util.types import Array
 from kvq_ref.convex._rescaling import Rescaled, is_integer
 
-#: Clarabel aims at the edge of float64, so that small weights stand clear of blurred zeros. If it
-#: breaks down on its way there, it gets the next tolerance. It must reach the last.
+#: Clarabel's tolerances, tried in turn until it succeeds. The first is tight enough to tell small
+#: weights from the tiny values that it returns for 0. No result may be less accurate than the last.
 _TOLERANCES = (1e-12, 1e-9, 1e-7)
 
 #: A result may violate a constraint by this share of the constraint's size.
@@ -32,7 +32,7 @@ _MOST_PASSES = 12
 
 
 class Optimum(NamedTuple):
-    """The problem as seen from its solution, and why that may be wrong, if there is a reason."""
+    """The problem `Rescaled` with its solution as centre, and any reason to doubt that solution."""
 
     around: Rescaled
     doubt: str = ""
@@ -50,7 +50,7 @@ def with_exact_zeros(optimum: Optimum, variable: cp.Variable) -> Rescaled:
     blurred, problem = optimum.around, optimum.around.original
     shares = np.abs(blurred.centre[variable.id]) / (blurred.steps[variable.id] or 1.0)
     tried = np.zeros(shares.shape, dtype=bool)
-    for limit in 1e-6, 1e-9, 1e-11:  # A tiny weight matters if its point is very long.
+    for limit in 1e-6, 1e-9, 1e-11:  # A tiny weight matters if its point has a huge norm.
         if not (zero := shares < limit).any() or np.array_equal(zero, tried):
             continue
         tried = zero
@@ -68,7 +68,7 @@ def with_exact_zeros(optimum: Optimum, variable: cp.Variable) -> Rescaled:
 
 
 def _guess(problem: cp.Problem) -> Rescaled:
-    """Start at 0, with steps of the usual length, or more if a constraint is out of reach."""
+    """Start at 0, with steps of `_usual_size`, or longer if a constraint is over 10 steps away."""
 
     def with_step(step: float) -> Rescaled:
         origin = {v.id: np.zeros(v.shape) for v in problem.variables()}
@@ -100,7 +100,7 @@ def _settle(scaled: Rescaled, factor: float = 1e3) -> Optimum:
         assumed, scaled = scaled, Rescaled(problem, point, steps)
         if scaled.violation() > (1e-4 if scaled.has_integers else _VIOLATION):
             farther = Rescaled(problem, point, {i: max(steps[i], assumed.steps[i]) for i in steps})
-            if farther.violation() > 1e-4:  # It has a way to go, so the steps must not shrink yet.
+            if farther.violation() > 1e-4:  # Still far from feasible: keep the longer steps.
                 scaled = farther
         elif np.abs(np.log(scaled.sizes() / assumed.sizes())).max() <= np.log(factor):
             names = " and ".join(sorted(assumed.out_of_scale))
@@ -111,7 +111,7 @@ def _settle(scaled: Rescaled, factor: float = 1e3) -> Optimum:
 
 
 def _with_integers(scaled: Rescaled) -> Optimum:
-    """Let a mixed-integer solver choose the integers, and Clarabel give the rest more digits."""
+    """Find the integers with a mixed-integer solver, fix them, and refine the rest by Clarabel."""
     rough, doubt = _settle(scaled, factor=10)
     integers = [v.id for v in rough.original.variables() if is_integer(v)]
     point = rough.centre | {i: rough.centre[i].round() for i in integers}

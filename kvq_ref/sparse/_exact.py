@@ -67,7 +67,7 @@ def best_subset(
     if np.count_nonzero(problem.gamma) <= k:
         return problem.result(problem.gamma, 0.0)
     coef, least_error = _search_freely(problem, k)
-    return problem.result(coef, (problem.error(coef) - least_error) * problem.error_unit)
+    return problem.result(coef, (problem.error(coef) - least_error) * problem.error_scale)
 
 
 def exact_hull(
@@ -123,7 +123,7 @@ def exact_hull(
     else:
         coef, least_error = _search_hull(problem, k)
         gap = problem.error(coef) - least_error
-    return problem.result(coef, gap * problem.error_unit)
+    return problem.result(coef, gap * problem.error_scale)
 
 
 def whole_hull(gram: ArrayLike, gamma: ArrayLike) -> Approximation:
@@ -165,7 +165,8 @@ def _search_hull(problem: Problem, k: int) -> tuple[Vector, float]:
     error, gap = problem.error(good), hull_gap(problem.gram, problem.gamma, good)
     if min(error, gap) <= problem.error_noise(good):  # Not even all n atoms could do better.
         return good, max(error - gap, 0.0)
-    # The error is convex, so a better support holds an atom towards which it falls from `good`.
+    # By convexity, a better support must hold an atom i such that moving from `good` towards i
+    # lowers the error.
     correlations = problem.correlations(good)
     downhill = correlations > good @ correlations
     found, gain, fit = good, 1 / error, hull_fit(problem)

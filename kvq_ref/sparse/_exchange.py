@@ -75,7 +75,7 @@ def exchanged_in_hull(problem: Problem, k: int, restarts: int = 0) -> Vector:
 
 
 def free_fit(problem: Problem) -> tuple[Matrix, Matrix, Vector]:
-    """Return the input of a `Search` in which a support's error is γᵀKγ less its gain."""
+    """Return the input of a `Search` in which a support's error is γᵀKγ minus its gain."""
     products = problem.gram @ problem.gamma
     return problem.gram, products[:, None], problem.rounding * problem.norms**2
 
@@ -83,7 +83,7 @@ def free_fit(problem: Problem) -> tuple[Matrix, Matrix, Vector]:
 def hull_fit(problem: Problem) -> tuple[Matrix, Matrix, Vector]:
     """Return the input of a `Search` in which a support's error is 1 over its gain.
 
-    With G the Gram matrix of the atoms as seen from the prototype, the best weights that sum to 1
+    With G the Gram matrix of the differences atom − prototype, the best weights that sum to 1
     are proportional to G_SS⁻¹ 1, and their error is 1 / 1ᵀG_SS⁻¹ 1.
     """
     inner = problem.gram @ problem.gamma
@@ -93,5 +93,5 @@ def hull_fit(problem: Problem) -> tuple[Matrix, Matrix, Vector]:
 
 
 def best_weights(problem: Problem, support: Indices) -> Vector:
-    """Refit atom by atom, which leaves out those that add nothing, such as a duplicate."""
+    """Return the best free weights on a support, by OMP, which skips redundant atoms."""
     return follow(problem, omp_steps(problem, support), len(support))

@@ -128,7 +128,8 @@ def follow(problem: Problem, steps: Iterator[Vector], k: float, max_error: float
     for coef in steps:
         if (error := squared_error(problem.gram, problem.gamma, coef)) >= previous:
             break
-        # If the matrix was given with few digits, a step may still raise the error under it.
+        # Steps lower the error under `problem.gram`, which may be a repaired copy of a rounded
+        # matrix. Keep the iterate with the least error under the caller's matrix.
         if (as_given := problem.error(coef)) < least:
             best, least = coef, as_given
         if np.count_nonzero(coef) >= k or least <= max_error:

@@ -39,7 +39,7 @@ def nearest_exemplars(gram: ArrayLike, gamma: ArrayLike, k: int) -> Indices:
 
 
 def nearest_first(gram: Matrix, gamma: Vector) -> Indices:
-    """Order the points by their distance to the prototype, leaving out the term they share."""
+    """Order the points by their squared distance to the prototype, without the constant γᵀKγ."""
     return np.argsort(np.diag(gram) - 2 * (gram @ gamma), kind="stable")
 
 

@@ -76,7 +76,7 @@ def exact_l1(
         coef, gap = _by_count(problem, check_count("k", k))
     elif budget is not None:
         budget = check_positive("budget", budget, or_zero=True)
-        coef, gap = _by_budget(problem, budget / problem.coef_unit)
+        coef, gap = _by_budget(problem, budget / problem.coef_scale)
     else:
         max_error = check_positive("max_error", max_error, or_zero=True)
         coef, gap = _by_error(problem, problem.scaled_error(max_error))
@@ -84,11 +84,11 @@ def exact_l1(
 
 
 def _by_count(problem: Problem, k: int) -> tuple[Vector, float]:
-    """The path gives the budget, and the working set: one more atom is just about to enter."""
+    """Return α and its gap, at the budget where the lasso path is about to exceed k atoms."""
     corner = last_point_within(problem, k)
     budget = np.abs(corner).sum()
     coef = _least_error(problem, budget, np.flatnonzero(corner))
-    return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_unit
+    return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_scale
 
 
 def _by_budget(problem: Problem, budget: float) -> tuple[Vector, float]:
@@ -96,24 +96,25 @@ def _by_budget(problem: Problem, budget: float) -> tuple[Vector, float]:
         return problem.gamma, 0.0
     most_aligned = np.argsort(-np.abs(problem.gram @ problem.gamma), kind="stable")[:32]
     coef = _within_budget(problem, budget, most_aligned)
-    return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_unit
+    return coef, budget_gap(problem.gram, problem.gamma, coef, budget) * problem.error_scale
 
 
 def _by_error(problem: Problem, max_error: float) -> tuple[Vector, float]:
     gram, gamma, noise = problem.gram, problem.gamma, problem.error_noise(problem.gamma)
     if problem.error(0 * gamma) <= max_error:
         return 0 * gamma, 0.0
-    # The path gives the budget. It stops above the rounding, where its atoms are still distinct.
+    # The budget is ‖α‖₁ where the lasso path reaches the error. Stop at 4 · noise at the latest:
+    # below that, rounding would decide which atoms enter.
     start = first_point_with_error(problem, max(max_error, 4 * noise))
     near = _within_budget(problem, np.abs(start).sum(), np.flatnonzero(start))
     # Aim just inside the bound, so that rounding cannot carry the error past it.
     coef = at_error(problem, near, max_error - noise / 4)
-    if np.abs(coef).sum() > np.abs(gamma).sum():  # Only within rounding of an error of 0.
+    if np.abs(coef).sum() > np.abs(gamma).sum():  # This happens only if max_error is about 0.
         coef = gamma
-    # The residual is the ideal dual point. Where it vanishes, the direction it came from serves.
+    # The residual γ − α gives the tightest bound. If it is 0, use the path's direction K_SS⁻¹s.
     duals = gamma - coef, problem.solve(np.flatnonzero(near), np.sign(near))
     least = max(least_norm_bound(gram, gamma, max_error, dual) for dual in duals)
-    return coef, (np.abs(coef).sum() - least) * problem.coef_unit
+    return coef, (np.abs(coef).sum() - least) * problem.coef_scale
 
 
 def _within_budget(problem: Problem, budget: float, start: Indices) -> Vector:
@@ -126,7 +127,7 @@ def _within_budget(problem: Problem, budget: float, start: Indices) -> Vector:
 
 
 def _least_error(problem: Problem, budget: float, atoms: Indices) -> Vector:
-    """Solve on some atoms. The solver counts in shares of the budget, which are of size 1."""
+    """Solve on some atoms. The solver's variable is α / budget, so that its L1 norm is ≤ 1."""
     if not budget:
         return np.zeros(problem.n)
     gamma = problem.gamma / max(budget, 1e-30)  # Below that, the shares no longer change.

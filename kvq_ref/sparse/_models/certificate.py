@@ -74,11 +74,11 @@ def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | N
 def _bounds(
     dense: Expansion, sparse: Expansion, d: Matrix, rounding: float
 ) -> tuple[Matrix, Matrix]:
-    """Return (√d ∓ √e)², with every similarity off by `rounding` in the worst direction."""
+    """Bound the sparse distances by (√d ∓ √e)², widened for similarities off by `rounding`."""
     gram, size, gamma = dense.gram, largest_entry(dense.gram), dense.coef[sparse.parents]
     shifts = sparse.coef - gamma
     entry = rounding + len(gram) * EPS * (size + np.abs(d))
-    # A squared distance sums the similarities with weights that total (1 + ‖γ‖₁)² in size.
+    # If each similarity is off by `entry`, d = k(x, x) − 2γᵀk + γᵀKγ is off by (1 + ‖γ‖₁)² as much.
     before, after = (entry * (1 + np.abs(coef).sum(axis=1)) ** 2 for coef in (gamma, sparse.coef))
     if (d + before < -INDEFINITE_TOLERANCE * size).any(axis=1).mean() > 1 / 2:
         raise ValueError(
@@ -108,14 +108,19 @@ def _check_pair(dense: Expansion, sparse: Expansion) -> None:
 
 
 def _through_front(model: Any, X: Any, diagonal: Any) -> tuple[Any, Any, float]:
-    """Return what the last step sees, its diagonal, and the rounding that its digits hide."""
+    """Return the input of a pipeline's last step, its k(x, x), and a bound on its rounding error.
+
+    That error comes from rounded distances, and no longer shows in the digits after conversion.
+    """
     front, rounding = steps_of(model)[:-1], 0.0
     for step in front:
         if step is front[-1] and diagonal is None and hasattr(step, "diagonal"):
-            diagonal = step.diagonal(np.array(X))  # as a plain array, for the point in the span
+            # np.array drops any k(x, x) attached to X, so a spectrum correction returns that of the
+            # point's projection onto the span of the training points.
+            diagonal = step.diagonal(np.array(X))
         X, given = step.transform(X), X
-        if isinstance(step, DistanceConversion):  # It sums four halves of squared distances.
+        if isinstance(step, DistanceConversion):  # A similarity sums four terms ±d²/2.
             rounding = 2 * rounding_of(given) * (1 if step.squared else 2 * np.asarray(given).max())
         elif isinstance(step, SpectrumCorrection) and step.method in ("clip", "flip", "square"):
-            rounding = 0.0  # Whatever went in, what comes out is a kernel.
+            rounding = 0.0  # Their output is positive semi-definite even for rounded input.
     return X, diagonal, rounding

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-#: So many entries show the digits of a whole matrix.
+#: At most this many entries, evenly spaced, are examined.
 _SAMPLE = 4096
 
 

@@ -81,7 +81,7 @@ def sparsify(model: Any, method: str | Function, k: int | None = None, **options
 
 
 def _refuse_clone(model: Any) -> None:
-    """A user's function is not kept: it may hold the training labels, or fail to pickle."""
+    """Raise, since a user's function is not stored: it may hold labels, or fail to pickle."""
     raise ValueError(
         "This model was sparsified by a function, so its clone would be a dense model. To "
         "cross-validate or search it, use Sparsified(estimator, function, k)."
@@ -106,7 +106,7 @@ def _function(method: str | Function, options: dict[str, Any]) -> Function:
 def _takes_k(method: str | Function) -> bool:
     function = METHODS[method].function if isinstance(method, str) and method in METHODS else method
     if not callable(function):
-        return True  # sparsify will name the fault
+        return True  # sparsify will raise the error for an unknown method
     parameters = signature(function).parameters.values()
     return any(each.name == "k" or each.kind is each.VAR_KEYWORD for each in parameters)
 
@@ -242,7 +242,7 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
             return steps_of(self._estimator())[0].metric
         inner: Any = vars(self).get("estimator")
         if hasattr(inner, "get_params") and name in inner.get_params(deep=False):
-            return getattr(inner, name)  # as the clone of a sparsified model is expected to
+            return getattr(inner, name)  # A sparsified model's clone must show its parameters.
         if name.startswith("_") or not name.endswith("_") or "model_" not in vars(self):
             return object.__getattribute__(self, name)
         return getattr(self.model_ if hasattr(self.model_, name) else final_step(self.model_), name)

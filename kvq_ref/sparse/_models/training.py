@@ -13,10 +13,10 @@ from kvq_ref._util.pipelines import final_step, steps_of, with_final_step
 from kvq_ref._util.validation import check_count, check_positive
 from kvq_ref.training import anneal
 
-#: A weight below this share of its prototype's largest does not matter.
+#: The default `min_weight`: a weight below this share of its prototype's largest is dropped.
 _MIN_WEIGHT = 0.05
 
-#: Measured: the weights that matter number about this, plus 1 over the shrink of a whole fit.
+#: Measured: a prototype keeps about _FLOOR + 1 / (l1 · Σ of the epochs' learning rates) weights.
 _FLOOR = 0.7
 
 
@@ -81,7 +81,7 @@ def sparse_training(
 
 
 def _search(template: Any, X: Any, y: Any, k: float, max_fits: int) -> Any:
-    """Scale `l1` by the last miss. Once fits lie on both sides of k, bisect between them."""
+    """Return the fit nearest to k non-zeros. Scale `l1` by about non-zeros / k, or else bisect."""
     rate = check_positive("learning_rate", template.learning_rate)
     decay = check_positive("rate_decay", template.rate_decay)
     l1 = 1 / (k - _FLOOR) / anneal(rate, rate * decay, template.epochs).sum()
@@ -97,7 +97,7 @@ def _search(template: Any, X: Any, y: Any, k: float, max_fits: int) -> Any:
         if abs(nonzeros - k) <= 0.1 * k:
             break
         low, high = (l1, high) if nonzeros > k else (low, l1)
-        l1 *= ((nonzeros - _FLOOR) / (k - _FLOOR)) ** min(fits, 3)  # bolder while it keeps missing
+        l1 *= ((nonzeros - _FLOOR) / (k - _FLOOR)) ** min(fits, 3)  # larger steps in later fits
         if not low < l1 < high:
             l1 = np.sqrt(low * high)
     return best

@@ -52,11 +52,13 @@ def best_support(
     """Return the support with the largest gain above `to_beat`, or None, and the gain to beat now.
 
     M is `matrix` with `ridge` added to its diagonal, and b is each column of `targets`.
-    With `positive`, a support counts only if all its weights are; with `needed`, only if it holds
-    one of those atoms.
+    With `positive`, a support counts only if all its weights are positive; with `needed`, only if
+    it holds one of those atoms.
     """
     needed = np.ones(len(matrix), dtype=bool) if needed is None else needed
-    order = np.argsort(~needed, kind="stable")  # Then the last atom, the lowest, is a needed one.
+    # Put the needed atoms first. A support's last atom j has its lowest index, so the support holds
+    # a needed atom exactly if j < n_needed.
+    order = np.argsort(~needed, kind="stable")
     matrix, ridge, targets = matrix[order[:, None], order], ridge[order], targets[order]
     matrix[np.diag_indices_from(matrix)] += ridge
     search = _Batches(matrix, ridge, targets.T.copy(), positive)
@@ -89,7 +91,7 @@ class _Batches:
         np.einsum("thj,thj->hj", residual, residual, out=squared)
         np.einsum("phj,phj->hj", u, u, out=schur)
         np.subtract(self.matrix.diagonal()[:width].copy(), schur, out=schur)  # M_jj − uᵀu
-        # Few supports beat the best so far, so only those are divided out and looked at further.
+        # Test gain > to_beat without dividing by `schur`. Only the few that pass get their gain.
         better = squared > np.multiply((to_beat - head_gain)[:, None], schur, out=bar)
         flat = np.flatnonzero(better & (residual[0] > 0) if self.positive else better)
         if not len(flat):
@@ -125,14 +127,14 @@ class _Batches:
         return upper, z
 
     def _planes(self, *shape: int) -> Array:
-        """Reuse one block of memory: fresh pages for each batch cost a third of the time."""
+        """Return a work array in reused memory: allocating anew costs a third of the time."""
         if len(self._memory) < prod(shape):
             self._memory = np.empty(2 * prod(shape))
         return self._memory[: prod(shape)].reshape(shape)
 
 
 def _heads(n: int, size: int, targets: int) -> Iterator[Indices]:
-    """Yield all heads in batches, one head a column. The last atom lies below a head's first."""
+    """Yield all heads in batches, one head a column. The last atom has a lower index than these."""
     if size == 1:
         yield np.empty((0, 1), dtype=np.intp)
         return

@@ -15,7 +15,7 @@ from kvq_ref._util.types import Vector
 from kvq_ref._util.validation import warn
 from kvq_ref.sparse._solving.problem import Problem
 
-#: Far more pieces than a path has. It only ends a cycle among ties that rounding has upset.
+#: A limit far above any true path's. It only stops tied atoms from cycling because of rounding.
 _PIECES_PER_ATOM = 50
 
 _MANY_ATOMS = 500

@@ -1,4 +1,4 @@
-"""From a solver's point, which is blurred and has no zeros, to the exact optimum on its support."""
+"""Turn a solver's approximate point, with no exact zeros, into the optimum on its support."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -8,12 +8,12 @@ from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref.sparse._approximation import EPS, squared_error
 from kvq_ref.sparse._solving.problem import Problem
 
-#: A solver's weight below this share of the whole is a blurred 0.
+#: A solver's weight below this share of ‖α‖₁ may be an inexact 0; see `Problem.pruned`.
 _BLUR = 1e-10
 
 
 def clear_weights(problem: Problem, atoms: Indices, blurred: Vector) -> Vector:
-    """Return a weight for every atom, from a solver's for some: those that stand clear of 0."""
+    """Return n weights: the solver's (`blurred`) on `atoms`, with tiny ones and all others 0."""
     coef = np.zeros(problem.n)
     coef[atoms] = blurred
     return problem.pruned(coef, _BLUR)
@@ -29,7 +29,7 @@ def on_simplex(problem: Problem, support: Indices) -> Vector:
 def at_budget(problem: Problem, signed: Vector, budget: float) -> Vector:
     """Return the best weights with the signs of `signed` and ‖α‖₁ ≤ budget.
 
-    Those form a hull too: of the origin, and of each atom times its sign and the budget.
+    Their combinations form the convex hull of the origin and of each atom times sign · budget.
     """
     support, coef = np.flatnonzero(signed), np.zeros(problem.n)
     atoms, prototype = embed(problem.gram, problem.gamma, support)

@@ -16,13 +16,13 @@ from kvq_ref._util.types import Indices, Matrix, Vector
 from kvq_ref._util.validation import largest_entry, require_kernel
 from kvq_ref.sparse._approximation import EPS, Approximation, squared_error
 
-#: Negative eigenvalues of the atoms' cosines up to this size are the rounding of float64.
+#: In the matrix K_ij / √(K_ii K_jj), negative eigenvalues up to this size count as rounding.
 _MOST_ROUNDING = 4e-12
 
-#: A coefficient below this share of the whole is what a solve leaves of a true zero.
+#: A coefficient below this share of ‖α‖₁ may be the rounding error of a 0; see `pruned`.
 _NEGLIGIBLE = 1e-12
 
-#: From this size on, a product with the whole matrix is what a step spends its time on.
+#: From this n on, `correlations` caches Kγ and reads only the support's rows of K, to save time.
 _MANY_POINTS = 500
 
 
@@ -36,27 +36,27 @@ class Problem:
     lengths
         The length of each atom.
     norms
-        The same, to divide by: a zero atom borrows the shortest of the others.
+        `lengths`, with each 0 replaced by the least positive length, so that one can divide by it.
     rounding
-        The relative noise in `gram`. Added to the diagonal, it makes every support regular.
-    coef_unit, error_unit
-        What 1 is worth, in the caller's units, as a coefficient and as an error.
+        The relative noise in `gram`. Added to the diagonal, it makes every block K_SS invertible.
+    coef_scale, error_scale
+        The factors that convert a scaled coefficient, and a scaled error, back to the caller's.
     """
 
     def __init__(self, gram: ArrayLike, gamma: ArrayLike, method: str, *, hull: bool) -> None:
         gram, gamma = check_prototype(gram, gamma)
-        gram_unit, self._given, self.gram, self.rounding = _prepared(gram, method)
-        # Weights in the hull sum to 1, which fixes their unit.
-        self.coef_unit = 1.0 if hull else _power_of_two(largest_entry(gamma))
-        self.error_unit = gram_unit * self.coef_unit * self.coef_unit
-        self.gamma = gamma / self.coef_unit
+        gram_scale, self._given, self.gram, self.rounding = _prepared(gram, method)
+        # Weights in the hull sum to 1, so they cannot be scaled.
+        self.coef_scale = 1.0 if hull else _power_of_two(largest_entry(gamma))
+        self.error_scale = gram_scale * self.coef_scale * self.coef_scale
+        self.gamma = gamma / self.coef_scale
         self.n = len(gamma)
         self.lengths = np.sqrt(np.abs(np.diag(self.gram)))
         self.norms = divisors(self.gram)
 
     def scaled_error(self, error: float) -> float:
-        """Convert an error from the caller's units."""
-        return error / max(self.error_unit, 5e-324)
+        """Convert an error from the caller's scale to that of `gram` and `gamma`."""
+        return error / max(self.error_scale, 5e-324)
 
     def error(self, coef: Vector) -> float:
         """Return the error under the matrix as it was given, but at least 0."""
@@ -78,24 +78,25 @@ class Problem:
         return self.gram @ self.gamma
 
     def length(self, coef: Vector) -> float:
-        """Return the length of a combination if nothing in it cancelled. Rounding grows with it."""
+        """Return Σ |αᵢ| √Kᵢᵢ. It bounds the combination's length, and rounding grows with it."""
         return float(np.abs(coef) @ self.lengths)
 
     def correlation_noise(self, coef: Vector) -> float:
-        """Return how much of a unit atom's correlation may be rounding."""
+        """Bound the rounding error in the correlation of an atom of length 1."""
         return 2 * self.rounding * (self.length(self.gamma) + self.length(coef))
 
     def excess(self, coef: Vector, signs: Vector | float) -> Vector:
-        """Return by how much more than rounding each atom, with its sign, outdoes those in use.
+        """Return each signed correlation sᵢcᵢ, minus the least on the support, minus rounding.
 
-        At the optimum of a convex problem, those in use share one correlation, and none has more.
+        At a convex problem's optimum, sᵢcᵢ is equal across the support, and no larger outside it.
+        So an atom with a positive excess would lower the error.
         """
         correlations, used = signs * self.correlations(coef), np.flatnonzero(coef)
         noise = self.correlation_noise(coef) * self.norms
         return correlations - noise - min((correlations + noise)[used], default=0.0)
 
     def error_noise(self, coef: Vector) -> float:
-        """Return how much of an error may be rounding."""
+        """Bound the rounding error in e(α)."""
         return self.rounding * (self.length(self.gamma) + self.length(coef)) ** 2
 
     def solve(self, support: Indices, right: Vector) -> Vector:
@@ -113,22 +114,22 @@ class Problem:
         return self.pruned(coef)
 
     def pruned(self, coef: Vector, negligible: float = _NEGLIGIBLE) -> Vector:
-        """Set to 0 what is negligible both as a weight and as a part of the combination."""
+        """Set αᵢ to 0 if |αᵢ| is negligible beside ‖α‖₁, and |αᵢ| √Kᵢᵢ beside `length`."""
         weights = np.abs(coef)
         share = np.minimum(weights.sum(), self.length(coef) / self.norms)
         return np.where(weights > negligible * share, coef, 0.0)
 
     def result(self, coef: Vector, gap: float | None = None) -> Approximation:
-        """Return `coef` in the caller's units. `gap` must be in those already."""
+        """Return `coef` and its error at the caller's scale. `gap` must be at that already."""
         gap = None if gap is None else max(float(gap), 0.0)
-        return Approximation(coef * self.coef_unit, self.error(coef) * self.error_unit, gap)
+        return Approximation(coef * self.coef_scale, self.error(coef) * self.error_scale, gap)
 
 
 @once
 def _prepared(gram: Matrix, method: str) -> tuple[float, Matrix, Matrix, float]:
-    """Return the matrix's unit, the matrix in that unit, the same made definite, and its noise."""
-    unit = _power_of_two(largest_entry(gram))
-    given = gram / unit
+    """Return a scale s, K / s, K / s made positive semi-definite, and the latter's `_rounding`."""
+    scale = _power_of_two(largest_entry(gram))
+    given = gram / scale
     kernel = _without_noise_rows((given + given.T) / 2)
     rounding = _rounding(kernel, _MOST_ROUNDING)
     if rounding > 2 * _MOST_ROUNDING:  # It was stored with few digits, or is no kernel at all.
@@ -136,7 +137,7 @@ def _prepared(gram: Matrix, method: str) -> tuple[float, Matrix, Matrix, float]:
         vectors = factor(kernel, divisors(kernel))
         kernel = vectors.T @ vectors
         rounding = _rounding(kernel, 1.0)
-    return unit, given, kernel, rounding
+    return scale, given, kernel, rounding
 
 
 def _power_of_two(size: float) -> float:
@@ -144,7 +145,10 @@ def _power_of_two(size: float) -> float:
 
 
 def _without_noise_rows(gram: Matrix) -> Matrix:
-    """Clear what a spectrum correction leaves of a zero row, or it gets a weight near 1e16."""
+    """Set to 0 each row and column that holds only rounding error.
+
+    A spectrum correction turns a zero row into such a row, whose atom would get a weight near 1e16.
+    """
     noise = len(gram) * EPS
     short = np.flatnonzero(np.abs(np.diag(gram)) <= noise**2)
     empty = short[np.abs(gram[short]).max(axis=1) <= noise]
@@ -153,7 +157,7 @@ def _without_noise_rows(gram: Matrix) -> Matrix:
 
 
 def _rounding(gram: Matrix, most: float) -> float:
-    """Return twice a small share of the diagonal that makes `gram` definite, or infinity."""
+    """Return 2t for a small t ≤ `most` that makes K + t · diag(K) definite, or else infinity."""
     squared_norms, lift = divisors(gram) ** 2, 4 * EPS
     while lift <= most:
         lifted = gram.copy()

@@ -82,13 +82,16 @@ class Search:
     def _climb(
         self, size: int, start: Atoms, seen: set[frozenset[int]], swaps: bool = True
     ) -> tuple[Indices, float]:
-        """Move while that gains. From a support in `seen`, an earlier climb has gone on."""
+        """Add or swap atoms while the gain rises, and return the support and its gain.
+
+        Stop at a support in `seen`, since an earlier call has already continued from there.
+        """
         support, gain = np.asarray(start, dtype=np.intp), self.gain(start)
         while (atoms := frozenset(support.tolist())) not in seen:
             seen.add(atoms)
             additions = self._additions(support) if len(support) < size else ()
             for moved in chain(additions, self._swaps(support) if swaps else ()):
-                # The forecast knows nothing of rounding.
+                # Moves are ranked by update formulae, which rounding can spoil: recompute the gain.
                 if (new_gain := self.gain(moved)) > gain:
                     support, gain = moved, new_gain
                     break
@@ -108,7 +111,7 @@ class Search:
         """Yield the support with each gainful swap of its i-th atom for atom j, the best first.
 
         With B = G_SS⁻¹, dropping i loses ‖Wᵢ‖² / Bᵢᵢ, adds AᵢⱼWᵢ / Bᵢᵢ to Rⱼ, and Aᵢⱼ² / Bᵢᵢ to dⱼ.
-        Adding j then gains ‖Rⱼ‖² / dⱼ, and `change` is the balance, multiplied out.
+        Adding j then gains ‖Rⱼ‖² / dⱼ, and `change` is that gain minus the loss, as one fraction.
         """
         A, W, R, d = self._fit(support)
         inverse = np.linalg.inv(self._block(support))
@@ -138,7 +141,11 @@ class Search:
         return A, W, self.products - rows.T @ W, d
 
     def _ranked(self, change: Matrix, support: Indices, W: Matrix) -> Iterator[tuple[int, int]]:
-        """Yield the largest changes' places. A duplicate only saves some of the ridge's charge."""
+        """Yield the (row, atom) of each entry of `change` that is a true gain, largest first.
+
+        The ridge adds Σ ridgeᵢ ‖Wᵢ‖² to the error. A duplicate atom lowers that term by sharing a
+        weight, but fits no better. So a change counts only if it exceeds twice the term.
+        """
         change[:, support] = 0.0
         charge = 2 * self.ridge[support] @ np.vecdot(W, W)
         left = np.where(change > charge, change, 0.0).ravel()
@@ -153,5 +160,5 @@ class Search:
 
 
 def _some_negative(forecast: Any, W: Matrix) -> Any:
-    """Mark the moves that would turn one of the weights W clearly negative, to spare their fits."""
+    """Mark the moves whose predicted weights include a clearly negative one, to skip them."""
     return (forecast < -1e-6 * W.sum()).any(axis=0)
