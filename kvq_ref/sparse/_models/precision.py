@@ -26,9 +26,13 @@ def rounding_of(values: ArrayLike) -> float:
     with np.errstate(over="ignore"):
         kind = next(t for t in (np.float16, np.float32, float) if (sizes.astype(t) == sizes).all())
     eps, decade = float(np.finfo(kind).eps), np.ceil(np.log10(sizes))
-    for digits in range(1, 18):
-        place = 10 ** (decade - digits)
-        if (np.abs(sizes - place * np.round(sizes / place)) <= 2 * eps * sizes).all():
-            break
+
+    def have(digits: int, some: slice) -> bool:
+        place, x = 10 ** (decade[some] - digits), sizes[some]
+        return bool((np.abs(x - place * np.round(x / place)) <= 2 * eps * x).all())
+
+    # Most counts of digits already fail on the first few numbers, which are quick to try.
+    digits = next((n for n in range(1, 17) if have(n, slice(32)) and have(n, slice(None))), 17)
+    place = 10 ** (decade - digits)
     whole = place.max() <= 1 and (sizes % 1 == 0).all() and largest < 1 / eps
     return 0.0 if whole or digits == 1 else float(place.max() / 2 + eps * largest)
