@@ -53,15 +53,15 @@ class NeuralGasModel(ClusterMixin, Quantiser):
     def _finish(self, space: Any, start: Start, prototypes: Any) -> Any:
         """Search for a lower quantisation error, unless the user gave the start.
 
-        Steps of k-means would make sparse coefficients dense, so a sparse gas searches without
-        them, and only if some prototype is nearest to no point.
+        The search would undo sparse training, so a sparse gas only moves its idle prototypes.
         """
         if self.reaches_[-1] > _NARROW:
             return prototypes
-        is_sparse = getattr(self, "l1", 0) or getattr(self, "min_weight", 0)
-        is_wanted = not is_sparse or _needlessly_idle(start, prototypes).size
-        if self.safeguards and self.start is None and is_wanted:
-            better = improved_by_swaps(self, space, start, prototypes, settle=not is_sparse)
+        if self.safeguards and self.start is None:
+            if getattr(self, "l1", 0) or getattr(self, "min_weight", 0):
+                better = _with_idle_moved(start, prototypes)
+            else:
+                better = improved_by_swaps(self, space, start, prototypes)
             if better and applies(self, "A search after training lowered the quantisation error"):
                 prototypes = better
         if (idle := _needlessly_idle(start, prototypes)).size:
@@ -99,6 +99,17 @@ class KernelNeuralGas(NeuralGasModel, FeatureSpaceModel):
     >>> np.bincount(model.labels_)
     array([10, 10])
     """
+
+
+def _with_idle_moved(start: Start, trained: Any) -> Any:
+    """Move each idle prototype onto the point farthest from all others; None if none is idle."""
+    prototypes, kept = trained, start.data.kept
+    for _ in trained.owners:  # a move can leave another prototype idle
+        if not (idle := _needlessly_idle(start, prototypes)).size:
+            break
+        farthest = prototypes.training_distances()[kept].min(axis=1).argmax()
+        prototypes = prototypes.moved(idle[:1], kept[[farthest]])
+    return None if prototypes is trained else prototypes
 
 
 def _needlessly_idle(start: Start, prototypes: Any) -> Indices:

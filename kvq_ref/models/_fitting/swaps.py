@@ -29,12 +29,9 @@ _STEPS_PER_EPOCH = 10
 _TOLERANCE = 1e-6
 
 
-def improved_by_swaps(model: Any, space: Any, start: Start, trained: Any, settle: bool) -> Any:
-    """Return prototypes with a lower quantisation error than the `trained` ones, or None.
-
-    Without `settle`, a prototype either stays as it is or moves onto one point.
-    """
-    search = _Search(model, space, start, steps=_STEPS_PER_EPOCH * model.epochs if settle else 0)
+def improved_by_swaps(model: Any, space: Any, start: Start, trained: Any) -> Any:
+    """Return prototypes with a lower quantisation error than the `trained` ones, or None."""
+    search = _Search(model, space, start)
     search.settle(to_beat=np.inf)
     best, d, failures = model._prototypes_in(space, start), search.distances(), 0
     while failures < _PATIENCE and d.shape[1] > 1:
@@ -52,11 +49,11 @@ def improved_by_swaps(model: Any, space: Any, start: Start, trained: Any, settle
 class _Search:
     """The steps of the search. Points without a weight play no part in them."""
 
-    def __init__(self, model: Any, space: Any, start: Start, steps: int) -> None:
+    def __init__(self, model: Any, space: Any, start: Start) -> None:
         self.model, self.space, self.start, self.kept = model, space, start, start.data.kept
         weights = np.ones(len(space)) if start.data.weights is None else start.data.weights
         self.shares = weights[self.kept] / weights.sum()
-        self.steps_left = steps
+        self.steps_left = _STEPS_PER_EPOCH * model.epochs
 
     def distances(self) -> Matrix:
         return self.space.all_distances()[self.kept]
