@@ -22,7 +22,8 @@ def _add_entries(app: Sphinx, page: nodes.document) -> None:
     if app.env.docname != PAGE:
         return
     for section in page.findall(nodes.section):
-        own_text = " ".join(part.astext() for part in section if part.tagname != "section")
+        prose = (part for part in section if part.tagname not in ("section", "literal_block"))
+        own_text = " ".join(part.astext() for part in prose)
         names = {*_COMMAND.findall(section[0].astext()), *_FLAG.findall(own_text)}
         entries = [("single", name, section["ids"][0], "main", None) for name in sorted(names)]
         section.insert(1, addnodes.index(entries=entries))

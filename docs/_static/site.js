@@ -31,7 +31,8 @@ addEventListener("DOMContentLoaded", () => {
 });
 
 // A hit in the index bears only its page's title. Add its section's, as a hit in a heading has.
-addEventListener("DOMContentLoaded", () => {
+// The search starts on the document's event, which comes before the window's.
+document.addEventListener("DOMContentLoaded", () => {
   if (typeof Scorer === "undefined") return;
   Scorer.score = (result) => {
     const [page, title, anchor, , score, , kind] = result;

@@ -45,7 +45,7 @@ def gaussian(s: float) -> tuple[Fn, Fn]:
 def distance(v: Array, w: Array, k: Fn) -> float:
     r"""Return the squared distance of the images of two vectors under the kernel's feature map.
 
-    .. math:: d(v, w) = \|\Phi(v) - \Phi(w)\|^2 = k(v, v) - 2 k(v, w) + k(w, w)
+    .. math:: d(v, w) = \|\Phi(v) - \Phi(w)\|^2 \quad = k(v, v) - 2 k(v, w) + k(w, w)
     """
     return k(v, v) - 2 * k(v, w) + k(w, w)
 
