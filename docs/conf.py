@@ -49,6 +49,8 @@ nb_output_stderr = "warn"  # so that a warning in a lesson fails the build
 # This environment's own kernel goes before any "python3" that the user has registered.
 os.environ["JUPYTER_PATH"] = str(Path(sys.prefix, "share", "jupyter"))
 
+os.environ.pop("MPLBACKEND", None)  # with another backend, the lessons would show no figure
+
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
