@@ -74,6 +74,8 @@ def damage_reported() -> Iterator[None]:
     """Turn whatever a library raises for a damaged file into one ValueError."""
     try:
         yield
+    except Warning:  # Under `-W error`, a library's warning is raised. It is no sign of damage.
+        raise
     except Exception as error:
         raise ValueError(f"The file is damaged, or no matrix ({error}). Save it again.") from None
 

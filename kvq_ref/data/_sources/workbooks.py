@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import re
+import warnings
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,9 @@ def sheets(path: Path, asked: str | None) -> dict[str, Text]:
     if not (is_zip := start == b"PK\x03\x04") and start != b"\xd0\xcf\x11\xe0":  # nor an old .xls
         return {}
     found, source = {}, io.BytesIO(_with_errors_as_text(path) if is_zip else path.read_bytes())
-    with damage_reported():
+    with damage_reported(), warnings.catch_warnings():
+        # We use no merged ranges, so either default suits. Before 0.12 there is no such argument.
+        warnings.filterwarnings("ignore", "The default load_merged_cells", DeprecationWarning)
         book = CalamineWorkbook.from_filelike(source)
         hidden = [s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible]
         for name in (name for name in book.sheet_names if name not in hidden or name == asked):

@@ -1,6 +1,7 @@
 """What other tools of the field write is read rightly, or the doubt is named."""
 
 import datetime
+import warnings
 
 import h5py
 import hdf5storage
@@ -191,6 +192,16 @@ def test_a_hidden_sheet_never_wins(written, tmp_path):
     book = workbook(tmp_path / "a.xlsx", ["old"], old=2 * DISTANCES, new=DISTANCES)
     assert read_matrix(book, "distances")[0, 1] == 0.1
     assert read_matrix(book, "distances", variable="old")[0, 1] == 0.2
+
+
+def test_a_librarys_warning_is_not_called_damage(tmp_path, monkeypatch):
+    def read_array(*args, **options):
+        warnings.warn("This will change.", DeprecationWarning, stacklevel=2)
+
+    np.save(tmp_path / "a.npy", DISTANCES)
+    monkeypatch.setattr(np.lib.format, "read_array", read_array)
+    with pytest.raises(DeprecationWarning, match="This will change"):
+        read_matrix(tmp_path / "a.npy", "distances")
 
 
 UNREADABLE = {
