@@ -198,7 +198,7 @@ def error(K: Array, gamma_j: Array, alpha: Array) -> float:
     r"""Return the squared distance of a prototype and its approximation.
 
     .. math:: e(\alpha) = \Big\|w_j - \sum_m \alpha_m \Phi(\xi_m)\Big\|^2
-              = (\alpha - \gamma_j)^T K (\alpha - \gamma_j)
+              \quad = (\alpha - \gamma_j)^T K (\alpha - \gamma_j)
     """
     return (alpha - gamma_j) @ K @ (alpha - gamma_j)
 

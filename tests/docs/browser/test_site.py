@@ -36,8 +36,12 @@ FAULTS = """async () => {
   for (const table of document.querySelectorAll("article table:not([class*=index])")) {
     const box = table.closest(".table-wrapper, .text_html, article");
     const first = table.rows[0].cells[0];
-    if (box.scrollWidth <= box.clientWidth + 1) continue;
     const name = table.rows[0].innerText.replace(/\\s+/g, " "), at = first.getBoundingClientRect();
+    const toggledWidth = () => (box.classList.toggle("scrolls"), box.scrollWidth);
+    if (toggledWidth() !== toggledWidth()) faults.push(`the hint changes the width: ${name}`);
+    if ([...table.querySelectorAll("p")].some((p) => p.scrollWidth > p.clientWidth + 1))
+      faults.push(`a cell spills over: ${name}`);
+    if (box.scrollWidth <= box.clientWidth + 1) continue;
     box.scrollBy({ left: 9999, behavior: "instant" });
     if (!/Scroll/.test(getComputedStyle(box, "::before").content)) faults.push(`no hint: ${name}`);
     if (first.getBoundingClientRect().left < at.left - 5) faults.push(`not pinned: ${name}`);
