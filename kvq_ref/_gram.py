@@ -156,7 +156,8 @@ def _without_noise_rows(gram: Matrix, largest: float) -> Matrix:
 
 def _rounding(gram: Matrix, most: float) -> float:
     """Return 2t for a small t ≤ `most` that makes K + t · diag(K) definite, or else infinity."""
-    squared_norms, lift = divisors(gram) ** 2, 4 * EPS
+    # A large singular matrix needs about this first t, and a failed try costs nearly a whole one.
+    squared_norms, lift = divisors(gram) ** 2, max(4, len(gram) / 4) * EPS
     while lift <= most:
         lifted = gram.copy()
         lifted[np.diag_indices_from(gram)] += lift * squared_norms

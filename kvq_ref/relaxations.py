@@ -27,6 +27,9 @@ _SCS = {"normalize": False, "alpha": 1.8, "acceleration_lookback": 0, "eps": 1e-
 #: A round adds at most this many cuts for each point, whose sets have at most this many members.
 _NEW_CUTS, _MEMBERS = 20, 4
 
+#: With more cuts than this for each point, conjugate gradients beat factorising SCS's system.
+_MANY_CUTS = 25
+
 
 def partition_estimates(distances: Matrix, m: int, cap: float) -> Iterator[tuple[Matrix, ...]]:
     r"""Relax the best partition into :math:`m` clusters, and add cuts in every round.
@@ -43,14 +46,14 @@ def partition_estimates(distances: Matrix, m: int, cap: float) -> Iterator[tuple
     """
     n, size = len(distances), len(distances) / m
     C, cuts, start = np.minimum(distances, cap), np.empty((0, 1 + _MEMBERS), dtype=np.intp), None
+    options: dict[str, Any] = {"max_iters": 100, "adaptive_scale": False}
     while True:
         Z, A = cp.Variable((n, n), symmetric=True), _cut_matrix(cuts, n)  # Z is scaled by `size`.
         sums = [cp.sum(Z, axis=1) == size, cp.trace(Z) == n]
         cutting = [A @ cp.vec(Z, order="C") >= 0] if len(cuts) else []
+        options["linear_solver"] = "cpu_indirect" if len(cuts) > _MANY_CUTS * n else "auto"
         try:
-            N, start = _minimise(
-                C / 2, Z, sums + cutting, start, max_iters=100, adaptive_scale=False
-            )
+            N, start = _minimise(C / 2, Z, sums + cutting, start, **options)
         except SolverFailed:
             return
         w = _tamed(cutting[0].dual_value).clip(min=0) if cutting else np.zeros(0)

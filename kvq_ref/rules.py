@@ -7,6 +7,7 @@ training uses them.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,7 +157,14 @@ def rank(distances: Array) -> Indices:
     >>> rank(np.array([4.0, 1.0, 9.0, 1.0]))
     array([2, 0, 3, 1])
     """
-    return distances.argsort(kind="stable").argsort()
+    m = distances.shape[-1]
+    if m > 50 or distances.size < 1000 * m:
+        return distances.argsort(kind="stable").argsort()
+    # For many points and few prototypes, counting is several times faster than sorting.
+    d, count = np.ascontiguousarray(distances.T), partial(np.sum, axis=0, dtype=np.uint8)
+    return np.array([count(d[:j] <= d[j]) + count(d[j:] < d[j]) for j in range(m)]).T.astype(
+        int, "C"
+    )
 
 
 def soft_assignment(distances: Array, bandwidth: float) -> tuple[Array, Array]:

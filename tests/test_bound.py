@@ -244,3 +244,12 @@ def test_similarities_give_the_distances_of_their_vectors():
 def test_a_bad_gram_matrix_is_named(gram, m, message):
     with pytest.raises(ValueError, match=message):
         quantisation_bound(gram, m)
+
+
+def test_conjugate_gradients_close_the_gap_too(monkeypatch):
+    distances = squareform(pdist(np.random.default_rng(0).normal(size=(40, 2))))
+    direct = exact_clusters(distances, 4)
+    monkeypatch.setattr("kvq_ref.relaxations._MANY_CUTS", 0)
+    found = exact_clusters(distances, 4)
+    assert (found.stopped, found.rounds > 1) == ("tolerance", True)
+    assert found.bound <= direct.error <= found.bound * 1.001

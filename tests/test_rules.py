@@ -81,3 +81,9 @@ def test_counterexample_kohonens_step_is_not_the_gradient():
     # Nor is it a descent on its own cost, which jumps where the winner changes.
     before, after = (rules.kohonen_som(np.array([x, 1, 9]), h).cost for x in (1 - 1e-9, 1 + 1e-9))
     assert after - before > 1
+
+
+@given(d=grid(5, 7))
+def test_many_points_get_the_ranks_of_single_ones_also_in_a_tie(d):
+    singly = [[sorted(range(7), key=row.__getitem__).index(j) for j in range(7)] for row in d]
+    assert_array_equal(rules.rank(np.tile(d, (400, 1))), np.tile(singly, (400, 1)))

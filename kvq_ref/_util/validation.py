@@ -110,12 +110,19 @@ def check_square(name: str, values: ArrayLike) -> Matrix:
     return matrix
 
 
+def as_matrix(name: str, table: Any, estimator: Any = None) -> Matrix:
+    """Return a finite float64 matrix, and refuse anything else in scikit-learn's words."""
+    is_plain = type(table) is np.ndarray and table.dtype == float and table.ndim == 2 and table.size
+    if not is_plain:  # For a single row, this call would take a third of a prediction's time.
+        table = check_array(table, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
+    return check_finite(name, table)
+
+
 def read_input(estimator: Any, X: ArrayLike, first: bool = False) -> Matrix:
     """Return X as a finite float64 matrix. Record its columns if `first`, or else check them."""
     if not (first or hasattr(estimator, "n_features_in_")):
         check_is_fitted(estimator)
-    array = check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator)
-    check_finite("X", array)
+    array = as_matrix("X", X, estimator)
     try:
         validate_data(estimator, X, reset=first, skip_check_array=True)
     except ValueError as error:

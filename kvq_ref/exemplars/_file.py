@@ -17,7 +17,13 @@ from kvq_ref._prototypes import Vectors, prototypes_of
 from kvq_ref._util.files import parse_json, write_whole
 from kvq_ref._util.pipelines import steps_of
 from kvq_ref._util.types import Array, Matrix, Vector
-from kvq_ref._util.validation import check_choice, check_count, check_finite, check_positive
+from kvq_ref._util.validation import (
+    as_matrix,
+    check_choice,
+    check_count,
+    check_finite,
+    check_positive,
+)
 from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
 from kvq_ref.exemplars._classifier import ExemplarClassifier
 from kvq_ref.exemplars._distil import how_it_decides, kind_of
@@ -29,7 +35,7 @@ from kvq_ref.exemplars._model import (
     Scaling,
     linear_form,
 )
-from kvq_ref.exemplars._tables import Names, numbers
+from kvq_ref.exemplars._tables import Names
 from kvq_ref.exemplars._unusual import UsualRegion
 from kvq_ref.spaces import mapped
 
@@ -133,7 +139,7 @@ def nearest_mean_model(front: Sequence[Any], X: Any, gamma: Matrix) -> ExemplarM
     >>> model.predict([[4.9, 2.9, 4.1], [5.1, 3.1, 3.9]]).tolist()
     [0, 1]
     """
-    seen, kind = numbers("X", X), "similarities"
+    seen, kind = as_matrix("X", X), "similarities"
     if [type(step) for step in front] == [DistanceConversion]:
         # Centring changes no distance to a mean, and its rounding would swamp the small ones.
         kind, front = kind_of(front[0]), []

@@ -11,10 +11,10 @@ from sklearn.utils.metaestimators import available_if
 
 from kvq_ref._util.numbering import by_number
 from kvq_ref._util.types import Array, Indices, Labels, Mask, Matrix, Vector
-from kvq_ref._util.validation import rounding
+from kvq_ref._util.validation import as_matrix, rounding
 from kvq_ref.correction import distance_kernel
 from kvq_ref.exemplars._explanation import Explanation
-from kvq_ref.exemplars._tables import Names, as_block, by_name, names_of, numbers, take
+from kvq_ref.exemplars._tables import Names, as_block, by_name, names_of, take
 from kvq_ref.exemplars._unusual import FEWEST, UsualRegion
 from kvq_ref.kernels import Kernel
 from kvq_ref.rules import soft_assignment
@@ -229,7 +229,7 @@ class ExemplarModel:
         block = by_name(block, names, self.exemplars, self.n_points)
         if np.shape(block)[1:] == (self.n_points,):
             block = take(np.asarray(block), columns=self.exemplars)
-        rows = numbers("The block of proximities", block)
+        rows = as_matrix("The block of proximities", block)
         if rows.shape[1] != len(self.exemplars):
             raise ValueError(
                 f"The block has {rows.shape[1]} columns, but needs one for each of the "
@@ -368,7 +368,7 @@ class KernelMeasure:
 
 
 def _vectors(X: Any, width: int) -> Matrix:
-    vectors = numbers("X", X)
+    vectors = as_matrix("X", X)
     if vectors.shape[1] != width:
         raise ValueError(
             f"This model takes vectors with {width} features, but X has {vectors.shape[1]} columns."

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array
 
 from kvq_ref._util.numbering import find_columns, numbers_in
-from kvq_ref._util.types import Indices, Matrix
-from kvq_ref._util.validation import check_finite
+from kvq_ref._util.types import Indices
 
 Names = tuple[str, ...]
 
@@ -41,11 +39,6 @@ def as_block(row: Any) -> Any:
     if hasattr(row, "to_frame"):
         return row.to_frame().T.infer_objects()
     return row if hasattr(row, "iloc") else np.atleast_2d(row)
-
-
-def numbers(name: str, table: Any) -> Matrix:
-    """Return a table as a finite float64 matrix."""
-    return check_finite(name, check_array(table, dtype=np.float64, ensure_all_finite=False))
 
 
 def printable(value: Any) -> str:

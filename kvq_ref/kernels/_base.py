@@ -1,6 +1,8 @@
 """What every kernel offers, derived from k and its derivative."""
 
 from collections.abc import Callable
+from functools import cache
+from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -72,8 +74,8 @@ class Kernel(BaseEstimator):
 
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and all(
-            np.array_equal(value, getattr(other, name))
-            for name, value in self.get_params(deep=False).items()
+            np.array_equal(getattr(self, name), getattr(other, name))
+            for name in _parameter_names(type(self))
         )
 
     def __hash__(self) -> int:
@@ -192,3 +194,9 @@ def all_pairs(formula: Callable[[Array, Array], Array], X: Matrix, Y: Matrix) ->
     for column, y in enumerate(Y):
         table[:, column] = formula(X, y)
     return table
+
+
+@cache
+def _parameter_names(kind: type) -> tuple[str, ...]:
+    """Name a kernel's parameters. Each prediction compares kernels, and `get_params` is slow."""
+    return tuple(signature(kind).parameters)

@@ -4,12 +4,14 @@ An *atom* is a mapped point, as a building block of the prototype. Everything th
 need to know about scale and rounding stands in `Problem`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import dsymv
+from scipy.linalg.lapack import dgetrf, dgetrs
 from scipy.optimize import nnls
 
 from kvq_ref._gram import EPS, checked, coordinates, divisors, power_of_two
@@ -123,7 +125,7 @@ class Problem:
         self.coef_scale = 1.0 if hull else power_of_two(largest_entry(gamma))
         self.error_scale = known.scale * self.coef_scale * self.coef_scale
         self.gamma = gamma / self.coef_scale
-        self.n, self.hull, self.products = len(gamma), hull, self.gram @ self.gamma
+        self.n, self.hull, self.products = len(gamma), hull, dsymv(1.0, self.gram.T, self.gamma)
         self.lengths = np.sqrt(np.abs(np.diag(self.gram)))
         self.norms = divisors(self.gram)
 
@@ -174,17 +176,28 @@ class Problem:
 
     def solve(self, support: Indices, right: Vector) -> Vector:
         """Return the x with K_SS x_S = right_S that is 0 outside the support."""
-        norms, x = self.norms[support], np.zeros(self.n)
-        block = self.gram[support[:, None], support] / norms / norms[:, None]
-        regular = block + self.rounding * np.eye(len(block))
-        x[support] = np.linalg.solve(regular, right[support] / norms) / norms
+        x = np.zeros(self.n)
+        x[support] = self._solver(support)(right[support])
         return x
 
     def refit(self, coef: Vector, support: Indices) -> Vector:
         """Move `coef` to the least error on `support`, which must include its own."""
+        solve, block, coef = (
+            self._solver(support),
+            self.gram[support[:, None], support],
+            coef.copy(),
+        )
         for _ in range(2):  # The second step corrects the rounding of the first.
-            coef = coef + self.solve(support, self.correlations(coef))
+            coef[support] += solve(self.products[support] - block @ coef[support])
         return self.pruned(coef)
+
+    def _solver(self, support: Indices) -> Callable[[Vector], Vector]:
+        """Factorise K_SS for several solves. It is scaled, and lifted by `rounding`."""
+        norms = self.norms[support]
+        block = self.gram[support[:, None], support] / norms / norms[:, None]
+        block.flat[:: len(block) + 1] += self.rounding
+        lu, pivots, _ = dgetrf(block) if len(block) else (block, None, 0)
+        return lambda right: dgetrs(lu, pivots, right / norms)[0] / norms if len(lu) else right
 
     def pruned(self, coef: Vector) -> Vector:
         """Set αᵢ to 0 if |αᵢ| is negligible beside ‖α‖₁, and |αᵢ| √Kᵢᵢ beside `length`."""
