@@ -23,8 +23,6 @@ from .exemplars import ExemplarModel as ExemplarModel
 from .exemplars import distil as distil
 from .exemplars import load_model as load_model
 from .exemplars import save_model as save_model
-from .measures import quantisation_error as quantisation_error
-from .measures import topographic_error as topographic_error
 from .models import GLVQ as GLVQ
 from .models import LVQ as LVQ
 from .models import RSLVQ as RSLVQ
@@ -35,5 +33,7 @@ from .models import KernelNeuralGas as KernelNeuralGas
 from .models import KernelRSLVQ as KernelRSLVQ
 from .models import KernelSOM as KernelSOM
 from .models import NeuralGas as NeuralGas
+from .models import quantisation_error as quantisation_error
+from .models import topographic_error as topographic_error
 from .sparse import Sparsified as Sparsified
 from .sparse import sparsify as sparsify

@@ -1,4 +1,4 @@
-"""A Gram matrix as the optimisers need it: checked, free of rounding faults, and as vectors.
+"""Gram matrices: whether a matrix is one, and that matrix free of rounding faults, or as vectors.
 
 Checking or factorising a matrix is slow, and `sparsify` hands the same one to a sparsifier for each
 prototype. So `checked` recognises the `matrix` of a `Gram`, and such work is done only once.
@@ -9,23 +9,102 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
+from scipy.sparse.linalg import eigsh
 
-from kvq_ref._util.types import Indices, Matrix, Vector
-from kvq_ref._util.validation import (
-    INDEFINITE_TOLERANCE,
-    check_finite,
-    check_gram,
+from kvq_ref._util import check
+from kvq_ref._util.arrays import (
+    ASYMMETRY_TOLERANCE,
+    EPS,
+    Indices,
+    Matrix,
+    Vector,
+    asymmetry,
     largest_entry,
-    require_kernel,
 )
 
-EPS = float(np.finfo(np.float64).eps)
+#: A matrix counts as indefinite if an eigenvalue is below −(this share of the largest). A valid
+#: Gram matrix that was stored in float32, or with four decimals, stays above it.
+INDEFINITE_TOLERANCE = 1e-4
 
 #: Beyond this, the square of a length no longer fits into a float64.
 _LONGEST = 1e150
 
 #: In the matrix K_ij / √(K_ii K_jj), negative eigenvalues up to this size count as rounding.
 _MOST_ROUNDING = 4e-12
+
+
+def check_gram(name: str, values: ArrayLike) -> Matrix:
+    """Return a finite, square, symmetric float64 matrix. It may still be indefinite."""
+    matrix = check.symmetric(
+        name, values, "Pass (S + S.T) / 2, or put SpectrumCorrection in front."
+    )
+    refuse_distances(name, matrix)
+    return matrix
+
+
+def refuse_distances(name: str, matrix: Matrix) -> None:
+    """Refuse a symmetric matrix of distances, where similarities are expected."""
+    if looks_like_distances(matrix):
+        raise ValueError(
+            f"{name} looks like distances: its diagonal is 0, and its other entries are larger. As "
+            "similarities, which are expected here, it is indefinite and upside down. Put "
+            "DistanceConversion() in front, before any SpectrumCorrection. If these are "
+            "similarities, fill in the diagonal."
+        )
+
+
+def looks_like_distances(matrix: Matrix) -> bool:
+    """Say whether a symmetric matrix is 0 on its diagonal, and larger between unlike points.
+
+    After double centring, its eigenvalue of largest size is then negative. For similarities it is
+    positive, even if their diagonal was left at 0, as in a graph.
+    """
+    largest = matrix.max()
+    if len(matrix) < 3 or not max(matrix.diagonal().max(), -matrix.min()) < 1e-3 * largest:
+        return False
+    centred = (matrix - matrix.mean(axis=0)) / largest
+    centred -= centred.mean(axis=1, keepdims=True)
+    return _main_eigenvalue(centred) < 0
+
+
+def check_not_distances(rows: Matrix, gram: Matrix) -> None:
+    """Refuse test rows that must be distances, not similarities like `gram`."""
+    if len(gram) < 3 or rows.min() < 0:
+        return
+    message = (
+        "X looks like distances, but this model takes similarities: {}. If the model ends a "
+        "pipeline, give X to the whole pipeline, or to kvq_ref.quantisation_error(pipeline, X) or "
+        "kvq_ref.topographic_error(pipeline, X)."
+    )
+    some, own = gram[:: len(gram) // 20 + 1], gram.diagonal()
+    if np.abs(some.mean(axis=1)).max() < 1e-6 * largest_entry(some) < rows.mean() / 1000:
+        raise ValueError(message.format("its training rows sum to 0, and X has no negative entry"))
+    is_square = rows.shape == gram.shape and not rows.diagonal().any()
+    if is_square and asymmetry(rows) <= ASYMMETRY_TOLERANCE and looks_like_distances(rows):
+        raise ValueError(message.format("the diagonal of X is 0"))
+    # If all points are about as similar to themselves, and less so to others, that is a ceiling.
+    has_ceiling = own.min() > 0.7 * own.max() and some.mean() < 0.8 * own.min()
+    if has_ceiling and rows.max(axis=1).min() > 1.2 * own.max():
+        raise ValueError(message.format("each row of X exceeds every training point's k(x, x)"))
+
+
+def is_indefinite(gram: Matrix) -> bool:
+    """Say whether a symmetric matrix has a negative eigenvalue too large to be rounding error."""
+    scale = largest_entry(gram)
+    if scale == 0 or len(gram) == 1:
+        return bool(gram[0, 0] < 0)
+    scaled = gram / scale
+    return not _is_definite(scaled, lift=INDEFINITE_TOLERANCE * abs(_main_eigenvalue(scaled)))
+
+
+def require_kernel(gram: Matrix, method: str) -> None:
+    """Refuse an indefinite matrix on behalf of `method`, which needs true distances."""
+    if is_indefinite(gram):
+        raise ValueError(
+            f"{method} needs a positive semi-definite matrix, but this one is indefinite: it has "
+            f"an eigenvalue below -{INDEFINITE_TOLERANCE:g} times the largest. Correct it first, "
+            'with SpectrumCorrection("clip") or SpectrumCorrection("flip").'
+        )
 
 
 class Gram:
@@ -49,7 +128,7 @@ class Gram:
 
     def coefficients(self, name: str, values: ArrayLike) -> Vector:
         """Return a finite weight for each point."""
-        vector, n = check_finite(name, values), len(self.matrix)
+        vector, n = check.finite(name, values), len(self.matrix)
         if vector.shape != (n,):
             raise ValueError(
                 f"{name} must hold one coefficient for each of the {n} rows of gram, but its "
@@ -159,9 +238,22 @@ def _rounding(gram: Matrix, most: float) -> float:
     # A large singular matrix needs about this first t, and a failed try costs nearly a whole one.
     squared_norms, lift = divisors(gram) ** 2, max(4, len(gram) / 4) * EPS
     while lift <= most:
-        lifted = gram.copy()
-        lifted[np.diag_indices_from(gram)] += lift * squared_norms
-        if lapack.dpotrf(lifted.T, lower=True, overwrite_a=True, clean=False)[1] == 0:
+        if _is_definite(gram.copy(), lift * squared_norms):
             return 2 * lift
         lift *= 8
     return np.inf
+
+
+def _main_eigenvalue(matrix: Matrix) -> float:
+    """Return the eigenvalue that is largest in size, to three digits."""
+    start = np.random.default_rng(0).normal(size=len(matrix))
+    return float(eigsh(matrix, k=1, v0=start, tol=1e-3, return_eigenvectors=False)[0])
+
+
+def _is_definite(matrix: Matrix, lift: Vector | float) -> bool:
+    """Add `lift` to the diagonal, and say whether all eigenvalues are then positive.
+
+    Just then Cholesky's factor exists, which is cheaper than they are. It overwrites the matrix.
+    """
+    matrix[np.diag_indices_from(matrix)] += lift
+    return lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)[1] == 0

@@ -16,16 +16,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from kvq_ref._util.pipelines import final_step, with_final_step
-from kvq_ref._util.types import Array, Indices, Mask, Matrix, Vector
-from kvq_ref._util.validation import (
+from kvq_ref._gram import check_not_distances
+from kvq_ref._util import check
+from kvq_ref._util.arrays import (
     ASYMMETRY_TOLERANCE,
-    check_finite,
-    check_not_distances,
-    check_rows,
+    Array,
+    Indices,
+    Mask,
+    Matrix,
+    Vector,
     largest_entry,
-    refuse_diagonal,
 )
+from kvq_ref._util.pipelines import final_step, with_final_step
 from kvq_ref.kernels import Kernel
 from kvq_ref.spaces import feature_distances, mapped
 
@@ -52,7 +54,7 @@ class Vectors:
 
     def distances(self, X: Matrix, diagonal: ArrayLike | None = None) -> Matrix:
         """Return the squared distance of each point to each row."""
-        refuse_diagonal(diagonal)
+        _refuse_diagonal(diagonal)
         return self.kernel.squared_distance(*self._mapped(X))
 
     relative_distances = distances  # these may lack a constant for each point, but need not
@@ -207,7 +209,7 @@ class Expansion:
 
     def _diagonal(self, X: Matrix, diagonal: ArrayLike | None) -> Vector:
         if self.kernel is not None:
-            refuse_diagonal(diagonal)
+            _refuse_diagonal(diagonal)
             return self.kernel.value(X, X)
         if diagonal is None:
             if self._is_training_matrix(X):
@@ -218,7 +220,7 @@ class Expansion:
                 "pipeline[:-1].transform(X), kvq_ref.correction.self_similarities(pipeline, X)), "
                 "or kvq_ref.quantisation_error(pipeline, X)."
             )
-        values = check_finite("diagonal", diagonal)
+        values = check.finite("diagonal", diagonal)
         if values.shape != (len(X),):
             raise ValueError(
                 f"diagonal must hold one k(x, x) for each of the {len(X)} test points, but its "
@@ -241,11 +243,11 @@ def prototypes_of(model: Any) -> Prototypes:
     model = final_step(model)
     match stored := getattr(model, "_prototypes", None):
         case Vectors():
-            W = check_rows("prototypes_", model.prototypes_, model.n_features_in_)
+            W = check.rows("prototypes_", model.prototypes_, model.n_features_in_)
             owners = _owners(model, len(W)) if hasattr(model, "classes_") else np.arange(len(W))
             return replace(stored, kernel=model.kernel_, W=W, owners=owners)
         case Expansion():
-            coef = check_rows("coef_", model.coef_, len(stored.gram))
+            coef = check.rows("coef_", model.coef_, len(stored.gram))
             owners = _owners(model, len(coef))
             if stored.kernel is not None and stored.kernel != model.kernel_:
                 stored = replace(stored, kernel=model.kernel_, gram=model.kernel_(stored.points))
@@ -330,3 +332,9 @@ def own_prototypes(owners: Indices) -> Mask:
 def one_hot(points: Indices, n: int) -> Matrix:
     """Return the coefficients of prototypes that lie on these of the n training points."""
     return (points[:, None] == np.arange(n)).astype(float)
+
+
+def _refuse_diagonal(diagonal: ArrayLike | None) -> None:
+    """Refuse a k(x, x) that a model with a kernel of its own would ignore."""
+    if diagonal is not None:
+        raise ValueError('diagonal is only for kernel="precomputed"; leave it out.')

@@ -14,7 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedKFold
 
-from kvq_ref._util.types import Indices, Labels, Matrix
+from kvq_ref._util.arrays import Indices, Labels, Matrix
 
 FOLDS = 5
 

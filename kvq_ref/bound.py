@@ -17,24 +17,15 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.cluster import hierarchy
 from scipy.optimize import minimize_scalar
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
 from sklearn.utils import check_random_state
 
-from kvq_ref import partitions
-from kvq_ref._gram import EPS
-from kvq_ref._util.types import Indices, Matrix
-from kvq_ref._util.validation import (
-    ASYMMETRY_TOLERANCE,
-    asymmetry,
-    check_choice,
-    check_count,
-    check_gram,
-    check_positive,
-    check_square,
-    largest_entry,
-    require_kernel,
-    rounding,
-)
+from kvq_ref._gram import check_gram, require_kernel
+from kvq_ref._util import check
+from kvq_ref._util.arrays import EPS, Indices, Matrix, Vector, largest_entry, rounding
 
 #: The most points for which the semidefinite program is solved by default. Its time grows as n³.
 MAX_POINTS = 400
@@ -147,11 +138,11 @@ def exact_clusters(
     >>> found.labels.tolist(), round(found.error, 4), found.gap < 0.001
     ([0, 0, 1], 0.1667, True)
     """
-    check_choice("squared", squared, (False, True))
-    given, m = _checked(distances, squared), check_count("n_clusters", n_clusters)
-    tolerance = check_positive("tolerance", tolerance, or_zero=True)
-    max_points = check_count("max_points", max_points, minimum=0)
-    max_rounds = check_count("max_rounds", max_rounds, minimum=0)
+    check.choice("squared", squared, (False, True))
+    given, m = _checked(distances, squared), check.count("n_clusters", n_clusters)
+    tolerance = check.positive("tolerance", tolerance, or_zero=True)
+    max_points = check.count("max_points", max_points, minimum=0)
+    max_rounds = check.count("max_rounds", max_rounds, minimum=0)
     if m > len(given):
         raise ValueError(f"n_clusters is {m}, but there are only {len(given)} points. Take fewer.")
     D, offset, exponent = _prepared(given, m, squared)
@@ -159,7 +150,7 @@ def exact_clusters(
     bounds = []  # First the weak bound, and then the solver's in each round.
     for labels, proven in _rounds(D, m, check_random_state(random_state)):
         bounds.append(proven * (1 - 8 * EPS) - offset * (1 + 8 * EPS))  # rounded down
-        error, bound, rounds = partitions.error(D, labels) - offset, max(bounds), len(bounds) - 1
+        error, bound, rounds = _error(D, labels) - offset, max(bounds), len(bounds) - 1
         gap = (error - bound) / abs(error) if error else inf if bound else 0.0
         change = np.ptp(bounds[-4:]) if rounds >= 4 else inf  # A bound may dip before it rises.
         reasons: dict[Reason, bool] = {
@@ -170,7 +161,7 @@ def exact_clusters(
         }
         stopped = next((reason for reason, holds in reasons.items() if holds), None)
         error, bound = _unscaled(error, exponent), _unscaled(bound, exponent)
-        found = Clusters(*partitions.numbered(D, labels), error, bound, gap, rounds, stopped)
+        found = Clusters(*_numbered(D, labels), error, bound, gap, rounds, stopped)
         if progress is not None:
             progress(found)
         if stopped:
@@ -201,7 +192,7 @@ def quantisation_bound(gram: ArrayLike, n_prototypes: int, max_points: int = MAX
     >>> round(quantisation_bound(np.outer(x, x), n_prototypes=2), 4)
     0.1667
     """
-    gram, m = check_gram("gram", gram), check_count("n_prototypes", n_prototypes)
+    gram, m = check_gram("gram", gram), check.count("n_prototypes", n_prototypes)
     require_kernel(gram, "quantisation_bound")
     noise = 4 * EPS * np.abs(gram.diagonal())  # Smaller distances keep a bound true.
     D = squared_distances(gram) - np.add.outer(noise, noise)
@@ -275,8 +266,8 @@ def _rounds(D: Matrix, m: int, random: np.random.RandomState) -> Iterator[tuple[
     """Yield the best partition so far and a bound: first without a solver, then once a round."""
     n = len(D)
     swaps = min(n, 200, 10**5 // n) if m > 1 else 0  # Each may move about n points.
-    labels = partitions.improved(D, partitions.ward(D, m), swaps, random)
-    unit = partitions.error(D, labels)
+    labels = _improved(D, _ward(D, m), swaps, random)
+    unit = _error(D, labels)
     while not unit:  # No error is below 0, so nothing is left to prove.
         yield labels, 0.0
     bound = _neighbour_bound(D, m, n * unit)
@@ -293,9 +284,9 @@ def _rounds(D: Matrix, m: int, random: np.random.RandomState) -> Iterator[tuple[
 
     widest = D[np.equal.outer(labels, labels)].max() / unit
     for Z, costs, multipliers in partition_estimates(lowered(), m, cap=4 * widest):
-        suggested = partitions.ward(np.abs(np.add.outer(Z.diagonal(), Z.diagonal()) - 2 * Z), m)
-        suggested = partitions.improved(D, suggested, swaps // 10, random)
-        labels = min(labels, suggested, key=lambda each: partitions.error(D, each))
+        suggested = _ward(np.abs(np.add.outer(Z.diagonal(), Z.diagonal()) - 2 * Z), m)
+        suggested = _improved(D, suggested, swaps // 10, random)
+        labels = min(labels, suggested, key=lambda each: _error(D, each))
         yield labels, unit * dual_bound(costs, m, multipliers)  # Lower costs keep it true.
 
 
@@ -328,20 +319,109 @@ def _unscaled(value: float, exponent: int) -> float:
 
 def _checked(distances: ArrayLike, squared: bool) -> Matrix:
     """Return a matrix that is one of distances, up to the rounding of float32."""
-    if np.ndim(distances) == 1:
-        raise ValueError("distances must be a square matrix. For a pdist, pass squareform(D).")
-    given = check_square("distances", distances)
-    if (share := asymmetry(given)) > ASYMMETRY_TOLERANCE:
-        raise ValueError(
-            f"distances is not symmetric: mirrored entries differ by up to {share:.2g} of the "
-            "largest entry. Pass (D + D.T) / 2."
-        )
+    given = check.symmetric("distances", distances, "Pass (D + D.T) / 2.")
     cure = "For similarities S, pass kvq_ref.bound.squared_distances(S) and squared=True."
-    # Distances are often computed as √(D²), which turns an error of 1e-6 in D² into 1e-3.
-    noise = rounding(given) if squared else 1e-3 * largest_entry(given)
-    if largest_entry(given.diagonal()) > noise:
-        raise ValueError(f"distances must be 0 on the diagonal, but are not. {cure}")
-    if not squared and given.min() < -min(rounding(given), 1e-3):  # even beside huge entries
-        index = tuple(np.argwhere(given == given.min())[0].tolist())
-        raise ValueError(f"distances holds {given.min():g} at index {index}, below 0. {cure}")
+    check.zero_diagonal(given, squared, cure)
+    if not squared:
+        check.not_negative(given, min(rounding(given), 1e-3), cure)  # even beside huge entries
     return given
+
+
+# The local search. Here D ≥ 0 is squared, and a partition is an array of labels from 0 to m − 1.
+
+
+def _error(D: Matrix, labels: Indices) -> float:
+    """Return Q. No distance between two clusters enters it, so a huge one costs no digits.
+
+    >>> _error(np.array([[0.0, 4.0], [4.0, 0.0]]), np.array([0, 0]))
+    1.0
+    """
+    return float(_costs(_sums(D, labels), labels).sum()) / len(D)
+
+
+def _ward(D: Matrix, m: int) -> Indices:
+    """Merge the two clusters that raise the error least, until m are left (Ward's method)."""
+    if m == 1:
+        return np.zeros(len(D), dtype=np.intp)
+    tree = hierarchy.ward(np.sqrt(squareform(D, checks=False)))
+    tree[:, 2] = np.arange(1, len(D))  # Equal heights would be cut together, into too few clusters.
+    return hierarchy.fcluster(tree, len(D) - m, "distance").astype(np.intp) - 1
+
+
+def _improved(D: Matrix, start: Indices, swaps: int, random: np.random.RandomState) -> Indices:
+    """Move single points while the error falls, and then try to leave that local minimum.
+
+    Each of the `swaps` puts a random cluster's centre on a point that is far from its own centre,
+    assigns all points to the nearest centre, and moves points again. A lower error is kept.
+    """
+    labels = _moved(D, start)
+    least, to_centres = _error(D, labels), _to_centres(D, labels)
+    for _ in range(swaps):
+        far = np.abs(to_centres[labels, np.arange(len(D))])
+        if not far.any():
+            break
+        swapped = to_centres.copy()
+        swapped[random.randint(len(swapped))] = D[random.choice(len(D), p=far / far.sum())]
+        trial = swapped.argmin(axis=0)
+        if len(np.unique(trial)) == len(swapped) and _error(D, trial := _moved(D, trial)) < least:
+            labels, least, to_centres = trial, _error(D, trial), _to_centres(D, trial)
+    return labels
+
+
+def _numbered(D: Matrix, labels: Indices) -> tuple[Indices, Indices]:
+    """Return the labels in the order of first appearance, and each cluster's central point."""
+    first = np.unique(labels, return_index=True)[1]
+    labels = first.argsort().argsort()[labels]
+    members = labels == np.arange(len(first))[:, None]
+    return labels, np.where(members, _sums(D, labels), np.inf).argmin(axis=1)
+
+
+def _moved(D: Matrix, start: Indices) -> Indices:
+    """Move single points to other clusters while that lowers the error (Hartigan's method).
+
+    A cluster of s points adds its `cost` to nQ. If a point's squared distances to them sum to t,
+    then it adds (t − cost) / (s + 1) by joining, or saves (t − cost) / (s − 1) by leaving. Unlike
+    the steps of k-means, this holds for any symmetric D.
+    """
+    labels, sizes, sums, points = start.copy(), np.bincount(start), _sums(D, start), range(len(D))
+    costs = _costs(sums, labels)
+    for _ in range(100):  # The limit only keeps rounding errors from making a cycle.
+        saved = (sums[labels, points] - costs[labels]) / np.maximum(sizes[labels] - 1, 1)
+        added = (sums - costs[:, None]) / (sizes[:, None] + 1)
+        added[labels, points] = np.inf
+        gains = added.min(axis=0) < saved - 1e-12 * abs(saved)
+        movers = np.flatnonzero(gains & (sizes[labels] > 1))
+        if not len(movers):
+            break
+        for i in movers:  # Each move changes the sums, so look again before the next.
+            old, joining = labels[i], (sums[:, i] - costs) / (sizes + 1)
+            joining[old] = np.inf
+            new = joining.argmin()
+            if sizes[old] == 1 or joining[new] >= (sums[old, i] - costs[old]) / (sizes[old] - 1):
+                continue
+            labels[i] = new
+            sums[new] += D[i]
+            sums[old] -= D[i]
+            cancelled = np.flatnonzero(sums[old] < 1e-6 * D[i])  # where a huge entry has left
+            if cancelled.size:
+                sums[old, cancelled] = D[cancelled] @ (labels == old)
+            for cluster, change in (old, -1), (new, 1):
+                sizes[cluster] += change
+                costs[cluster] = sums[cluster] @ (labels == cluster) / (2 * sizes[cluster])
+    return labels
+
+
+def _to_centres(D: Matrix, labels: Indices) -> Matrix:
+    """Return, for each cluster and each point, the squared distance to the cluster's mean."""
+    sums = _sums(D, labels)
+    return (sums - _costs(sums, labels)[:, None]) / np.bincount(labels)[:, None]
+
+
+def _sums(D: Matrix, labels: Indices) -> Matrix:
+    """Return, for each cluster and each point, the sum of D from that point to the members."""
+    return csr_array((np.ones(len(D)), (labels, np.arange(len(D))))) @ D
+
+
+def _costs(sums: Matrix, labels: Indices) -> Vector:
+    """Return what each cluster adds to nQ, from its `_sums`."""
+    return np.bincount(labels, sums[labels, np.arange(len(labels))]) / (2 * np.bincount(labels))

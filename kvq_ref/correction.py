@@ -12,20 +12,10 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length
 
-from kvq_ref._util.pipelines import steps_of
-from kvq_ref._util.types import Array, Indices, Matrix, Vector
-from kvq_ref._util.validation import (
-    INDEFINITE_TOLERANCE,
-    all_or_nothing,
-    asymmetry,
-    check_choice,
-    check_finite,
-    check_positive,
-    check_square,
-    read_input,
-    refuse_distances,
-    rounding,
-)
+from kvq_ref._gram import INDEFINITE_TOLERANCE, refuse_distances
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Matrix, Vector, asymmetry, rounding
+from kvq_ref._util.pipelines import all_or_nothing, steps_of
 from kvq_ref.kernels.scales import SAMPLE_SIZE, median_distance
 
 __all__ = [
@@ -39,6 +29,8 @@ __all__ = [
 
 #: The widths of exp(−D/t) that are tried, as multiples of the median distance.
 WIDTHS = (2, 1, 1 / 2, 1 / 4, 1 / 8)
+
+_FOR_SIMILARITIES = "If these are similarities, leave {} out."
 
 
 class _BlockTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -55,12 +47,12 @@ class _BlockTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def _read_block(self, X: ArrayLike) -> Matrix:
-        block = check_square("The training block", read_input(self, X, first=True))
+        block = check.square("The training block", check.input_of(self, X, first=True))
         block, self.asymmetry_ = _symmetrised(block)
         return block
 
     def _read_rows(self, X: ArrayLike) -> Matrix:
-        return read_input(self, X, first=False)
+        return check.input_of(self, X, first=False)
 
 
 class SpectrumCorrection(_BlockTransformer):
@@ -102,7 +94,7 @@ class SpectrumCorrection(_BlockTransformer):
     @all_or_nothing
     def fit_transform(self, X: ArrayLike, y: Any = None) -> Matrix:
         """Learn the correction, and return the corrected training block."""
-        check_choice("method", self.method, ("clip", "flip", "shift", "square", "raw"))
+        check.choice("method", self.method, ("clip", "flip", "shift", "square", "raw"))
         block = self._read_block(X)
         if self.method not in ("flip", "square"):  # these keep what negative eigenvalues tell
             refuse_distances("The matrix", block)
@@ -134,7 +126,7 @@ class SpectrumCorrection(_BlockTransformer):
         the noise along the smallest eigenvalues, and can be several times too large.
         """
         if diagonal is not None and self.method != "square":
-            own = check_finite("diagonal", diagonal)
+            own = check.finite("diagonal", diagonal)
             check_consistent_length(self._read_rows(X), own)
             return own + np.mean(self._values * (self._factors - 1)) + self._shift
         coordinates = self._read_rows(X) @ self._vectors * self._factors
@@ -165,34 +157,19 @@ class _DistanceTransformer(_BlockTransformer):
         return tags
 
     def _read_block(self, X: ArrayLike) -> Matrix:
-        if len(shape := np.asarray(X).shape) == 1:
-            raise ValueError(
-                f"Expected a square matrix of distances, but got a vector of {shape[0]}. If it "
-                "comes from pdist, pass scipy.spatial.distance.squareform(D)."
-            )
+        if np.asarray(X).ndim == 1:
+            check.square("The training block", X)  # whose message names the cure for a pdist
         block = super()._read_block(X)
         self._rounding = rounding(block)
-        self._refuse_negative(block)
-        # Distances are often computed as √(D²), which turns an error of 1e-6 in D² into 1e-3.
-        tolerance = max(self._rounding, (1e-6 if self.squared else 1e-3) * block.max())
-        if block.diagonal().max() > tolerance:
-            raise ValueError(
-                "A point's distance to itself must be 0, but the diagonal is not. If these are "
-                f"similarities, leave {type(self).__name__} out."
-            )
+        check.not_negative(block, self._rounding, _FOR_SIMILARITIES.format(type(self).__name__))
+        check.zero_diagonal(block, self.squared, _FOR_SIMILARITIES.format(type(self).__name__))
         return block
 
     def _read_rows(self, X: ArrayLike) -> Matrix:
         rows = super()._read_rows(X)
-        self._refuse_negative(rows)
+        tolerance = max(self._rounding, rounding(rows))
+        check.not_negative(rows, tolerance, _FOR_SIMILARITIES.format(type(self).__name__))
         return rows
-
-    def _refuse_negative(self, distances: Matrix) -> None:
-        if distances.min() < -max(self._rounding, rounding(distances)):
-            raise ValueError(
-                "Negative values in data: distances are never below 0. If these are similarities, "
-                f"leave {type(self).__name__} out."
-            )
 
 
 class DistanceConversion(_DistanceTransformer):
@@ -293,7 +270,7 @@ class DistanceKernel(_DistanceTransformer):
         if isinstance(self.width, str) and self.width == "auto":
             self.width_ = choose_width(distances, y, groups)
         else:
-            self.width_ = check_positive('width, unless it is "auto",', self.width)
+            self.width_ = check.positive('width, unless it is "auto",', self.width)
         return distance_kernel(distances, self.width_)
 
     def transform(self, X: ArrayLike) -> Matrix:
@@ -409,7 +386,7 @@ def spectrum(similarities: ArrayLike) -> Spectrum:
     >>> summary.negative_mass, round(summary.effective_rank), summary.indefinite
     (0.25, 4, True)
     """
-    matrix, _ = _symmetrised(check_square("The matrix", similarities))
+    matrix, _ = _symmetrised(check.square("The matrix", similarities))
     refuse_distances("The matrix", matrix)
     values = _without_noise(np.linalg.eigvalsh(matrix))
     shares = np.abs(values) / (np.abs(values).sum() or 1)

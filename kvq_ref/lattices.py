@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
-from kvq_ref._util.types import Mask, Matrix
-from kvq_ref._util.validation import check_choice, check_count, check_square
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Mask, Matrix
 
 __all__ = ["Lattice", "chain", "graph", "hexagonal", "neighbourhood", "rectangular"]
 
@@ -79,7 +79,7 @@ def graph(adjacency: ArrayLike) -> Lattice:
     array([0., 1., 2., 1.])
     """
     dense = sparse.coo_array(adjacency).toarray() if sparse.issparse(adjacency) else adjacency
-    lengths = check_square("The lattice's adjacency matrix", dense)
+    lengths = check.square("The lattice's adjacency matrix", dense)
     if (lengths < 0).any() or (lengths != lengths.T).any():
         raise ValueError(
             "The lattice's adjacency matrix must be symmetric and not negative: "
@@ -93,8 +93,8 @@ def read_lattice(lattice: Any, shape: Any) -> Lattice:
     """Return the lattice that a map's parameters `lattice` and `shape` describe."""
     if not isinstance(lattice, str):
         return lattice if isinstance(lattice, Lattice) else graph(lattice)
-    check_choice("lattice", lattice, ("rectangular", "hexagonal", "chain"))
-    sides = [check_count("Each side of shape", side) for side in np.ravel(shape).tolist()]
+    check.choice("lattice", lattice, ("rectangular", "hexagonal", "chain"))
+    sides = [check.count("Each side of shape", side) for side in np.ravel(shape).tolist()]
     if len(sides) not in (1, 2) or prod(sides) > _MOST_UNITS:
         raise ValueError(
             f"shape must be (rows, columns) or a chain's length, with at most {_MOST_UNITS:,} "
@@ -124,7 +124,7 @@ def neighbourhood(distances: Matrix, reach: float, scale_rows: bool = False) -> 
 
 
 def _grid(rows: int, columns: int) -> Matrix:
-    shape = [check_count("Each side of a lattice's shape", side) for side in (rows, columns)]
+    shape = [check.count("Each side of a lattice's shape", side) for side in (rows, columns)]
     return np.indices(shape, dtype=float).reshape(2, -1)
 
 

@@ -16,8 +16,7 @@ import cvxpy as cp
 import numpy as np
 from scipy.sparse import csr_array
 
-from kvq_ref._gram import EPS
-from kvq_ref._util.types import Array, Indices, Matrix, Vector
+from kvq_ref._util.arrays import EPS, Array, Indices, Matrix, Vector
 from kvq_ref.convex import SolverFailed, run_solver
 
 #: The settings of the solver SCS. Both programs are stated in numbers of about 1, so it need not

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from kvq_ref._util.types import Array, Indices, Mask, Matrix
+from kvq_ref._util.arrays import Array, Indices, Mask, Matrix
 
 __all__ = [
     "Response",

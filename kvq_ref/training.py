@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.utils import check_random_state
 
-from kvq_ref._util.types import Array, Indices, Vector
-from kvq_ref._util.validation import check_count
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Vector
 from kvq_ref.rules import Response
 
 __all__ = ["DivergenceError", "Space", "anneal", "train", "train_batch"]
@@ -84,7 +84,7 @@ def train(
     >>> space.prototypes.round().ravel()
     array([ 1., 11.])
     """
-    generator, batch_size = check_random_state(random_state), check_count("batch_size", batch_size)
+    generator, batch_size = check_random_state(random_state), check.count("batch_size", batch_size)
     costs = []
     for epoch, rate in enumerate(rates):
         total, points = 0.0, _order(len(space), weights, generator)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kvq_ref._cli._reading import read_dataset
 from kvq_ref._cli._terminal import print_table, show_step, showing_progress, tell
-from kvq_ref._util.types import Array
+from kvq_ref._util.arrays import Array
 from kvq_ref.experiments import Results, compare, reproduce, tables
 
 

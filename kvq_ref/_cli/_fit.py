@@ -11,10 +11,10 @@ from sklearn.preprocessing import StandardScaler
 
 from kvq_ref._cli._reading import point_names, read_dataset
 from kvq_ref._cli._terminal import print_table, showing_progress, tell
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Mask
 from kvq_ref._util.files import check_writable
-from kvq_ref._util.numbering import some
-from kvq_ref._util.types import Mask
-from kvq_ref._util.validation import check_count
+from kvq_ref._util.names import some
 from kvq_ref.data import Dataset
 from kvq_ref.exemplars import CrossValidation, ExemplarClassifier, ExemplarModel, load_model
 from kvq_ref.experiments import Table, check_dataset, dense_model
@@ -75,7 +75,7 @@ def _dense_model(kind: str, arguments: argparse.Namespace) -> Any:
         correction=arguments.correction,
         standardise=arguments.standardise,
         rule=arguments.rule or "rslvq",
-        prototypes_per_class=check_count("--prototypes", count),
+        prototypes_per_class=check.count("--prototypes", count),
         balanced=arguments.balanced,
         seed=arguments.seed,
     )

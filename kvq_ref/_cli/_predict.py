@@ -10,9 +10,9 @@ import numpy as np
 
 from kvq_ref._cli._reading import read_block
 from kvq_ref._cli._terminal import print_table
-from kvq_ref._util.numbering import find_columns, some
+from kvq_ref._util.arrays import Labels, Mask, Matrix
+from kvq_ref._util.names import find_columns, some
 from kvq_ref._util.tables import Table
-from kvq_ref._util.types import Labels, Mask, Matrix
 from kvq_ref.data import Block
 from kvq_ref.exemplars import ExemplarModel, Explanation, load_model
 

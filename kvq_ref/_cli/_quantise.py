@@ -13,10 +13,10 @@ from sklearn.preprocessing import StandardScaler
 from kvq_ref._cli._reading import point_names, read_dataset
 from kvq_ref._cli._terminal import print_table, show_step, showing_progress, tell
 from kvq_ref._prototypes import prototypes_of
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Indices, Matrix, largest_entry
 from kvq_ref._util.files import check_writable, parse_json, write_together
 from kvq_ref._util.tables import Table, to_csv
-from kvq_ref._util.types import Indices, Matrix
-from kvq_ref._util.validation import check_count, check_positive, largest_entry
 from kvq_ref.bound import exact_clusters, squared_distances
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
 from kvq_ref.data import Dataset
@@ -40,8 +40,8 @@ _RANGE = 1e5
 
 def _cluster(arguments: argparse.Namespace) -> int:
     """Find clusters in the file's own distances, and prove a bound on their error."""
-    m = check_count("--clusters", arguments.clusters)
-    limit = check_count("--max-points", arguments.max_points, minimum=0)
+    m = check.count("--clusters", arguments.clusters)
+    limit = check.count("--max-points", arguments.max_points, minimum=0)
     dataset, steps = _read(arguments, "cluster")
     if m > (distinct := len(np.unique(dataset.matrix, axis=0))):
         raise ValueError(f"--clusters is {m}, but only {distinct} points differ. Take fewer.")
@@ -79,9 +79,9 @@ def _cluster(arguments: argparse.Namespace) -> int:
 
 def _map(arguments: argparse.Namespace) -> int:
     """Train a self-organising map in batches, and say which unit each point lands on."""
-    shape = [check_count("--shape", each) for each in arguments.shape or ()]
+    shape = [check.count("--shape", each) for each in arguments.shape or ()]
     if arguments.reach is not None:
-        check_positive("--reach", arguments.reach, or_zero=True)
+        check.positive("--reach", arguments.reach, or_zero=True)
     dataset, steps = _read(arguments, "map")
     n, is_vectors = len(dataset.matrix), dataset.kind == "vectors"
     shape = shape or 2 * [int(np.clip(round(np.sqrt(n / 5)), 2, 10))]

@@ -2,14 +2,13 @@
 
 import sys
 import time
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from kvq_ref._util.tables import Table, as_text
+from kvq_ref._util.tables import Table, as_text, printable
 
 #: In a file or a pipe, a process reports a step only after this many seconds of silence.
 _PAUSE = 3
@@ -23,34 +22,26 @@ _bars: list[Progress] = []
 def tell(message: str) -> None:
     """Write a message on standard error."""
     if sys.stderr is not None:
-        lines = "\n".join(map(_visible, message.split("\n")))
+        lines = "\n".join(map(printable, message.split("\n")))
         sys.stderr.write(f"kvq-ref: {lines}\n")  # In one piece, since workers write here too.
 
 
 def print_table(table: Table) -> None:
     """Write a table, with its title and its notes, on standard output."""
-    sections = [[list(map(_printable, row)) for row in section] for section in table.sections]
-    table = table._replace(title=_printable(table.title), sections=sections)
+    sections = [[list(map(_encodable, row)) for row in section] for section in table.sections]
+    table = table._replace(title=_encodable(table.title), sections=sections)
     header, notes, remarks = (
-        list(map(_printable, texts)) for texts in (table.header, table.notes, table.remarks)
+        list(map(_encodable, texts)) for texts in (table.header, table.notes, table.remarks)
     )
     print(as_text(table._replace(header=header, notes=notes, remarks=remarks)), end="")
 
 
-def _visible(text: str) -> str:
-    """Escape control codes and marks of text direction, which would act on the terminal."""
-    return "".join(
-        ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cf", "Cs", "Zl", "Zp") else each
-        for each in text
-    )
-
-
-def _printable(text: str) -> str:
+def _encodable(text: str) -> str:
     """Escape the characters that stdout cannot encode, before the columns are measured."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     if not "±".encode(encoding, errors="ignore"):
         text = text.replace(" ± ", " +-")
-    return _visible(text).encode(encoding, errors="backslashreplace").decode(encoding)
+    return printable(text).encode(encoding, errors="backslashreplace").decode(encoding)
 
 
 @contextmanager
@@ -88,7 +79,7 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 def show_step(text: str) -> None:
     """Show what is being done, inside `showing_progress`. Worker processes call this directly."""
     for bar in _bars:
-        bar.update(bar.task_ids[0], step="".join(filter(str.isprintable, text)))
+        bar.update(bar.task_ids[0], step=printable(text))
     if not _on_terminal() and time.monotonic() - _last_line >= _PAUSE:
         _line(text)
 

@@ -1,12 +1,34 @@
-"""Helpers that let a function accept either a model or a pipeline that ends in one.
+"""Helpers for estimators. Most take either a model or a pipeline that ends in one.
 
 Given a fitted `Sparsified`, they use the sparse model or pipeline that it holds.
 """
 
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """Make a method put the estimator's old attributes back if it fails or is interrupted."""
+
+    @wraps(fit)
+    def guarded(estimator: Any, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(estimator))
+        try:
+            return fit(estimator, *arguments, **options)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -24,7 +46,12 @@ def final_step(model: Any) -> Any:
 
 def through_front(model: Any, X: Any) -> Any:
     """Return X transformed by every step before the final one."""
-    for step in steps_of(model)[:-1]:
+    return through(steps_of(model)[:-1], X)
+
+
+def through(steps: Sequence[Any], X: Any) -> Any:
+    """Return X transformed by each of these fitted steps in turn."""
+    for step in steps:
         X = step.transform(X)
     return X
 
@@ -40,3 +67,19 @@ def with_final_step(model: Any, estimator: Any) -> Any:
 
 def _unwrapped(model: Any) -> Any:
     return model.model_ if hasattr(model, "dense_") else model
+
+
+def fit_with_groups(estimator: Any, X: Any, y: Any, groups: Any, method: str = "fit") -> Any:
+    """Call an estimator's `method`, and give the `groups` to each step that takes them."""
+    with config_context(enable_metadata_routing=False):  # which would need each step's request
+        names = [] if groups is None else _group_parameters(estimator)
+        return getattr(estimator, method)(X, y, **dict.fromkeys(names, groups))
+
+
+def _group_parameters(estimator: Any) -> list[str]:
+    """Name the arguments of ``estimator.fit`` that take groups: its own, or those of its steps."""
+    if isinstance(estimator, Pipeline):
+        return [f"{at}__{name}" for at, step in estimator.steps for name in _group_parameters(step)]
+    splitter = get_routing_for_object(getattr(estimator, "cv", None))
+    splits_by_groups = splitter.consumes("split", ["groups"])
+    return ["groups"] if splits_by_groups or has_fit_parameter(estimator, "groups") else []

@@ -35,6 +35,16 @@ class Table(NamedTuple):
     remarks: Sequence[str] = ()
 
 
+def printable(value: Any) -> str:
+    r"""Return a user's text with its control codes and marks of text direction spelt out.
+
+    >>> print(printable("two\nlines"))
+    two\nlines
+    """
+    acts = ("Cc", "Cf", "Cs", "Zl", "Zp")  # the kinds of character that act on a terminal
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in acts else c for c in str(value))
+
+
 def as_text(table: Table) -> str:
     """Return a table with its title, its remarks and its notes, and a blank line after them."""
     width = _LABEL_WIDTH if table.prose else None

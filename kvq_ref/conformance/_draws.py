@@ -17,7 +17,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from kvq_ref._util.types import Array, Indices
+from kvq_ref._util.arrays import Array, Indices
 
 Recipe: TypeAlias = dict[str, Any]
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._util.types import Mask, Matrix
-from kvq_ref._util.validation import check_positive, check_rows
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Mask, Matrix
 from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._judges.metrics import is_own
 from kvq_ref.kernels import Ball, Kernel, Positive, check_derivative
@@ -79,11 +79,11 @@ def _tables(
     """Return the checked kernel and points, k, d, and the rounding that is allowed."""
     if not isinstance(kernel, Kernel):
         raise ValueError(f"kernel must be an instance of a kvq_ref.kernels.Kernel, not {kernel!r}.")
-    points = check_rows("X", X)
+    points = check.rows("X", X)
     kernel.check_domain(points)
     kernel = kernel.for_data(points)
     gram, d = kernel(points), kernel.squared_distance(points, points)
-    slack = check_positive("tolerance", tolerance) * abs(gram).max()
+    slack = check.positive("tolerance", tolerance) * abs(gram).max()
     # Kernel's own formula stops at 0, which would hide the very fault that is sought.
     literal = gram.diagonal()[:, None] - 2 * gram + gram.diagonal()
     return kernel, points, gram, np.where(literal < -4 * slack, literal, d), slack

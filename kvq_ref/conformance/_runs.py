@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.validation import check_count
+from kvq_ref._util import check
 from kvq_ref.conformance._adapters import ADAPTERS, STATE, Adapter, adapter_named
 from kvq_ref.conformance._cases.calls import build, case_count, schedule, work_of
 from kvq_ref.conformance._cases.parameters import parameters
@@ -124,7 +124,7 @@ def stateful(start: Callable[..., Any], steps: int | None = None) -> Stateful:
     """
     if not callable(start):
         raise ValueError(f"start must be a class or a function that begins a run, not {start!r}.")
-    return Stateful(start, None if steps is None else check_count("steps", steps))
+    return Stateful(start, None if steps is None else check.count("steps", steps))
 
 
 def replay(

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.types import Matrix
-from kvq_ref._util.validation import check_choice, check_count, check_finite, check_positive
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.conformance._adapters import AXES, SIZE_OF, Adapter
 from kvq_ref.conformance._draws import LIMIT, MANY, Recipe
 from kvq_ref.conformance._judges.bounded import PRECISIONS
@@ -48,9 +48,9 @@ def read_jobs(
         name = np.dtype(dtype).name
     except TypeError:
         name = str(dtype).rpartition(".")[2]  # "tf32", or torch.float32
-    check_choice("layouts", layouts, (False, True))
-    check_choice("only_data", only_data, (False, True) if data is not None else (False,))
-    check_choice("dtype", name, tuple(PRECISIONS))
+    check.choice("layouts", layouts, (False, True))
+    check.choice("only_data", only_data, (False, True) if data is not None else (False,))
+    check.choice("dtype", name, tuple(PRECISIONS))
     if conventions is not None and not isinstance(conventions, Conventions):
         raise ValueError(f"conventions must be a Conventions(...), not {conventions!r}.")
     given, stored = _read_fixed(fixed, adapters), PRECISIONS[name].dtype
@@ -71,8 +71,8 @@ def read_jobs(
             conventions or Conventions(),
             own,
             bool(layouts),
-            check_count("seed", seed, minimum=0),
-            None if cases is None else check_count("cases", cases),
+            check.count("seed", seed, minimum=0),
+            None if cases is None else check.count("cases", cases),
             kinds,
             _read_shapes(shapes),
             {key: value for key, value in values.items() if key in adapter.names},
@@ -251,7 +251,7 @@ def _read_shape(shape: Any) -> Recipe:
     if not isinstance(shape, Mapping) or not shape or not set(shape) <= {*MANY, *SIZE_OF}:
         raise ValueError(f"shapes holds {shape!r}. {_SHAPE}")
     sizes = {
-        SIZE_OF.get(name) or name: check_count(f"{name} in shapes", n) for name, n in shape.items()
+        SIZE_OF.get(name) or name: check.count(f"{name} in shapes", n) for name, n in shape.items()
     }
     if max(sizes.values()) > LIMIT or sizes.get("k", 0) > sizes.get("points", LIMIT):
         raise ValueError(
@@ -332,15 +332,15 @@ def _read_value(name: str, value: Any, dtype: str) -> Any:
         return _read_array(name, value, dtype)
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     if name in ("index", "k"):
-        return check_count(name, number, minimum=int(name == "k"))
-    return check_positive(name, number, or_zero=name in ("rate", "metric_rate", "l1"))
+        return check.count(name, number, minimum=int(name == "k"))
+    return check.positive(name, number, or_zero=name in ("rate", "metric_rate", "l1"))
 
 
 def _read_array(name: str, value: Any, dtype: str) -> np.ndarray:
     finite = value
     if name == "lattice_distances":  # units that no path joins are infinitely far apart
         finite = np.where(np.asarray(value) == np.inf, 0, value)
-    check_finite(name, finite)
+    check.finite(name, finite)
     array = np.asarray(value)
     whole = array.dtype.kind in "iub" and name != "distances"  # which the judge must vary a little
     narrow = array.dtype.kind == "f" and array.itemsize <= np.dtype(dtype).itemsize

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kvq_ref._util.types import Indices
+from kvq_ref._util.arrays import Indices
 from kvq_ref.conformance._adapters import Adapter
 from kvq_ref.conformance._cases.scales import RANGES, Range
 from kvq_ref.conformance._draws import MANY, SECOND_CALL, SMALL, WHY, Draw, Recipe, work

@@ -21,8 +21,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from kvq_ref import lattices as _lattices
-from kvq_ref._util.types import Matrix
-from kvq_ref._util.validation import check_count
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.conformance._adapters import ADAPTERS, adapter_named
 from kvq_ref.conformance._cases import calls, matrices, scales
 from kvq_ref.conformance._cases.points import kernel_and_points
@@ -63,7 +63,7 @@ class _Drawn(Draw):
 
 def _range(name: str, size: Size) -> tuple[int, int]:
     low, high = size if isinstance(size, tuple) else (size, size)
-    return check_count(name, low), check_count(name, high, minimum=low)
+    return check.count(name, low), check.count(name, high, minimum=low)
 
 
 def arguments(

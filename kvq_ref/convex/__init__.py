@@ -22,9 +22,9 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._gram import check_prototype, coordinates
-from kvq_ref._util.types import Array, Indices, Matrix, Vector
-from kvq_ref._util.validation import check_positive, check_rows, require_kernel
+from kvq_ref._gram import check_prototype, coordinates, require_kernel
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Matrix, Vector
 from kvq_ref.convex._solving import Program, SolverFailed
 from kvq_ref.convex._solving import run_solver as run_solver
 
@@ -70,7 +70,7 @@ def least_error(
     """
     import cvxpy as cp
 
-    budget = check_positive("budget", budget, or_zero=True)
+    budget = check.positive("budget", budget, or_zero=True)
     A, w = _vectors(gram, gamma, atoms)
     alpha = cp.Variable(A.shape[1], name="alpha")
     error = _squared_distance(A, alpha, w, budget)
@@ -89,7 +89,7 @@ def least_norm(
     """
     import cvxpy as cp
 
-    radius = np.sqrt(check_positive("max_error", max_error, or_zero=True))
+    radius = np.sqrt(check.positive("max_error", max_error, or_zero=True))
     A, w = _vectors(gram, gamma, atoms)
     alpha, unit = cp.Variable(A.shape[1], name="alpha"), _spacing(A)
     near = unit * cp.norm2(A / unit @ alpha - w / unit) <= radius
@@ -108,8 +108,8 @@ def group_lasso(columns: ArrayLike, targets: ArrayLike, penalty: float) -> Progr
     """
     import cvxpy as cp
 
-    F, T = check_rows("columns", columns), check_rows("targets", targets)
-    penalty = check_positive("penalty", penalty, or_zero=True)
+    F, T = check.rows("columns", columns), check.rows("targets", targets)
+    penalty = check.positive("penalty", penalty, or_zero=True)
     if len(F) != len(T):
         raise ValueError(f"columns has {len(F)} rows and targets {len(T)}; they need the same.")
     F, T = _triangular(F, T)

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, diags_array
 
-from kvq_ref._util.types import Array, Mask, Vector
+from kvq_ref._util.arrays import Array, Mask, Vector
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.numbering import some
-from kvq_ref._util.types import Matrix
-from kvq_ref._util.validation import check_choice
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Matrix
+from kvq_ref._util.names import some
 from kvq_ref.data._cells import as_text
 
 #: The most points that a data set may have. Their matrix takes 800 MB.
@@ -105,7 +105,7 @@ class Request:
 
     def __post_init__(self) -> None:
         self.roles = {role: column for role, column in self.roles.items() if column is not None}
-        check_choice("decimal", self.decimal, (None, ".", ","))
+        check.choice("decimal", self.decimal, (None, ".", ","))
         if self.kind == "vectors" and self.diagonal is not None:
             raise ValueError("Vectors have no diagonal. Leave out --diagonal (diagonal=).")
 

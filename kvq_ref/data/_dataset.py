@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._util.numbering import some
-from kvq_ref._util.types import Array, Labels, Mask, Matrix
-from kvq_ref._util.validation import check_choice, check_finite
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Labels, Mask, Matrix
+from kvq_ref._util.names import some
 from kvq_ref.data._cells import as_text, is_code, is_number, to_number
 from kvq_ref.data._contents import flag, refusal
 from kvq_ref.data._matrices import KINDS, check_matrix
@@ -72,8 +72,8 @@ class Dataset:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise ValueError("name must be text. The order is Dataset(name, matrix, labels).")
-        check_choice("kind", self.kind, KINDS)
-        check_choice("alike_labels", self.alike_labels, (None, "same", "different"))
+        check.choice("kind", self.kind, KINDS)
+        check.choice("alike_labels", self.alike_labels, (None, "same", "different"))
         matrix, changes = check_matrix(self.matrix, self.kind)
         object.__setattr__(self, "reading", "; ".join(filter(None, [self.reading, *changes])))
 
@@ -94,7 +94,7 @@ class Dataset:
         if self.names is not None:
             keep("names", check_names(self.names))
         if self.images is not None:
-            if (images := check_finite("images", self.images)).shape[:-2] != (len(matrix),):
+            if (images := check.finite("images", self.images)).shape[:-2] != (len(matrix),):
                 raise ValueError(f"images must have the shape ({len(matrix)}, height, width).")
             keep("images", images)
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
-from kvq_ref._util.types import Mask, Matrix
+from kvq_ref._util.arrays import Mask, Matrix
 from kvq_ref.data._dataset import Dataset
 
 _PER_CLASS = 30

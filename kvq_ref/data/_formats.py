@@ -16,9 +16,8 @@ import pandas as pd
 from scipy.io import arff
 from sklearn.datasets import load_svmlight_file
 
-from kvq_ref._util.numbering import are_automatic
-from kvq_ref._util.types import Indices, Matrix, Vector
-from kvq_ref._util.validation import rounding
+from kvq_ref._util.arrays import Indices, Matrix, Vector, rounding
+from kvq_ref._util.names import are_automatic
 from kvq_ref.data._cells import all_differ, as_text, is_discrete, is_text, is_word
 from kvq_ref.data._contents import (
     MAX_POINTS,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import compress, islice, zip_longest
 from typing import Any
 
-from kvq_ref._util.numbering import are_automatic, positions, some
+from kvq_ref._util.names import are_automatic, positions, some
 from kvq_ref.data._cells import (
     MISSING,
     all_differ,

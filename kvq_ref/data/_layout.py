@@ -9,8 +9,8 @@ from statistics import median_high, median_low
 
 import numpy as np
 
-from kvq_ref._util.numbering import are_automatic, some
-from kvq_ref._util.types import Vector
+from kvq_ref._util.arrays import Vector
+from kvq_ref._util.names import are_automatic, some
 from kvq_ref.data._cells import (
     all_differ,
     is_code,

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kvq_ref._util.numbering import are_automatic, positions, some
-from kvq_ref._util.types import Labels, Matrix
-from kvq_ref._util.validation import check_choice
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Labels, Matrix
+from kvq_ref._util.names import are_automatic, positions, some
 from kvq_ref.data._arrays import archive_contents, listing, lists, variables
 from kvq_ref.data._cells import MISSING, to_number
 from kvq_ref.data._contents import (
@@ -90,7 +90,7 @@ def load(
     >>> pets.names, pets.labels.tolist(), pets.matrix.tolist()
     (('Rex', 'Tom'), ['dog', 'cat'], [[1.0, 0.25], [0.25, 1.0]])
     """
-    check_choice("kind", kind, KINDS)
+    check.choice("kind", kind, KINDS)
     roles = {"labels": label_column, "groups": group_column, "split": split_column}
     options = variable, header, row_names, drop_columns, keep_columns, diagonal, decimal, encoding
     contents = read_files(path, labels, request := Request(kind, roles, *options))

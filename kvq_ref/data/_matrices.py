@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
-from kvq_ref._util.types import Matrix, Vector
-from kvq_ref._util.validation import asymmetry, largest_entry, rounding
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Matrix, Vector, asymmetry, largest_entry, rounding
 from kvq_ref.data._contents import check_size
 
 #: What the entries of a matrix can mean.
@@ -162,24 +162,13 @@ def _similarities(matrix: Matrix) -> Matrix:
 
 def _distances(matrix: Matrix, kind: str) -> Matrix:
     """Ask for a zero diagonal and no negative entry, up to rounding."""
-    zero, diagonal = rounding(matrix), np.abs(matrix.diagonal())
-    # The root of a squared distance that float32 has rounded can be a thousandth of the largest.
-    if diagonal.max() > (limit := 1e-3 * largest_entry(matrix) if kind == "distances" else zero):
-        point = int(np.argmax(diagonal > limit))
-        cure = "If that is rounding, set it to 0, as --diagonal 0 (diagonal=) does."
-        if share_above_diagonal(matrix) < 1 / 2:
-            cure = "For similarities, use --kind similarities (kind=)."
-        raise ValueError(
-            f"A point's distance to itself must be 0, but row {point + 1}, column {point + 1} "
-            f"holds {matrix[point, point]:g}. {cure}"
-        )
-    if matrix.min() < -zero:
-        row, column = divmod(matrix.argmin(), len(matrix))
-        raise ValueError(
-            f"A distance cannot be negative, but row {row + 1}, column {column + 1} holds "
-            f"{matrix[row, column]:g}. Correct it, or for similarities use --kind similarities."
-        )
-    if diagonal.any() or matrix.min() < 0:
+    cure = "For similarities, use --kind similarities (kind=)."
+    if matrix.diagonal().any():
+        is_rounding = share_above_diagonal(matrix) >= 1 / 2
+        zero = "If that is rounding, set it to 0, as --diagonal 0 (diagonal=) does."
+        check.zero_diagonal(matrix, kind != "distances", zero if is_rounding else cure)
+    check.not_negative(matrix, rounding(matrix), f"Correct it. {cure}")
+    if matrix.diagonal().any() or matrix.min() < 0:
         np.fill_diagonal(matrix := np.maximum(matrix, 0), 0)
     return matrix
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.data._cells import could_be_labels, repeats
 from kvq_ref.data._contents import CLASS_WORDS, Column, Contents, Request, flag, refusal
 

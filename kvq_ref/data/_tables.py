@@ -6,9 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from kvq_ref._util.numbering import are_automatic, numbers_in, positions
-from kvq_ref._util.types import Matrix, Vector
-from kvq_ref._util.validation import rounding
+from kvq_ref._util.arrays import Matrix, Vector, rounding
+from kvq_ref._util.names import are_automatic, numbers_in, positions
 from kvq_ref.data._cells import (
     GAPS,
     all_differ,

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
-from kvq_ref._util.types import Matrix
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.data._arrays import damage_reported
 from kvq_ref.data._cells import (
     GAPS,

@@ -6,23 +6,22 @@ from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from kvq_ref._prototypes import require_feature_space
 from kvq_ref._splits import Split, folds, keep_together
-from kvq_ref._util.pipelines import final_step, steps_of
-from kvq_ref._util.types import Array, Indices, Labels, Mask, Matrix, Vector
-from kvq_ref._util.validation import check_choice, check_count
-from kvq_ref.correction import DistanceKernel
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Labels, Mask, Matrix, Vector
+from kvq_ref._util.names import as_block, take
+from kvq_ref._util.pipelines import final_step, fit_with_groups
 from kvq_ref.exemplars._distil import Source, kind_of
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._method import SELECTIONS, can_try_all
-from kvq_ref.exemplars._tables import as_block, take
-from kvq_ref.models import KernelRSLVQ, lead_over_the_rest
+from kvq_ref.models import lead_over_the_rest
+from kvq_ref.sparse import FromDense
 
 #: By how much a small model's error may exceed the dense model's: one percentage point.
 TOLERANCE = 0.01
@@ -32,7 +31,7 @@ TOLERANCE = 0.01
 FEWEST = 2
 
 
-class ExemplarClassifier(ClassifierMixin, BaseEstimator):
+class ExemplarClassifier(ClassifierMixin, FromDense):
     """Fit a dense model, :func:`~kvq_ref.distil` it, and keep only the small one.
 
     Parameters
@@ -81,8 +80,12 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         Points with the same entry in `groups`, and copies of one object, are left out together
         when the size or a :class:`~kvq_ref.DistanceKernel`'s width is chosen.
         """
-        estimator = self._checked_estimator()
-        dense = fit_with_groups(estimator, X, y, groups)  # which checks X and y
+        check.choice("method", self.method, SELECTIONS)
+        if not isinstance(self.n_exemplars, str) or self.n_exemplars != "auto":
+            check.count('n_exemplars, unless it is "auto",', self.n_exemplars)
+        if not is_classifier(estimator := self._seeded()):
+            raise ValueError(f"{estimator!r} is no classifier. For a map or a gas, call distil.")
+        fit_with_groups(dense := clone(estimator), X, y, groups)  # which checks X and y
         X, curve, size = _table(X), None, self.n_exemplars
         if isinstance(size, str):
             labels = np.ravel(np.asarray(y))
@@ -124,12 +127,6 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
         block = self._block(as_block(row))
         return self.model_.explain(block)
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``estimator__*`` also reaches those of the default estimator."""
-        if any(name.startswith("estimator__") for name in params):
-            params.setdefault("estimator", self._estimator())
-        return super().set_params(**params)
-
     def __sklearn_tags__(self) -> Tags:
         tags, kind = super().__sklearn_tags__(), kind_of(self._estimator())
         tags.input_tags.pairwise = kind != "vectors"
@@ -140,22 +137,6 @@ class ExemplarClassifier(ClassifierMixin, BaseEstimator):
     def metric(self) -> str | None:
         """How scikit-learn tells distances from similarities."""
         return "precomputed" if kind_of(self._estimator()).endswith("distances") else None
-
-    def _estimator(self) -> Any:
-        return KernelRSLVQ() if self.estimator is None else self.estimator
-
-    def _checked_estimator(self) -> Any:
-        """Refuse bad parameters before anything is trained, and return a seeded estimator."""
-        check_choice("method", self.method, SELECTIONS)
-        if not isinstance(self.n_exemplars, str) or self.n_exemplars != "auto":
-            check_count('n_exemplars, unless it is "auto",', self.n_exemplars)
-        estimator = clone(self._estimator())
-        require_feature_space(estimator)
-        if not is_classifier(estimator):
-            raise ValueError(f"{estimator!r} is no classifier. For a map or a gas, call distil.")
-        if final_step(estimator).random_state is None:
-            final_step(estimator).set_params(random_state=0)
-        return estimator
 
     def _block(self, X: Any) -> Any:
         """Check X as scikit-learn's estimators do, without looking at its values."""
@@ -310,19 +291,9 @@ class CrossValidation:
 
     def _fit_dense(self, estimator: Any, split: Split) -> None:
         X, X_test = self.blocks(split)
-        dense = fit_with_groups(estimator, X, self.y[split.train], self.groups[split.train])
+        fit_with_groups(dense := clone(estimator), X, self.y[split.train], self.groups[split.train])
         self.dense_wrong[split.test] = dense.predict(X_test) != self.y[split.test]
         self._sources.append(Source(dense, X))
-
-
-def fit_with_groups(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
-    """Return a fitted clone, whose `DistanceKernel` chose its width with whole groups left out."""
-    estimator = clone(estimator)
-    first = steps_of(estimator)[0]
-    if groups is not None and isinstance(first, DistanceKernel):
-        # Passing groups through the pipeline would depend on scikit-learn's metadata routing.
-        first.set_params(width=clone(first).fit(X, y, groups=groups).width_)
-    return estimator.fit(X, y)
 
 
 def _sizes_to_try(most: int) -> Iterator[int]:

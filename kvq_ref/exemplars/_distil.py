@@ -11,19 +11,20 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.class_weight import compute_sample_weight
 
+from kvq_ref._gram import looks_like_distances
 from kvq_ref._prototypes import expansion_of
 from kvq_ref._splits import keep_together
-from kvq_ref._util.pipelines import final_step, steps_of, through_front
-from kvq_ref._util.types import Array, Indices, Matrix
-from kvq_ref._util.validation import (
+from kvq_ref._util import check
+from kvq_ref._util.arrays import (
     ASYMMETRY_TOLERANCE,
-    as_matrix,
+    Array,
+    Indices,
+    Matrix,
     asymmetry,
-    check_choice,
-    check_count,
     largest_entry,
-    looks_like_distances,
 )
+from kvq_ref._util.names import Names, names_of
+from kvq_ref._util.pipelines import final_step, steps_of, through_front
 from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
 from kvq_ref.exemplars._method import (
     SELECTIONS,
@@ -34,7 +35,6 @@ from kvq_ref.exemplars._method import (
     trusted_directions,
 )
 from kvq_ref.exemplars._model import SCALERS, ExemplarModel, KernelMeasure, Scaling, linear_form
-from kvq_ref.exemplars._tables import Names, names_of
 from kvq_ref.kernels.scales import SAMPLE_SIZE, median_distance
 
 
@@ -83,9 +83,9 @@ def distil(
     >>> small.predict(abs(np.array([[3.0], [6.0]]) - places[small.exemplars])).tolist()
     ['a', 'b']
     """
-    check_choice("method", method, SELECTIONS)
+    check.choice("method", method, SELECTIONS)
     source = Source(model, X, names, check_input=True)
-    if check_count("n_exemplars", n_exemplars) > (n := len(source.T)):
+    if check.count("n_exemplars", n_exemplars) > (n := len(source.T)):
         raise ValueError(f"n_exemplars is {n_exemplars}, but there are only {n} training points.")
     return source.distil(X, n_exemplars, method)
 
@@ -118,7 +118,7 @@ class Source:
         self.labels = getattr(dense, "classes_", np.arange(self.classes.max() + 1))
         self.decides = how_it_decides(dense, self.classes)
 
-        front, seen = steps_of(model)[:-1], as_matrix("X", through_front(model, X))
+        front, seen = steps_of(model)[:-1], check.table("X", through_front(model, X))
         if check_input:
             _check_training_input(model, X, seen)
         scores = -prototypes.relative_distances(seen)
@@ -133,7 +133,7 @@ class Source:
         elif step := next((each for each in front if isinstance(each, DistanceKernel)), None):
             self.width = step.width_
         elif self.kind == "similarities" and not _are_known(front):
-            raw = as_matrix("X", X)
+            raw = check.table("X", X)
             if looks_like_distances(raw):  # which a step of the user's own converts
                 self.kind, self.width = "distances", median_distance(raw)
 
@@ -153,7 +153,7 @@ class Source:
 
     def proximities(self, X: Any) -> Matrix:
         """Return the n × n raw proximities of the training input."""
-        return self.measure.kernel(self.measure.points) if self.measure else as_matrix("X", X)
+        return self.measure.kernel(self.measure.points) if self.measure else check.table("X", X)
 
     def distil(self, X: Any, size: int, method: str) -> ExemplarModel:
         """Return a finished small model."""
@@ -269,8 +269,8 @@ def _check_training_input(model: Any, X: Any, seen: Matrix) -> None:
     """
     prototypes, pairwise = expansion_of(model), kind_of(model) != "vectors"
     own = prototypes.gram if prototypes.kernel is None else prototypes.points
-    if pairwise and asymmetry(raw := as_matrix("X", X)) > ASYMMETRY_TOLERANCE:
-        seen = as_matrix("X", through_front(model, np.add(X, raw.T) / 2))  # a DataFrame stays one
+    if pairwise and asymmetry(raw := check.table("X", X)) > ASYMMETRY_TOLERANCE:
+        seen = check.table("X", through_front(model, np.add(X, raw.T) / 2))  # a DataFrame stays one
     if seen.shape == own.shape:
         differences = seen - own
         if pairwise:

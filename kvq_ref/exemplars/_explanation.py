@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.tables import lay_out
-from kvq_ref._util.types import Indices, Labels, Vector
-from kvq_ref.exemplars._tables import Names, printable
+from kvq_ref._util.arrays import Indices, Labels, Vector
+from kvq_ref._util.names import Names
+from kvq_ref._util.tables import lay_out, printable
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

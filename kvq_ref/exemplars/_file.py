@@ -14,16 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref import kernels
 from kvq_ref._prototypes import Vectors, prototypes_of
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Matrix, Vector
 from kvq_ref._util.files import parse_json, write_whole
+from kvq_ref._util.names import Names
 from kvq_ref._util.pipelines import steps_of
-from kvq_ref._util.types import Array, Matrix, Vector
-from kvq_ref._util.validation import (
-    as_matrix,
-    check_choice,
-    check_count,
-    check_finite,
-    check_positive,
-)
 from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
 from kvq_ref.exemplars._classifier import ExemplarClassifier
 from kvq_ref.exemplars._distil import how_it_decides, kind_of
@@ -35,7 +30,6 @@ from kvq_ref.exemplars._model import (
     Scaling,
     linear_form,
 )
-from kvq_ref.exemplars._tables import Names
 from kvq_ref.exemplars._unusual import UsualRegion
 from kvq_ref.spaces import mapped
 
@@ -97,7 +91,7 @@ def load_model(path: str | os.PathLike[str]) -> ExemplarModel:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'{path} is no model file: it lacks "format": "{FORMAT}". {again}')
     try:
-        if (version := check_count("version", document["version"])) <= VERSION:
+        if (version := check.count("version", document["version"])) <= VERSION:
             return _model(_upgraded(document, version))
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}. {again}") from None
@@ -139,7 +133,7 @@ def nearest_mean_model(front: Sequence[Any], X: Any, gamma: Matrix) -> ExemplarM
     >>> model.predict([[4.9, 2.9, 4.1], [5.1, 3.1, 3.9]]).tolist()
     [0, 1]
     """
-    seen, kind = as_matrix("X", X), "similarities"
+    seen, kind = check.table("X", X), "similarities"
     if [type(step) for step in front] == [DistanceConversion]:
         # Centring changes no distance to a mean, and its rounding would swamp the small ones.
         kind, front = kind_of(front[0]), []
@@ -257,11 +251,11 @@ def _model(document: dict[str, Any]) -> ExemplarModel:
         return None if document[key] is None else read(document, key, *shape)
 
     kind, decision = document["kind"], document["decision"]
-    check_choice("kind", kind, KINDS)
-    check_choice("decision", decision, ("posterior", "nearest"))
-    check_choice("is_classifier", document["is_classifier"], (True, False))
+    check.choice("kind", kind, KINDS)
+    check.choice("decision", decision, ("posterior", "nearest"))
+    check.choice("is_classifier", document["is_classifier"], (True, False))
     s, m = len(document["exemplars"]), len(document["offsets"])
-    n, exemplars = check_count("n_points", document["n_points"]), _labels(document, "exemplars", s)
+    n, exemplars = check.count("n_points", document["n_points"]), _labels(document, "exemplars", s)
     is_metric = kind == "vectors" and document["measure"]["is_metric"]
     if is_metric != (document["weights"] is None) or (is_metric and s != m):
         raise ValueError("weights is null just if the exemplars are the prototypes")
@@ -291,7 +285,7 @@ def _model(document: dict[str, Any]) -> ExemplarModel:
         decision=decision,
         residual=optional("residual", _number),
         gap=optional("gap", _number),
-        outliers=tuple(check_count("An outlier", i, minimum=0) for i in document["outliers"]),
+        outliers=tuple(check.count("An outlier", i, minimum=0) for i in document["outliers"]),
         measure=_measure(document["measure"], s) if kind == "vectors" else None,
         usual=None if document["usual"] is None else _usual(document["usual"], s),
     )
@@ -309,12 +303,12 @@ def _usual(document: dict[str, Any], s: int) -> UsualRegion:
 
 def _measure(document: dict[str, Any], s: int) -> KernelMeasure:
     name, points = document["kernel"]["name"], _array(document, "points", s, None)
-    check_choice("The kernel's name", name, _KERNELS)
+    check.choice("The kernel's name", name, _KERNELS)
     kernel, width = _KERNELS[name](**document["kernel"]["parameters"]), points.shape[1]
     if kernel.get_params().keys() != document["kernel"]["parameters"].keys():
         raise ValueError(f"the kernel needs the parameters {list(kernel.get_params())}")
     kernel(points, points[:1])  # which checks its parameters, and that the points lie in its domain
-    check_choice("is_metric", document["is_metric"], (True, False))
+    check.choice("is_metric", document["is_metric"], (True, False))
     if (omega := document["omega"]) is not None:
         omega = _array(document, "omega", *((width,) if np.ndim(omega) == 1 else (width, None)))
         width = omega.shape[-1]
@@ -329,12 +323,12 @@ def _measure(document: dict[str, Any], s: int) -> KernelMeasure:
 
 
 def _number(document: dict[str, Any], key: str) -> float:
-    return check_positive(key, document[key], or_zero=key in ("residual", "gap"))
+    return check.positive(key, document[key], or_zero=key in ("residual", "gap"))
 
 
 def _array(document: dict[str, Any], key: str, *shape: int | None) -> Array:
     """Return finite numbers of this shape, where None stands for any length."""
-    array = check_finite(key, document[key])
+    array = check.finite(key, document[key])
     fits = (wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
     if array.ndim != len(shape) or not array.size or not all(fits):
         raise ValueError(f"the shape of {key}, {array.shape}, does not fit the rest")
@@ -348,7 +342,7 @@ def _labels(document: dict[str, Any], key: str, length: int, types: Any = LABEL_
     if len(found) != 1 or not found <= {*types} or np.array(values).tolist() != values:
         kinds = " or ".join(kind.__name__ for kind in types)
         raise ValueError(f"{key} must be a list of {length} values, all of the type {kinds}")
-    return check_finite(key, values) if float in found else np.array(values)
+    return check.finite(key, values) if float in found else np.array(values)
 
 
 def _names(document: dict[str, Any], key: str, length: int) -> Names | None:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from kvq_ref import convex
-from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.kernels.scales import ROUNDING, median_distance
 from kvq_ref.sparse import Search, SearchTooLarge
 

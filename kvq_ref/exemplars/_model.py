@@ -9,12 +9,12 @@ from scipy.spatial.distance import cdist
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.metaestimators import available_if
 
-from kvq_ref._util.numbering import by_number
-from kvq_ref._util.types import Array, Indices, Labels, Mask, Matrix, Vector
-from kvq_ref._util.validation import as_matrix, rounding
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Labels, Mask, Matrix, Vector, rounding
+from kvq_ref._util.names import Names, as_block, by_name, by_number, names_of, take
+from kvq_ref._util.pipelines import through
 from kvq_ref.correction import distance_kernel
 from kvq_ref.exemplars._explanation import Explanation
-from kvq_ref.exemplars._tables import Names, as_block, by_name, names_of, take
 from kvq_ref.exemplars._unusual import FEWEST, UsualRegion
 from kvq_ref.kernels import Kernel
 from kvq_ref.rules import soft_assignment
@@ -229,15 +229,15 @@ class ExemplarModel:
         block = by_name(block, names, self.exemplars, self.n_points)
         if np.shape(block)[1:] == (self.n_points,):
             block = take(np.asarray(block), columns=self.exemplars)
-        rows = as_matrix("The block of proximities", block)
+        rows = check.table("The block of proximities", block)
         if rows.shape[1] != len(self.exemplars):
             raise ValueError(
                 f"The block has {rows.shape[1]} columns, but needs one for each of the "
                 f"{len(self.exemplars)} exemplars, or of the {self.n_points} training points."
             )
-        tolerance = rounding(rows if self.typical is None else self.typical)
-        if self.kind != "similarities" and rows.min() < -tolerance:
-            raise ValueError("Negative values in data: this model takes distances, never below 0.")
+        if self.kind != "similarities":
+            tolerance = rounding(rows if self.typical is None else self.typical)
+            check.not_negative(rows, tolerance, "This model takes distances, never below 0.")
         return rows
 
     def _proximities(self, rows: Matrix) -> Matrix:
@@ -351,9 +351,7 @@ class KernelMeasure:
                 "The columns are numbered out of order, and this model has no names to match them "
                 "by. If they stand as in training, pass X.to_numpy(). Otherwise reorder them."
             )
-        X = by_name(X, self.features)
-        for step in self.front:
-            X = step.transform(X)
+        X = through(self.front, by_name(X, self.features))
         return mapped(_vectors(X, self.n_features), self.omega)
 
     def proximities(self, vectors: Matrix) -> Matrix:
@@ -368,7 +366,7 @@ class KernelMeasure:
 
 
 def _vectors(X: Any, width: int) -> Matrix:
-    vectors = as_matrix("X", X)
+    vectors = check.table("X", X)
     if vectors.shape[1] != width:
         raise ValueError(
             f"This model takes vectors with {width} features, but X has {vectors.shape[1]} columns."

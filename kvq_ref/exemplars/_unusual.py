@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 from sklearn.covariance import ledoit_wolf_shrinkage
 
-from kvq_ref._util.types import Indices, Matrix, Vector
-from kvq_ref._util.validation import largest_entry
+from kvq_ref._util.arrays import Indices, Matrix, Vector, largest_entry
 from kvq_ref.exemplars._method import clipped
 from kvq_ref.kernels.scales import median_distance
 

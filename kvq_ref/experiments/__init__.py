@@ -5,8 +5,13 @@
 from kvq_ref._util.tables import Table, to_csv
 from kvq_ref.experiments._baselines import TunedSVM
 from kvq_ref.experiments._compare import check_dataset, compare
-from kvq_ref.experiments._dense import CORRECTIONS, dense_model, front
-from kvq_ref.experiments._methods import METHOD_NAMES, VECTOR_METHODS
+from kvq_ref.experiments._methods import (
+    CORRECTIONS,
+    METHOD_NAMES,
+    VECTOR_METHODS,
+    dense_model,
+    front,
+)
 from kvq_ref.experiments._reproduce import reproduce
 from kvq_ref.experiments._results import SINGLE, Results, Row, distinct, load_results, select
 from kvq_ref.experiments._run import FIGURE_NAMES

@@ -12,8 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from kvq_ref._splits import folds, number_classes
-from kvq_ref._util.types import Indices, Labels, Matrix
-from kvq_ref._util.validation import largest_entry
+from kvq_ref._util.arrays import Indices, Labels, Matrix, largest_entry
 from kvq_ref.correction import WIDTHS, distance_kernel
 from kvq_ref.kernels.scales import median_distance
 

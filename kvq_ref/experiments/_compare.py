@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.validation import check_choice, check_count, check_positive, largest_entry
+from kvq_ref._util import check
+from kvq_ref._util.arrays import largest_entry
 from kvq_ref.data import Dataset, digits
 from kvq_ref.experiments._baselines import SVM_COSTS
-from kvq_ref.experiments._dense import CORRECTIONS, dense_model, front
-from kvq_ref.experiments._methods import choose_methods
+from kvq_ref.experiments._methods import CORRECTIONS, choose_methods, dense_model, front
 from kvq_ref.experiments._protocol import read_protocol
 from kvq_ref.experiments._results import Results, select
 from kvq_ref.experiments._run import OnStep, Out, Progress, run
@@ -112,23 +112,23 @@ def compare(
     """
     dataset = check_dataset(digits() if dataset is None else dataset)
     kind, count = dataset.kind, prototypes_per_class
-    margin = check_positive("margin, in percentage points,", margin, or_zero=True, at_most=100)
+    margin = check.positive("margin, in percentage points,", margin, or_zero=True, at_most=100)
     options: dict[str, Any] = {"rule": rule, "balanced": balanced, "convex": convex}
     model = dense_model(kind, prototypes_per_class=count, standardise=standardise, **options)[-1]
     model.set_params(random_state=None)  # each split has a seed of its own
     if count > len(dataset.labels):
         raise ValueError(f"{count} prototypes a class are more than there are points. Use fewer.")
     for correction in (corrections := _several("correction", corrections)):
-        check_choice("correction", correction, CORRECTIONS)
+        check.choice("correction", correction, CORRECTIONS)
     fronts = {str(each): front(kind, width, each, standardise) for each in corrections}
-    ks = sorted({check_count("k", each) for each in _several("k", k)})
-    limit = None if max_subsets is None else check_count("max_subsets", max_subsets)
+    ks = sorted({check.count("k", each) for each in _several("k", k)})
+    limit = None if max_subsets is None else check.count("max_subsets", max_subsets)
     baselines_take = "similarities" if width == "linear" else kind
     asked = None if methods is None else _several("method", methods)
     chosen = choose_methods(asked, model, kind, ks, limit, baselines_take)
     names = list(dict.fromkeys(method.name for method in chosen if method.listed))
     if against is not None:
-        check_choice("against, which names one of the methods,", against, names)
+        check.choice("against, which names one of the methods,", against, names)
     chosen = [method._replace(against=against or "dense") for method in chosen]
     protocol = read_protocol(dataset, splits, seed, bool(balanced))
     width = width if isinstance(width, str) else float(width)

@@ -8,16 +8,23 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.kernel_approximation import Nystroem
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from kvq_ref import sparse
+from kvq_ref._util import check
 from kvq_ref._util.pipelines import final_step
-from kvq_ref._util.validation import check_choice
+from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
 from kvq_ref.exemplars import distil
 from kvq_ref.experiments._baselines import TunedNeighbours, TunedSVM
 from kvq_ref.experiments._trial import Fitted, Method, Trial
 from kvq_ref.kernels import Gaussian
-from kvq_ref.models import GLVQ, KernelGLVQ
+from kvq_ref.models import GLVQ, KernelGLVQ, KernelRSLVQ
+
+#: Every correction that `compare` knows.
+CORRECTIONS = ("clip", "flip", "shift", "square", "raw")
+
+RULES = {"rslvq": KernelRSLVQ, "glvq": KernelGLVQ}
 
 BASELINES = ("knn", "svm")
 
@@ -29,6 +36,67 @@ VECTOR_METHODS = ("glvq", "gaussian_glvq", "matrix_glvq", "kernel_glvq", "nystro
 
 #: The exact sparsifiers: for convex weights, and for any weights.
 OPTIMA = ("exact_hull", "best_subset")
+
+
+def dense_model(
+    kind: str,
+    *,
+    width: float | str | None = None,
+    correction: str = "clip",
+    standardise: bool = True,
+    rule: str = "rslvq",
+    prototypes_per_class: int = 1,
+    balanced: bool = False,
+    convex: bool = False,
+    seed: int = 0,
+) -> Pipeline:
+    """Return the unfitted pipeline from raw input of this `kind` to a class.
+
+    >>> [name for name, _ in dense_model("distances").steps]
+    ['distancekernel', 'spectrumcorrection', 'kernelrslvq']
+    """
+    check.choice("rule", rule, RULES)
+    for name, flag in ("convex", convex), ("balanced", balanced), ("standardise", standardise):
+        check.choice(name, flag, (False, True))
+    model = RULES[rule](
+        prototypes_per_class=check.count("prototypes_per_class", prototypes_per_class),
+        class_weight="balanced" if balanced else None,
+        convex=bool(convex),
+        batch_size=16,
+        random_state=seed,
+    )
+    if kind != "vectors":
+        model.set_params(kernel="precomputed")
+    return make_pipeline(*front(kind, width, correction, standardise), model)
+
+
+def front(
+    kind: str, width: float | str | None = None, correction: str = "clip", standardise: bool = True
+) -> list[Any]:
+    """Return the steps from raw input to a model: to its vectors, or to its precomputed kernel.
+
+    A `width` of None means "auto".
+
+    >>> front("distances", "linear", "flip")
+    [DistanceConversion(), SpectrumCorrection(method='flip')]
+    """
+    check.choice("correction", correction, CORRECTIONS)
+    if not (width is None or (isinstance(width, str) and width in ("auto", "linear"))):
+        width = check.positive('width, unless it is "auto" or "linear",', width)
+    if width not in (None, "auto") and not kind.endswith("distances"):
+        raise ValueError(
+            f"--width (width=) is for distances, not {kind}. Leave it out, or give --kind."
+        )
+    if kind == "vectors":
+        if correction == "square":  # the others leave a kernel as it is
+            raise ValueError("Vectors get a Gaussian kernel, which needs no correction. Give none.")
+        return [StandardScaler()] if standardise else []
+    steps, squared = [SpectrumCorrection(correction)], kind == "squared-distances"
+    if kind == "similarities":
+        return steps
+    if width == "linear":
+        return [DistanceConversion(squared), *steps]
+    return [DistanceKernel(width or "auto", squared), *steps]
 
 
 def classifier(name: str, estimator: Any, *, raw: bool = True, **facts: Any) -> Method:
@@ -199,7 +267,7 @@ def _read(asked: Sequence[Any], kind: str) -> tuple[set[str], dict[str, Any]]:
         name, given = entry if is_pair else (_name_of(entry), entry)
         is_our_function = name in sparse.METHODS and given is sparse.METHODS[name].function
         if isinstance(entry, str) or is_our_function:
-            check_choice("method, unless it is a function or an estimator,", name, known)
+            check.choice("method, unless it is a function or an estimator,", name, known)
             if name in VECTOR_METHODS and kind != "vectors":
                 raise ValueError(f"{name} needs vectors (--kind vectors), but these are {kind}.")
             names.add(name)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from kvq_ref._splits import Split, draw_split, keep_together, number_classes
-from kvq_ref._util.types import Indices, Matrix
-from kvq_ref._util.validation import check_count
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Indices, Matrix
 from kvq_ref.data import Dataset
 
 DEFAULT_SPLITS, MAX_SPLITS = 8, 10_000
@@ -95,7 +95,7 @@ def read_protocol(
 
     With `part_copies`, the copies of an object count as different points, as in the paper.
     """
-    if check_count("seed", seed, minimum=0) >= 2**32:
+    if check.count("seed", seed, minimum=0) >= 2**32:
         raise ValueError(f"seed must be below 2**32, not {seed}.")
     classes = number_classes(dataset.labels)[1]
     groups = np.arange(len(classes))
@@ -104,7 +104,7 @@ def read_protocol(
     if splits is None and dataset.is_test is not None:
         name, found = "published", _checked([(~dataset.is_test, dataset.is_test)], dataset, seed)
     elif isinstance(splits, str) or not (hasattr(splits, "split") or np.iterable(splits)):
-        count = check_count("splits", DEFAULT_SPLITS if splits is None else splits)
+        count = check.count("splits", DEFAULT_SPLITS if splits is None else splits)
         if count > MAX_SPLITS:
             raise ValueError(f"splits must be at most {MAX_SPLITS:,}, not {splits}.")
         name, found = "random", [draw_split(classes, seed, each, groups) for each in range(count)]

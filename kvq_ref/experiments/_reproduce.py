@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from kvq_ref._util.types import Matrix
-from kvq_ref._util.validation import check_count
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.correction import SpectrumCorrection
 from kvq_ref.data import Dataset, load
 from kvq_ref.experiments._baselines import SVM_COSTS, MostSimilar, TunedSVM, inner_folds, search
@@ -83,7 +83,7 @@ def reproduce(
         A row's ``"paper"`` sets each figure that the paper prints beside ours.
         ``settings["missing"]`` names the benchmarks that were not found.
     """
-    check_count("splits", splits)
+    check.count("splits", splits)
     datasets, plans = find_benchmarks(data), []
     for dataset in datasets:
         protocol = read_protocol(dataset, splits, seed, part_copies=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from kvq_ref._util.types import Vector
+from kvq_ref._util.arrays import Vector
 from kvq_ref.experiments._protocol import Protocol
 from kvq_ref.experiments._results import (
     NOT_ASKED,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from kvq_ref._util.names import some
 from kvq_ref._util.tables import Table, as_text, latex, to_csv
 from kvq_ref.experiments._methods import BASELINES
 from kvq_ref.experiments._results import (
@@ -268,7 +269,7 @@ def _split_notes(results: Results) -> Iterator[str]:
     for data in results.datasets:
         for name, sentence in _SPLIT_NOTES.items():
             if value := data.get(name):
-                shown = _first_few(value) if isinstance(value, list) else value
+                shown = some(value) if isinstance(value, list) else value
                 yield f"In {data['name']}, {sentence.format(shown)}."
 
 
@@ -379,7 +380,3 @@ def _number(value: float | None, form: str, factor: int = 1) -> str:
 
 def _fixed(value: float | None, digits: int) -> str:
     return _number(value, f".{digits}f" if (value or 0) < 1e4 else ".1e")
-
-
-def _first_few(names: Sequence[Any]) -> str:
-    return ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")

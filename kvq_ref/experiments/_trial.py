@@ -12,16 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 from sklearn.kernel_approximation import Nystroem
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
 
+from kvq_ref._gram import is_indefinite
 from kvq_ref._prototypes import expansion_of
 from kvq_ref._splits import Split
-from kvq_ref._util.pipelines import final_step, steps_of
-from kvq_ref._util.types import Indices, Labels, Matrix, Vector
-from kvq_ref._util.validation import is_indefinite
+from kvq_ref._util.arrays import Indices, Labels, Matrix, Vector
+from kvq_ref._util.pipelines import final_step, fit_with_groups, steps_of, through
 from kvq_ref.correction import DistanceKernel, SpectrumCorrection
 from kvq_ref.data import Dataset
 from kvq_ref.exemplars import ExemplarModel
@@ -103,7 +101,7 @@ class Trial:
         self.raw, self.raw_rows = plan.rescale(*blocks) if plan.rescale else blocks
         self.y, self.truth = labels_of(dataset)[self.train], labels_of(dataset)[self.test]
         self.front, self.X = fit_front(plan.front, self.raw, self.y, self.groups)
-        self.rows = _through(self.front, self.raw_rows)
+        self.rows = through(self.front, self.raw_rows)
         self.indefinite = self.pairwise and plan.correction == "raw" and is_indefinite(self.X)
         self._sources: dict[str, tuple[Fitted | str, float | None]] = {}
 
@@ -114,7 +112,7 @@ class Trial:
         for name, value in settings.items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 model.set_params(**{name: self.seed})
-        model.fit(X, self.y.copy(), **dict.fromkeys(_group_parameters(model), self.groups))
+        fit_with_groups(model, X, self.y.copy(), self.groups)
         return model
 
     def model(self, method: Method) -> Any:
@@ -215,7 +213,7 @@ class Trial:
             return None
         *before, correction = self.front
         try:
-            return correction.diagonal(np.array(_through(before, self.raw_rows)))
+            return correction.diagonal(np.array(through(before, self.raw_rows)))
         except ValueError:  # none fits the "raw" or "shift" rows of an indefinite matrix
             return None
 
@@ -251,7 +249,7 @@ def fit_front(steps: Sequence[Any], X: Matrix, y: Labels, groups: Indices) -> tu
     if not steps:
         return [], X
     pipeline = clone(make_pipeline(*steps))
-    X = pipeline.fit_transform(X, y, **dict.fromkeys(_group_parameters(pipeline), groups))
+    X = fit_with_groups(pipeline, X, y, groups, "fit_transform")
     return steps_of(pipeline), X
 
 
@@ -259,21 +257,6 @@ def variance(gram: Matrix) -> float:
     """Return the points' mean squared distance to their centre, or 1 if they all coincide."""
     spread = float(gram.diagonal().mean() - gram.mean())
     return spread if spread > 1e-12 * gram.diagonal().max() else 1.0
-
-
-def _through(steps: Sequence[Any], rows: Matrix) -> Matrix:
-    for step in steps:
-        rows = step.transform(rows)
-    return rows
-
-
-def _group_parameters(estimator: Any) -> list[str]:
-    """Name the arguments of ``estimator.fit`` that take groups: its own, or those of its steps."""
-    if isinstance(estimator, Pipeline):
-        return [f"{at}__{name}" for at, step in estimator.steps for name in _group_parameters(step)]
-    splitter = get_routing_for_object(getattr(estimator, "cv", None))
-    splits_by_groups = splitter.consumes("split", ["groups"])
-    return ["groups"] if splits_by_groups or has_fit_parameter(estimator, "groups") else []
 
 
 def _unwrapped_steps(model: Any) -> list[Any]:

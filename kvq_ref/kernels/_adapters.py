@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
-from kvq_ref._util.types import Array, Matrix
+from kvq_ref._util.arrays import Array, Matrix
 from kvq_ref.kernels._bandwidth import Gaussian
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._inner_product import Linear

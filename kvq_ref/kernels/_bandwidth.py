@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from kvq_ref._util.types import Array, Matrix
-from kvq_ref._util.validation import check_positive
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Matrix
 from kvq_ref.kernels._base import Kernel, all_pairs
 from kvq_ref.kernels._domains import Positive
 from kvq_ref.kernels.scales import median_distance, sample, spread, squared_euclidean
@@ -17,6 +17,9 @@ class BandwidthKernel(Kernel):
 
     def __init__(self, bandwidth: float | None = None) -> None:
         self.bandwidth: Any = bandwidth
+
+    def pair_gradient(self, v: Array, w: Array) -> Array:
+        return -2 * self.derivative(v, w)  # k(w, w) is constant
 
     def _infer_bandwidth(self, X: Matrix) -> float:
         return spread(X, self.ranking_table)
@@ -34,7 +37,7 @@ class BandwidthKernel(Kernel):
                 f"This {type(self).__name__} kernel has no bandwidth yet. Give it one, as in "
                 f"{type(self).__name__}(bandwidth=1.0), or use the kernel_ of a fitted model."
             )
-        check_positive("The kernel's bandwidth", self.bandwidth)
+        check.positive("The kernel's bandwidth", self.bandwidth)
 
 
 class RadialKernel(BandwidthKernel):
@@ -69,9 +72,6 @@ class RadialKernel(BandwidthKernel):
 
     def pair_distance(self, v: Array, w: Array) -> Array:
         return 2 * self._drop(self._r(v - w))
-
-    def pair_gradient(self, v: Array, w: Array) -> Array:
-        return -2 * self.derivative(v, w)  # k(w, w) is constant
 
     def bandwidth_gradient(self, v: Array, w: Array) -> Array:
         r = self._r(v - w)
@@ -161,8 +161,8 @@ class StudentT(RadialKernel):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_positive("The kernel's exponent a", self.a)
-        check_positive("The kernel's offset b", self.b)
+        check.positive("The kernel's exponent a", self.a)
+        check.positive("The kernel's offset b", self.b)
 
 
 class JensenShannon(BandwidthKernel):
@@ -195,9 +195,6 @@ class JensenShannon(BandwidthKernel):
 
     def pair_distance(self, v: Array, w: Array) -> Array:
         return -2 * np.expm1(-_divergence(v, w) / self.bandwidth)
-
-    def pair_gradient(self, v: Array, w: Array) -> Array:
-        return -2 * self.derivative(v, w)  # k(w, w) is constant
 
     def bandwidth_gradient(self, v: Array, w: Array) -> Array:
         return -2 * self.value(v, w) * _divergence(v, w) / self.bandwidth**2

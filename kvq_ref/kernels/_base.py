@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from kvq_ref._util.types import Array, Matrix
-from kvq_ref._util.validation import check_finite
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Matrix
 from kvq_ref.kernels._domains import Domain, Everywhere
 from kvq_ref.kernels.scales import sample
 
@@ -173,7 +173,7 @@ class Kernel(BaseEstimator):
     ) -> Any:
         """Apply a formula to checked rows, and drop the axis of an argument that is one vector."""
         self.check_parameters()
-        X, Y = check_finite("The first argument", X), check_finite("The second argument", Y)
+        X, Y = check.finite("The first argument", X), check.finite("The second argument", Y)
         if not {X.ndim, Y.ndim} <= {1, 2} or X.shape[-1] != Y.shape[-1] or not X.shape[-1]:
             raise ValueError(
                 "A kernel takes vectors, or matrices with a row for each point, that have the same "

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._util.types import Matrix, Vector
-from kvq_ref._util.validation import check_finite
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Matrix, Vector
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._domains import Ball, Domain, Positive
 
@@ -39,7 +39,7 @@ def check_derivative(
     >>> check_derivative(StudentT()) < 1e-6
     True
     """
-    points = _points_in(kernel.domain) if X is None else check_finite("X", X)
+    points = _points_in(kernel.domain) if X is None else check.finite("X", X)
     if points.ndim != 2 or len(np.unique(points, axis=0)) < 2:
         raise ValueError("X must be a matrix that holds at least two different points as rows.")
     kernel.check_domain(points)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kvq_ref._util.types import Mask, Matrix
+from kvq_ref._util.arrays import Mask, Matrix
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ kernel here restates d and its gradient exactly, in terms of the difference u = 
 
 import numpy as np
 
-from kvq_ref._util.types import Array, Matrix
-from kvq_ref._util.validation import check_count, check_positive
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Matrix
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._domains import Ball
 from kvq_ref.kernels.scales import squared_euclidean
@@ -129,8 +129,8 @@ class Polynomial(InnerProductKernel):
         return np.maximum(d, 0)
 
     def check_parameters(self) -> None:
-        check_count("The kernel's degree", self.degree)
-        check_positive("The kernel's offset", self.offset, or_zero=True)
+        check.count("The kernel's degree", self.degree)
+        check.positive("The kernel's offset", self.offset, or_zero=True)
 
 
 class Exponential(InnerProductKernel):
@@ -212,7 +212,7 @@ class InfinitePolynomial(InnerProductKernel):
         )
 
     def check_parameters(self) -> None:
-        check_positive("The kernel's exponent a", self.a)
+        check.positive("The kernel's exponent a", self.a)
 
 
 def _law_of_cosines(lengths: Array, log_ratio: Array, log_cosine: Array) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kvq_ref._util.types import Indices, Matrix
+from kvq_ref._util.arrays import Indices, Matrix
 
 #: Medians over pairs are taken on at most this many points.
 SAMPLE_SIZE = 512

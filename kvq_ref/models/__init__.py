@@ -6,7 +6,14 @@ That `fit` asks a `Run` (`_runs.py`) for the start and the space, and the estima
 
 from kvq_ref.models._classifiers import GLVQ, LVQ, RSLVQ, KernelGLVQ, KernelLVQ, KernelRSLVQ
 from kvq_ref.models._classifiers import lead_over_the_rest as lead_over_the_rest
-from kvq_ref.models._quantisers import SOM, KernelNeuralGas, KernelSOM, NeuralGas
+from kvq_ref.models._quantisers import (
+    SOM,
+    KernelNeuralGas,
+    KernelSOM,
+    NeuralGas,
+    quantisation_error,
+    topographic_error,
+)
 
 __all__ = [
     "GLVQ",
@@ -19,4 +26,6 @@ __all__ = [
     "KernelRSLVQ",
     "KernelSOM",
     "NeuralGas",
+    "quantisation_error",
+    "topographic_error",
 ]

@@ -16,16 +16,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from kvq_ref._gram import is_indefinite
 from kvq_ref._prototypes import attach, by_owner, prototypes_of
-from kvq_ref._util.types import Indices, Matrix
-from kvq_ref._util.validation import (
-    all_or_nothing,
-    check_choice,
-    check_function,
-    check_positive,
-    is_indefinite,
-    read_input,
-)
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Indices, Matrix
+from kvq_ref._util.pipelines import all_or_nothing
 from kvq_ref.kernels import Gaussian, Kernel, Linear
 from kvq_ref.models._runs import Data, DataSpaceRun, FeatureSpaceRun, Run, note, read_weights
 from kvq_ref.spaces import minimise
@@ -53,14 +48,14 @@ def parameters(cls: T) -> T:
     return dataclass(cls, eq=False, repr=False, kw_only=True)  # type: ignore[return-value]
 
 
-def checked(default: Any, check: Callable[..., object], **options: Any) -> Any:
-    """Declare a parameter that `check` must accept, unless it has its default."""
-    return field(default=default, metadata={"check": partial(check, **options)})
+def checked(default: Any, by: Callable[..., object], **options: Any) -> Any:
+    """Declare a parameter that the check `by` must accept, unless it has its default."""
+    return field(default=default, metadata={"check": partial(by, **options)})
 
 
 def one_of(*choices: Any) -> Any:
     """Declare a choice, whose first is the default."""
-    return checked(choices[0], check_choice, choices=choices)
+    return checked(choices[0], check.choice, choices=choices)
 
 
 @parameters
@@ -107,7 +102,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     kernel: Any = Linear()
     start: ArrayLike | None = None
     safeguards: bool = one_of(True, False)
-    callback: Callable[[Any], object] | None = checked(None, check_function, of="the model")
+    callback: Callable[[Any], object] | None = checked(None, check.function, of="the model")
     random_state: Any = None
 
     # Fixed values, which some subclasses redeclare as parameters.
@@ -161,18 +156,18 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         :func:`kvq_ref.correction.self_similarities` computes it.
         """
         prototypes = prototypes_of(self)
-        distances = prototypes.distances(read_input(self, X), diagonal)
+        distances = prototypes.distances(check.input_of(self, X), diagonal)
         return distances if hasattr(self, "classes_") else by_owner(distances, prototypes.owners)
 
     def _nearest(self, X: ArrayLike) -> Indices:
         """Return the class index or the unit of each point's nearest prototype."""
         prototypes = prototypes_of(self)
-        return prototypes.owners[prototypes.ranking(read_input(self, X)).argmin(axis=1)]
+        return prototypes.owners[prototypes.ranking(check.input_of(self, X)).argmin(axis=1)]
 
     def _ranking(self, X: ArrayLike) -> Matrix:
         """Return a column for each class or unit, of numbers that sort as the distances do."""
         prototypes = prototypes_of(self)
-        return by_owner(prototypes.ranking(read_input(self, X)), prototypes.owners)
+        return by_owner(prototypes.ranking(check.input_of(self, X)), prototypes.owners)
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -185,10 +180,10 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ) -> Data:
         """Check the parameters and the input. A classifier adds the labels."""
         for parameter in fields(self):
-            value, check = getattr(self, parameter.name), parameter.metadata.get("check")
-            if check and value is not parameter.default:
-                check(parameter.name, value)
-        points = read_input(self, X, first=not hasattr(self, "n_features_in_"))
+            value = getattr(self, parameter.name)
+            if parameter.metadata and value is not parameter.default:
+                parameter.metadata["check"](parameter.name, value)
+        points = check.input_of(self, X, first=not hasattr(self, "n_features_in_"))
         return Data(points, read_weights(sample_weight, len(points)), is_batch=is_batch)
 
     def _start(self, data: Data) -> Run:
@@ -305,8 +300,8 @@ class InFeatureSpace(Model):
 
     kernel: Kernel | str | Callable[..., Any] = Gaussian()
     convex: bool = one_of(False, True)
-    l1: float = checked(0.0, check_positive, or_zero=True)
-    min_weight: float = checked(0.0, check_positive, or_zero=True, at_most=1)
+    l1: float = checked(0.0, check.positive, or_zero=True)
+    min_weight: float = checked(0.0, check.positive, or_zero=True, at_most=1)
 
     _in_feature_space = True
     _takes_indefinite = False

@@ -14,15 +14,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from kvq_ref import rules
 from kvq_ref._prototypes import Vectors, own_prototypes, prototypes_of
-from kvq_ref._util.types import Array, Indices, Labels, Mask, Matrix, Vector
-from kvq_ref._util.validation import (
-    check_choice,
-    check_count,
-    check_function,
-    check_positive,
-    check_rows,
-    read_input,
-)
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Labels, Mask, Matrix, Vector
 from kvq_ref.models._base import InFeatureSpace, Model, checked, one_of, parameters
 from kvq_ref.models._runs import Data, Run, note, read_weights
 from kvq_ref.training import Rule
@@ -56,10 +49,10 @@ class Classifier(ClassifierMixin, Model):
 
     prototypes_per_class: Any = 1
     class_weight: Any = None
-    batch_size: int = checked(1, check_count)
-    epochs: int = checked(20, check_count)
-    learning_rate: float = checked(0.05, check_positive)
-    rate_decay: float = checked(0.01, check_positive, at_most=1)
+    batch_size: int = checked(1, check.count)
+    epochs: int = checked(20, check.count)
+    learning_rate: float = checked(0.05, check.positive)
+    rate_decay: float = checked(0.01, check.positive, at_most=1)
 
     def predict(self, X: ArrayLike) -> Labels:
         """Return the label of each point's nearest prototype."""
@@ -121,7 +114,7 @@ class Classifier(ClassifierMixin, Model):
                 "prototypes_per_class must be one number, or a list or dict with one for each of "
                 f"the classes {classes}, not {counts!r}."
             )
-        each = [check_count("prototypes_per_class", n) for n in each]
+        each = [check.count("prototypes_per_class", n) for n in each]
         return np.arange(len(classes)).repeat(each)
 
     def _finish(self, run: Run, space: Any, rule: Rule, trained: Any) -> Any:
@@ -162,9 +155,9 @@ class WithMetric(Model):
     """
 
     metric: Any = one_of(None, "relevance", "matrix")
-    rank: Any = checked(None, check_count)
+    rank: Any = checked(None, check.count)
     learn_bandwidth: bool = one_of(False, True)
-    metric_rate: float = checked(0.5, check_positive)
+    metric_rate: float = checked(0.5, check.positive)
     solver: str = one_of("sgd", "lbfgs")
 
     @property
@@ -177,7 +170,7 @@ class WithMetric(Model):
 
     @omega_.setter
     def omega_(self, value: ArrayLike) -> None:
-        omega = check_rows("omega_", value, self.n_features_in_).copy()
+        omega = check.rows("omega_", value, self.n_features_in_).copy()
         if self.metric == "relevance" and np.array_equal(omega, np.diag(omega.diagonal())):
             omega = omega.diagonal()
         self._prototypes: Vectors = replace(self._prototypes, omega=omega)
@@ -198,11 +191,11 @@ class WithMetric(Model):
         With as many `dimensions` as :math:`\Omega` has rows, Euclidean distances in the picture
         are exactly the learned :math:`\|\Omega(v - w)\|`.
         """
-        points = read_input(self, X)
+        points = check.input_of(self, X)
         if not hasattr(self, "omega_"):
             raise ValueError('project needs a learned metric: fit with metric="matrix".')
         _, lengths, directions = np.linalg.svd(self.omega_, full_matrices=False)
-        if check_count("dimensions", dimensions) > len(lengths):
+        if check.count("dimensions", dimensions) > len(lengths):
             raise ValueError(f"dimensions must be at most {len(lengths)}, the metric's rank.")
         return points @ (directions[:dimensions].T * lengths[:dimensions])
 
@@ -221,7 +214,7 @@ class GLVQRule(Classifier):
     """
 
     transfer: str = one_of("sigmoid", "identity")
-    steepness: float = checked(10.0, check_positive)
+    steepness: float = checked(10.0, check.positive)
 
     def _rule(self, run: Run) -> tuple[Rule, float]:
         own, noise = run.own, run.noise
@@ -255,19 +248,19 @@ class RSLVQRule(Classifier):
         The σ that was used.
     """
 
-    bandwidth: float | None = checked(None, check_positive)
+    bandwidth: float | None = checked(None, check.positive)
     decision: str = one_of(*_DECISIONS)
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
         """Return each class's posterior: the sum of the soft assignments to its prototypes."""
         prototypes = prototypes_of(self)
-        distances = prototypes.relative_distances(read_input(self, X))
+        distances = prototypes.relative_distances(check.input_of(self, X))
         assignments, _ = rules.soft_assignment(distances, self.bandwidth_)
         return assignments @ own_prototypes(prototypes.owners).T
 
     def predict(self, X: ArrayLike) -> Labels:
         """Return the most probable class or, with ``decision="nearest"``, the nearest one's."""
-        check_choice("decision", self.decision, _DECISIONS)  # it may change after fit
+        check.choice("decision", self.decision, _DECISIONS)  # it may change after fit
         if self.decision == "nearest":
             return super().predict(X)
         posterior = self.predict_proba(X)
@@ -285,7 +278,7 @@ class RSLVQRule(Classifier):
         if self.decision == "nearest":
             return margins
         prototypes = prototypes_of(self)
-        d = prototypes.relative_distances(read_input(self, X))
+        d = prototypes.relative_distances(check.input_of(self, X))
         own = own_prototypes(prototypes.owners)
         logs = np.column_stack([rules.soft_assignment(d[:, j], self.bandwidth_)[1] for j in own])
         odds = lead_over_the_rest(logs, np.logaddexp)
@@ -334,7 +327,7 @@ class OwnRule(Classifier):
         prototypes of its class. The cost may have any scale, since the rate adapts to it.
     """
 
-    rule: Callable[[Vector, Mask], Any] = checked(rules.glvq, check_function, of="(distances, own)")
+    rule: Callable[[Vector, Mask], Any] = checked(rules.glvq, check.function, of="(distances, own)")
 
     def _rule(self, run: Run) -> tuple[Rule, float]:
         own, noise = run.own, run.noise

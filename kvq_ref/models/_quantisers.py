@@ -10,8 +10,10 @@ from sklearn.base import ClusterMixin
 
 from kvq_ref import lattices, rules
 from kvq_ref._prototypes import Expansion, prototypes_of
-from kvq_ref._util.types import Array, Indices, Matrix, Vector
-from kvq_ref._util.validation import check_count, check_positive, read_input
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Matrix, Vector
+from kvq_ref._util.pipelines import final_step, steps_of, through_front
+from kvq_ref.correction import DistanceConversion, DistanceKernel, self_similarities
 from kvq_ref.models._base import InFeatureSpace, Model, checked, one_of, parameters
 from kvq_ref.models._runs import Data, Run, note, read_weights
 from kvq_ref.models._search import (
@@ -50,8 +52,8 @@ class Quantiser(Model):
         ``"nearest_exemplars"`` gives a unit several rows.
     """
 
-    reach: float | None = checked(None, check_positive, or_zero=True)
-    final_reach: float | None = checked(None, check_positive, or_zero=True)
+    reach: float | None = checked(None, check.positive, or_zero=True)
+    final_reach: float | None = checked(None, check.positive, or_zero=True)
     solver: str = one_of("sgd", "batch")
 
     @property
@@ -74,7 +76,7 @@ class Quantiser(Model):
         With ``kernel="precomputed"``, `diagonal` gives each new point's k(x, x). For a pipeline,
         use :func:`kvq_ref.quantisation_error`.
         """
-        distances = prototypes_of(self).distances(read_input(self, X), diagonal)
+        distances = prototypes_of(self).distances(check.input_of(self, X), diagonal)
         return float(distances.min(axis=1).mean())
 
     def score(
@@ -91,7 +93,7 @@ class Quantiser(Model):
         score of every model of this matrix by the same amount, so their order is exact. The shift
         can be a third of the error: report :func:`kvq_ref.quantisation_error`, which is exact.
         """
-        prototypes, points = prototypes_of(self), read_input(self, X)
+        prototypes, points = prototypes_of(self), check.input_of(self, X)
         if diagonal is None and isinstance(prototypes, Expansion) and prototypes.kernel is None:
             diagonal = prototypes.estimated_diagonal(points)
         errors = prototypes.distances(points, diagonal).min(axis=1)
@@ -162,9 +164,9 @@ class MapRule(Quantiser):
     neighbourhood: str = one_of("exponential", "gaussian")
     winner: str = one_of("heskes", "kohonen")
     scale_rows: bool | None = one_of(None, True, False)
-    epochs: int = checked(20, check_count)
-    learning_rate: float = checked(0.5, check_positive)
-    rate_decay: float = checked(0.15, check_positive, at_most=1)
+    epochs: int = checked(20, check.count)
+    learning_rate: float = checked(0.5, check.positive)
+    rate_decay: float = checked(0.15, check.positive, at_most=1)
 
     def topographic_error(self, X: ArrayLike) -> float:
         """Return the share of points whose two nearest units share no edge of the lattice.
@@ -245,10 +247,10 @@ class GasRule(ClusterMixin, Quantiser):
         How many prototypes there are.
     """
 
-    n_prototypes: int = checked(8, check_count)
-    epochs: int = checked(30, check_count)
-    learning_rate: float = checked(0.5, check_positive)
-    rate_decay: float = checked(0.02, check_positive, at_most=1)
+    n_prototypes: int = checked(8, check.count)
+    epochs: int = checked(30, check.count)
+    learning_rate: float = checked(0.5, check.positive)
+    rate_decay: float = checked(0.02, check.positive, at_most=1)
 
     def _owners(self) -> Indices:
         return np.arange(self.n_prototypes)
@@ -326,3 +328,52 @@ class KernelNeuralGas(InFeatureSpace, GasRule):
     >>> np.bincount(model.labels_)
     array([10, 10])
     """
+
+
+def quantisation_error(model: Any, X: ArrayLike, diagonal: ArrayLike | None = None) -> float:
+    """Return the mean squared distance of a point to its nearest prototype.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        A fitted map or gas, or a pipeline that ends in one.
+    X : array
+        The points, as `model` takes them: vectors, or raw rows of distances or similarities.
+    diagonal : array, optional
+        For similarities of new points only: each one's raw similarity to itself.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from kvq_ref import KernelNeuralGas
+    >>> gas = KernelNeuralGas(kernel="precomputed", n_prototypes=1, solver="batch")
+    >>> pipeline = make_pipeline(DistanceConversion(), gas).fit([[0, 2], [2, 0]])  # at 0 and 2
+    >>> round(quantisation_error(pipeline, [[4, 2]]), 6)  # a point at 4 is 3 from their mean
+    9.0
+    """
+    measure = _method(model, "quantisation_error", "a map or a gas")
+    of_distances = any(isinstance(s, DistanceConversion | DistanceKernel) for s in steps_of(model))
+    if of_distances or diagonal is not None:
+        diagonal = self_similarities(model, X, diagonal)
+    return measure(through_front(model, X), diagonal)
+
+
+def topographic_error(model: Any, X: ArrayLike) -> float:
+    """Return the share of points whose two nearest units share no edge of the map's lattice.
+
+    `model` is a fitted map, or a pipeline that ends in one, and `X` is what that takes.
+
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from kvq_ref import KernelSOM
+    >>> D = [[abs(i - j) for j in range(20)] for i in range(20)]
+    >>> som = KernelSOM(kernel="precomputed", shape=4, random_state=0)
+    >>> topographic_error(make_pipeline(DistanceConversion(), som).fit(D), D)
+    0.0
+    """
+    return _method(model, "topographic_error", "a map")(through_front(model, X))
+
+
+def _method(model: Any, name: str, needed: str) -> Any:
+    if not hasattr(last := final_step(model), name):
+        raise ValueError(f"{name} needs {needed}, or a pipeline that ends in one, not {last!r}.")
+    return getattr(last, name)

@@ -15,9 +15,11 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import RidgeCV
 from sklearn.utils import check_random_state, get_tags
 
+from kvq_ref._gram import check_gram, require_kernel
 from kvq_ref._prototypes import Expansion, Vectors, one_hot, own_prototypes, prototypes_of
-from kvq_ref._util.types import Array, Indices, Mask, Matrix, Vector
-from kvq_ref._util.validation import check_finite, check_gram, largest_entry, require_kernel
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Mask, Matrix, Vector, largest_entry
+from kvq_ref._util.names import some
 from kvq_ref.kernels import CentredLinear, Everywhere, Kernel, Linear, RadialKernel, feature_kernel
 from kvq_ref.kernels.scales import ROUNDING, gram_spread, spread
 from kvq_ref.spaces import (
@@ -286,8 +288,7 @@ class FeatureSpaceRun(Run):
 def note(model: Any, departure: str, rows: Any = ()) -> None:
     """Add a sentence to the model's `departures_`, once, with the first `rows` that it concerns."""
     if not any(told.startswith(departure) for told in model.departures_):
-        listed = ", ".join(map(str, rows[:5])) + (f" and {len(rows) - 5} more" * (len(rows) > 5))
-        which = listed and f" (row{'s' * (len(rows) > 1)} {listed})"
+        which = f" (row{'s' * (len(rows) > 1)} {some(rows.tolist())})" if len(rows) else ""
         model.departures_ = [*model.departures_, f"{departure}{which}."]
 
 
@@ -295,7 +296,7 @@ def read_weights(sample_weight: Any, n: int) -> Vector | None:
     """Read a weight for each of n points, scaled so that the largest is 1."""
     if sample_weight is None:
         return None
-    weights = check_finite("sample_weight", np.asarray(sample_weight))
+    weights = check.finite("sample_weight", np.asarray(sample_weight))
     if weights.shape not in ((), (n,)) or weights.min() < 0 or not weights.any():
         raise ValueError(
             f"sample_weight must hold a weight for each of the {n} points, none negative and not "
@@ -305,7 +306,7 @@ def read_weights(sample_weight: Any, n: int) -> Vector | None:
 
 
 def _read_start(start: Any, shape: tuple[int, int]) -> Matrix:
-    rows = check_finite("start", np.asarray(start))
+    rows = check.finite("start", np.asarray(start))
     if rows.shape != shape:
         raise ValueError(
             f"start must have the shape {shape}, a row for each prototype, but it has {rows.shape}."

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import rules
-from kvq_ref._util.types import Indices, Vector
+from kvq_ref._util.arrays import Indices, Vector
 from kvq_ref.kernels import Kernel
 from kvq_ref.models._runs import OUTLYING_RADIUS, Run, note
 from kvq_ref.training import Rule, train

@@ -18,9 +18,9 @@ from scipy.sparse.linalg import eigsh
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import KernelCenterer
 
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Indices, Labels, Matrix, Vector
 from kvq_ref._util.pipelines import final_step, through_front
-from kvq_ref._util.types import Indices, Labels, Matrix, Vector
-from kvq_ref._util.validation import check_rows
 from kvq_ref.correction import DistanceConversion
 from kvq_ref.lattices import Lattice
 from kvq_ref.plotting._models import label_features, one_each, step_with
@@ -51,7 +51,7 @@ def map_over_data(model: Any, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """
     lattice = _lattice(model)
     som = step_with("prototypes_", model, "no prototypes in the data space: use u_matrix")
-    points, units = check_rows("X", through_front(model, X), som.n_features_in_), som.prototypes_
+    points, units = check.rows("X", through_front(model, X), som.n_features_in_), som.prototypes_
     ax = axes(ax)
     if points.shape[1] > 2:
         pca = PCA(2).set_output(transform="default").fit(points)

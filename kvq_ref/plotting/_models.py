@@ -14,9 +14,9 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._prototypes import expansion_of, prototypes_of
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Indices, Labels, Mask, Matrix
 from kvq_ref._util.pipelines import final_step, steps_of, through_front
-from kvq_ref._util.types import Indices, Labels, Mask, Matrix
-from kvq_ref._util.validation import check_count, check_finite, check_positive, check_rows
 from kvq_ref.exemplars import TOLERANCE, Explanation
 from kvq_ref.kernels import Ball, Kernel, Positive
 from kvq_ref.plotting._style import (
@@ -55,7 +55,7 @@ def decision_regions(
     Any other fitted scikit-learn classifier works too, such as an SVM to compare with.
     """
     check_is_fitted(model)
-    points, features = check_rows("X", X), steps_of(model)[0].n_features_in_
+    points, features = check.rows("X", X), steps_of(model)[0].n_features_in_
     if points.shape[1] != 2 or features != 2:
         raise ValueError(
             f"Decision regions need a model of two features, not {features}, and such "
@@ -250,11 +250,11 @@ def distance_profile(
     domain = kernel.domain
     if start is None:
         start = domain.floor + 1 if isinstance(domain, Positive) else 0
-    w = np.atleast_1d(check_finite("start", start))
+    w = np.atleast_1d(check.finite("start", start))
     if length is None:
         room = domain.radius - np.linalg.norm(w) if isinstance(domain, Ball) else np.inf
         length = float(min(5 * (getattr(kernel, "bandwidth", None) or 0.4), 0.9 * room))
-    offsets = np.linspace(0, check_positive("length", length), 200)
+    offsets = np.linspace(0, check.positive("length", length), 200)
     distances = kernel.squared_distance(w + np.outer(offsets, np.eye(len(w))[0]), w)
     ax = axes(ax)
     _add_curve(ax, offsets, distances, repr(kernel) if label is None else label)
@@ -288,7 +288,7 @@ def explanation(explained: Explanation, *, most: int = 12, ax: Axes | None = Non
     The `most` weightiest exemplars get a bar each, with their class and their raw proximity in its
     label. The others share one.
     """
-    shown, others = np.split(explained.order, [check_count("most", most)])
+    shown, others = np.split(explained.order, [check.count("most", most)])
     names = [
         f"{label_of(explained.names[i])} (class {label_of(explained.classes[i])}): "
         f"{explained.proximities[i]:.3g}"

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array
 from kvq_ref._util.files import write_together
-from kvq_ref._util.types import Array
-from kvq_ref._util.validation import check_choice
 from kvq_ref.experiments import (
     FIGURE_NAMES,
     SINGLE,
@@ -158,7 +158,7 @@ def exemplars(
 
 def _chosen(rows: list[Row], name: str, value: str | None) -> str:
     values = distinct(rows, name)
-    check_choice(name, values[0] if value is None else value, values)
+    check.choice(name, values[0] if value is None else value, values)
     return values[0] if value is None else value
 
 

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._util.types import Array, Indices, Matrix, Vector
-from kvq_ref._util.validation import check_gram, check_positive, check_rows
+from kvq_ref._gram import check_gram
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Array, Indices, Matrix, Vector
 from kvq_ref.kernels.scales import ROUNDING
 from kvq_ref.spaces._data import moving
 
@@ -67,9 +68,9 @@ class FeatureSpace:
         self, gram: ArrayLike, coef: ArrayLike, *, convex: bool = False, l1: float = 0.0
     ) -> None:
         self.gram = check_gram("The Gram matrix", gram)
-        self.coef = check_rows("The coefficients", coef, len(self.gram)).copy()
+        self.coef = check.rows("The coefficients", coef, len(self.gram)).copy()
         self.convex = convex
-        self.l1 = check_positive("l1", l1, or_zero=True)
+        self.l1 = check.positive("l1", l1, or_zero=True)
         if convex and (self.coef.min() < 0 or not np.allclose(self.coef.sum(axis=1), 1)):
             raise ValueError("With convex=True, each row of the start must be ≥ 0 and sum to 1.")
         self.refresh()

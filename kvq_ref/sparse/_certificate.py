@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from kvq_ref._gram import EPS
+from kvq_ref._gram import INDEFINITE_TOLERANCE
 from kvq_ref._prototypes import Expansion, expansion_of
+from kvq_ref._util import check
+from kvq_ref._util.arrays import EPS, Mask, Matrix
 from kvq_ref._util.pipelines import final_step, steps_of
-from kvq_ref._util.types import Mask, Matrix
-from kvq_ref._util.validation import INDEFINITE_TOLERANCE, read_input
 from kvq_ref.correction import DistanceConversion, SpectrumCorrection
 from kvq_ref.sparse._sparsify import gram_of
 
@@ -64,7 +64,7 @@ def certify(model: Any, sparse_model: Any, X: ArrayLike, diagonal: ArrayLike | N
         raise ValueError("sparse_model must be what sparsify made of model, in that order.")
     gram_of(dense).kernel("The margin certificate")
     X, diagonal, rounding = _through_front(model, X, diagonal)
-    X = read_input(last, X)
+    X = check.input_of(last, X)
     before, after = dense.distances(X, diagonal)[:, sparse.parents], sparse.distances(X, diagonal)
     if dense.kernel is None:  # Otherwise we computed every similarity ourselves, in float64.
         given = dense.gram, X, [] if diagonal is None else diagonal

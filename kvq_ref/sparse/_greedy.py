@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._util.types import Indices, Vector
-from kvq_ref._util.validation import check_count, check_positive
+from kvq_ref._util import check
+from kvq_ref._util.arrays import Indices, Vector
 from kvq_ref.sparse._heuristics import nearest_first
 from kvq_ref.sparse._problem import Approximation, Problem
 
@@ -86,9 +86,9 @@ def _run(problem: Problem, k: int | None, max_error: float | None) -> Approximat
     """Check the limits, and follow the greedy method up to the first of them."""
     if k is None and max_error is None:
         raise ValueError("A greedy method needs to know when to stop: pass k, max_error or both.")
-    bound = 0.0 if max_error is None else check_positive("max_error", max_error, or_zero=True)
+    bound = 0.0 if max_error is None else check.positive("max_error", max_error, or_zero=True)
     bound = problem.scaled_error(bound)
-    coef = greedy(problem, np.inf if k is None else check_count("k", k), bound)
+    coef = greedy(problem, np.inf if k is None else check.count("k", k), bound)
     result = problem.result(coef)
     if k is None and problem.scaled_error(result.error) > bound + 4 * problem.error_noise(coef):
         raise ValueError(

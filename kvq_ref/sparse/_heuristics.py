@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._gram import EPS, check_prototype
-from kvq_ref._util.types import Indices, Matrix, Vector
-from kvq_ref._util.validation import check_count
+from kvq_ref._gram import check_prototype
+from kvq_ref._util import check
+from kvq_ref._util.arrays import EPS, Indices, Matrix, Vector
 from kvq_ref.sparse._problem import Approximation, approximation_error
 
 
@@ -35,7 +35,7 @@ def nearest_exemplars(gram: ArrayLike, gamma: ArrayLike, k: int) -> Indices:
     [2, 1]
     """
     gram, gamma = check_prototype(gram, gamma)
-    return nearest_first(gram, gamma)[: check_count("k", k)]
+    return nearest_first(gram, gamma)[: check.count("k", k)]
 
 
 def nearest_first(gram: Matrix, gamma: Vector) -> Indices:
@@ -71,7 +71,7 @@ def truncated_hull(gram: ArrayLike, gamma: ArrayLike, k: int) -> Approximation:
     [0.75, 0.0, 0.25, 0.0]
     """
     gram, gamma = check_prototype(gram, gamma)
-    kept = np.argsort(-gamma, kind="stable")[: check_count("k", k)]
+    kept = np.argsort(-gamma, kind="stable")[: check.count("k", k)]
     total = gamma[kept].sum()
     if abs(total) <= len(kept) * EPS * np.abs(gamma[kept]).sum():
         raise ValueError(

@@ -5,9 +5,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._gram import EPS, check_prototype
-from kvq_ref._util.types import Matrix, Vector
-from kvq_ref._util.validation import check_count, largest_entry, require_kernel
+from kvq_ref._gram import check_prototype, require_kernel
+from kvq_ref._util import check
+from kvq_ref._util.arrays import EPS, Matrix, Vector, largest_entry
 from kvq_ref.sparse._exact import exact_hull, exchange
 
 #: The solver stops after so many rounds, or once the gap, or the bound's change over three rounds,
@@ -43,8 +43,8 @@ def hull_bound(gram: ArrayLike, gamma: ArrayLike, k: int, max_points: int = 500)
     from kvq_ref.relaxations import hull_estimates
 
     K, gamma = check_prototype(gram, gamma)
-    n, k = len(K), min(check_count("k", k), len(K))
-    if n > check_count("max_points", max_points):
+    n, k = len(K), min(check.count("k", k), len(K))
+    if n > check.count("max_points", max_points):
         raise ValueError(
             f"gram has {n} points, but max_points is {max_points}, since the time grows as n³. "
             "Raise it, or take the weaker bound exact_hull(gram, gamma).error."

@@ -14,9 +14,8 @@ from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dgetrf, dgetrs
 from scipy.optimize import nnls
 
-from kvq_ref._gram import EPS, checked, coordinates, divisors, power_of_two
-from kvq_ref._util.types import Indices, Matrix, Vector
-from kvq_ref._util.validation import largest_entry
+from kvq_ref._gram import checked, coordinates, divisors, power_of_two
+from kvq_ref._util.arrays import EPS, Indices, Matrix, Vector, largest_entry
 
 #: A coefficient below this share of ‖α‖₁ may be the rounding error of a 0; see `Problem.pruned`.
 _NEGLIGIBLE = 1e-12

@@ -19,7 +19,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kvq_ref._util.types import Array, Indices, Mask, Matrix, Vector
+from kvq_ref._util.arrays import Array, Indices, Mask, Matrix, Vector
 
 Atoms: TypeAlias = Sequence[int] | Indices
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from kvq_ref._prototypes import require_feature_space
+from kvq_ref._util import check
 from kvq_ref._util.pipelines import final_step, steps_of, with_final_step
-from kvq_ref._util.validation import check_count, check_positive
 from kvq_ref.training import anneal
 
 #: The default `min_weight`: a weight below this share of its prototype's largest is dropped.
@@ -62,12 +62,12 @@ def sparse_training(
     True
     """
     require_feature_space(model)
-    check_count("max_fits", max_fits)
-    if check_positive("k", k) < 1:
+    check.count("max_fits", max_fits)
+    if check.positive("k", k) < 1:
         raise ValueError(f"k must be at least 1, not {k!r}: a prototype needs an exemplar.")
     last = final_step(model)
     settings = last.get_params(deep=False) | {
-        "epochs": min(check_count("epochs", last.epochs), check_count("epochs", epochs)),
+        "epochs": min(check.count("epochs", last.epochs), check.count("epochs", epochs)),
         "min_weight": last.min_weight or _MIN_WEIGHT,
     }
     if last.random_state is None:
@@ -80,8 +80,8 @@ def sparse_training(
 
 def _search(template: Any, X: Any, y: Any, k: float, max_fits: int) -> Any:
     """Return the fit nearest to k non-zeros. Scale `l1` by about non-zeros / k, or else bisect."""
-    rate = check_positive("learning_rate", template.learning_rate)
-    decay = check_positive("rate_decay", template.rate_decay)
+    rate = check.positive("learning_rate", template.learning_rate)
+    decay = check.positive("rate_decay", template.rate_decay)
     l1 = 1 / (k - _FLOOR) / anneal(rate, rate * decay, template.epochs).sum()
     low, high, best, least_miss = 0.0, np.inf, None, np.inf
     for fits in range(1, max_fits + 1):

@@ -20,7 +20,7 @@ from kvq_ref import (
 )
 from kvq_ref.data import Dataset
 from kvq_ref.experiments import CORRECTIONS, METHOD_NAMES, compare, dense_model, front, tables
-from kvq_ref.experiments._dense import RULES
+from kvq_ref.experiments._methods import RULES
 from kvq_ref.training import DivergenceError
 
 QUICK = [method for method in METHOD_NAMES if method not in ("sparse_training", "svm")]

@@ -10,7 +10,7 @@ from sparse_cases import generic, tie_free
 from kvq_ref import sparse
 from kvq_ref.conformance import strategies
 from kvq_ref.sparse import _problem
-from kvq_ref.sparse._l1 import least_norm_bound
+from kvq_ref.sparse._exact import least_norm_bound
 from kvq_ref.sparse._problem import tangent_gap
 
 blurs = st.sampled_from([1e-4, 1e-2, 1.0])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kvq_ref._util.types import Matrix
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.conformance._cases.points import (
     data_rows,
     given_labels,

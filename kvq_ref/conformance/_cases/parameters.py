@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kvq_ref._util.types import Matrix
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.conformance._cases.scales import round_number
 from kvq_ref.conformance._draws import SMALL, Draw
 from kvq_ref.conformance._judges.conventions import FORMS

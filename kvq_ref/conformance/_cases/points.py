@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kvq_ref import kernels
-from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.conformance._cases.scales import Range, decimal, round_number, shrinkage
 from kvq_ref.conformance._draws import LIMIT, SMALL, Draw, grid, twisted
 from kvq_ref.conformance._judges.metrics import is_own, kind_of

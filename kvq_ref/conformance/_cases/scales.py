@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kvq_ref._util.types import Array
+from kvq_ref._util.arrays import Array
 from kvq_ref.conformance._draws import Draw
 
 

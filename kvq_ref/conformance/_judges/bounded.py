@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kvq_ref._util.types import Array, Mask
+from kvq_ref._util.arrays import Array, Mask
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
-from kvq_ref._util.validation import check_choice, check_positive
+from kvq_ref._util import check
 
 #: What divides a squared distance in an exponent, as (factor, power of the bandwidth).
 FORMS = {"s^2": (1, 2), "2s^2": (2, 2), "s": (1, 1), "2s": (2, 1)}
@@ -74,9 +74,9 @@ class Conventions:
     def __post_init__(self) -> None:
         # NumPy's scalars become Python's, so that reports print and serialise cleanly.
         for name in "rate_scale", "steepness", "solver_tolerance":
-            object.__setattr__(self, name, check_positive(name, getattr(self, name)))
+            object.__setattr__(self, name, check.positive(name, getattr(self, name)))
         for name, options in OPTIONS.items():
-            check_choice(name, getattr(self, name), options)
+            check.choice(name, getattr(self, name), options)
             object.__setattr__(self, name, options[options.index(getattr(self, name))])
 
     @classmethod

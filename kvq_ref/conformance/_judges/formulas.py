@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref._util.types import Matrix
+from kvq_ref._util.arrays import Matrix
 from kvq_ref.conformance._judges import factors
 from kvq_ref.conformance._judges.bounded import Bounded
-from kvq_ref.conformance._judges.factors import Rule
+from kvq_ref.conformance._judges.factors import Rule, judge_with_ties
 from kvq_ref.conformance._judges.metrics import (
     Metric,
     Radial,
@@ -19,7 +19,6 @@ from kvq_ref.conformance._judges.metrics import (
     metric,
     of_factorisation,
 )
-from kvq_ref.conformance._judges.ties import judge_with_ties
 from kvq_ref.conformance._judges.verdict import (
     BLURRED,
     FAILED,

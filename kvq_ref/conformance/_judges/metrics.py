@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from kvq_ref import kernels
-from kvq_ref._util.types import Array, Matrix
+from kvq_ref._util.arrays import Array, Matrix
 from kvq_ref.conformance._judges.bounded import Bounded, given, joined
 from kvq_ref.conformance._judges.conventions import FORMS, divisor
 from kvq_ref.conformance._judges.shaking import MARGIN, SHAKES, shake_share, shaken

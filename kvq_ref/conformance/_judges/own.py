@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from kvq_ref._util.types import Array
+from kvq_ref._util.arrays import Array
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.factors import possible_ranks
 from kvq_ref.conformance._judges.metrics import all_distances

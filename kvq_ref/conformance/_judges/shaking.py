@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kvq_ref._util.types import Array
+from kvq_ref._util.arrays import Array
 from kvq_ref.conformance._judges.verdict import LABELS, POINTS, Arguments, Case
 
 #: How many shakes give a bound, and what their largest change is multiplied by.

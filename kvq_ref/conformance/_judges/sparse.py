@@ -19,7 +19,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import brentq, nnls
 
-from kvq_ref._util.types import Indices, Matrix, Vector
+from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.conformance._judges.bounded import Bounded, alike
 from kvq_ref.conformance._judges.factors import possible_ranks
 from kvq_ref.conformance._judges.metrics import feature_distances, of_factorisation

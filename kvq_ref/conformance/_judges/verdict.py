@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kvq_ref._util.types import Array
+from kvq_ref._util.arrays import Array
 from kvq_ref.conformance._judges.bounded import Bounded, Precision, given
 from kvq_ref.conformance._judges.conventions import Conventions
 

@@ -1,17 +1,20 @@
-"""Match two lists of names, also where a program has respelt them or only numbered the columns."""
+"""Find rows and columns by name, also where a program has respelt or only numbered them."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
-from kvq_ref._util.types import Indices
+from kvq_ref._util.arrays import Indices
 
 #: How pandas, R, MATLAB, Excel and others number what has no name: 0, V1, Column 1, [1,] or "1:".
 _AUTOMATIC = re.compile(r"(V|X|Var ?|Row ?|Column ?|\[,? ?|\()?(0|[1-9][0-9]*)([:)]|,?\])?")
+
+Names = tuple[str, ...]
 
 
 def numbers_in(names: Sequence[str]) -> list[int] | None:
@@ -153,3 +156,33 @@ def _as_r_writes(name: str) -> str:
     """Return the column name that R makes of a name: X1abc.2 of 1abc-2."""
     prefix = "" if re.match(r"[^\W\d_]|\.(?![0-9])", name) else "X"
     return "NA." if name == "NA" else prefix + re.sub(r"[^\w.]", ".", name)
+
+
+def names_of(table: Any, axis: str) -> Names | None:
+    """Return a DataFrame's "index" or "columns" as text, unless they only count from 0."""
+    labels = list(getattr(table, axis)) if hasattr(table, "iloc") else []
+    return None if labels == list(range(len(labels))) else tuple(map(str, labels))
+
+
+def by_name(
+    table: Any, wanted: Names | None, exemplars: Indices | None = None, n_points: int = 0
+) -> Any:
+    """Return the wanted features or `exemplars` of a DataFrame with names, and else the table."""
+    columns = names_of(table, "columns")
+    if columns is None or (wanted is None and numbers_in(columns) is None):
+        return table
+    return table.iloc[:, find_columns(columns, wanted, exemplars, n_points)]
+
+
+def take(table: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any:
+    """Return some rows and columns of an array or a DataFrame."""
+    return table.iloc[rows, columns] if hasattr(table, "iloc") else table[rows][:, columns]
+
+
+def as_block(row: Any) -> Any:
+    """Return one row as a table, with the names that it has."""
+    if isinstance(row, Mapping):
+        raise ValueError("A row is an array or a pandas Series. For a dict, pass pd.Series(row).")
+    if hasattr(row, "to_frame"):
+        return row.to_frame().T.infer_objects()
+    return row if hasattr(row, "iloc") else np.atleast_2d(row)
