@@ -12,15 +12,7 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import eigsh
 
 from kvq_ref._util import check
-from kvq_ref._util.arrays import (
-    ASYMMETRY_TOLERANCE,
-    EPS,
-    Indices,
-    Matrix,
-    Vector,
-    asymmetry,
-    largest_entry,
-)
+from kvq_ref._util.arrays import EPS, EPS32, Indices, Matrix, Vector, asymmetry, largest_entry
 
 #: A matrix counts as indefinite if an eigenvalue is below −(this share of the largest). A valid
 #: Gram matrix that was stored in float32, or with four decimals, stays above it.
@@ -80,7 +72,7 @@ def check_not_distances(rows: Matrix, gram: Matrix) -> None:
     if np.abs(some.mean(axis=1)).max() < 1e-6 * largest_entry(some) < rows.mean() / 1000:
         raise ValueError(message.format("its training rows sum to 0, and X has no negative entry"))
     is_square = rows.shape == gram.shape and not rows.diagonal().any()
-    if is_square and asymmetry(rows) <= ASYMMETRY_TOLERANCE and looks_like_distances(rows):
+    if is_square and asymmetry(rows) <= EPS32 and looks_like_distances(rows):
         raise ValueError(message.format("the diagonal of X is 0"))
     # If all points are about as similar to themselves, and less so to others, that is a ceiling.
     has_ceiling = own.min() > 0.7 * own.max() and some.mean() < 0.8 * own.min()

@@ -18,15 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._gram import check_not_distances
 from kvq_ref._util import check
-from kvq_ref._util.arrays import (
-    ASYMMETRY_TOLERANCE,
-    Array,
-    Indices,
-    Mask,
-    Matrix,
-    Vector,
-    largest_entry,
-)
+from kvq_ref._util.arrays import EPS32, Array, Indices, Mask, Matrix, Vector, largest_entry
 from kvq_ref._util.pipelines import final_step, with_final_step
 from kvq_ref.kernels import Kernel
 from kvq_ref.spaces import feature_distances, mapped
@@ -165,7 +157,7 @@ class Expansion:
         A row gives k(x, x) less the d to the nearest training point. For that d we take its mean
         among the training points. A normalised kernel, like the Gaussian, needs no estimate.
         """
-        own, tolerance = self.gram.diagonal(), ASYMMETRY_TOLERANCE * largest_entry(self.gram)
+        own, tolerance = self.gram.diagonal(), EPS32 * largest_entry(self.gram)
         if np.ptp(own) <= tolerance < abs(self.gram.mean()):  # a centred matrix is not normalised
             return np.full(len(X), own.mean())
         others = self.distances_to(np.arange(len(own)))
@@ -220,16 +212,11 @@ class Expansion:
                 "pipeline[:-1].transform(X), kvq_ref.correction.self_similarities(pipeline, X)), "
                 "or kvq_ref.quantisation_error(pipeline, X)."
             )
-        values = check.finite("diagonal", diagonal)
-        if values.shape != (len(X),):
-            raise ValueError(
-                f"diagonal must hold one k(x, x) for each of the {len(X)} test points, but its "
-                f"shape is {values.shape}."
-            )
-        return values
+        each = f"one k(x, x) for each of the {len(X)} test points"
+        return check.shaped("diagonal", check.finite("diagonal", diagonal), (len(X),), each)
 
     def _is_training_matrix(self, X: Matrix) -> bool:
-        tolerance = ASYMMETRY_TOLERANCE * largest_entry(self.gram)
+        tolerance = EPS32 * largest_entry(self.gram)
         return X.shape == self.gram.shape and all(
             np.abs(row - own).max() <= tolerance for row, own in zip(X, self.gram, strict=True)
         )

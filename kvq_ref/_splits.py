@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedKFold
 
+from kvq_ref._util import check
 from kvq_ref._util.arrays import Indices, Labels, Matrix
 
 FOLDS = 5
@@ -99,11 +100,7 @@ def draw_split(labels: ArrayLike, seed: int, number: int, groups: ArrayLike | No
 def _number_groups(groups: ArrayLike | None, points: int) -> Indices:
     if groups is None:
         return np.arange(points)
-    if np.shape(groups) != (points,):
-        raise ValueError(
-            f"groups must name a group for each of the {points} points, but its shape is "
-            f"{np.shape(groups)}."
-        )
+    check.shaped("groups", groups, (points,), f"a group for each of the {points} points")
     return number_classes(groups)[1]
 
 

@@ -200,8 +200,8 @@ def test_ctrl_c_is_not_lost_while_the_solver_sets_up(monkeypatch):
     [
         ([[0, 1], [2, 0]], 1, "not symmetric"),
         ([[1, 0.5], [0.5, 1]], 1, "diagonal.*squared_distances"),
-        ([[0, -1], [-1, 0]], 1, r"-1 at index \(0, 1\)"),
-        (squareform([-1, 5, 2147483647]), 1, r"-1 at index \(0, 1\)"),
+        ([[0, -1], [-1, 0]], 1, r"row 1, column 2 \(counted from 1\) holds -1"),
+        (squareform([-1, 5, 2147483647]), 1, r"row 1, column 2 \(counted from 1\) holds -1"),
         ([[0, np.inf], [np.inf, 0]], 1, "infinity"),
         ([[0, 1e200], [1e200, 0]], 1, "overflows"),
         ([1, 2, 3], 1, "squareform"),

@@ -119,7 +119,7 @@ def test_spectrum():
         (lambda: DistanceKernel(width="wide").fit(1 - np.eye(2)), 'unless it is "auto"'),
         (lambda: DistanceKernel().fit(1 - np.eye(2), [0, 1, 1]), "inconsistent numbers"),
         (lambda: DistanceConversion().fit(np.eye(2)), "distance to itself"),
-        (lambda: DistanceConversion().fit(np.eye(2) - 1), "never below 0"),
+        (lambda: DistanceConversion().fit(np.eye(2) - 1), "cannot be negative"),
     ],
 )
 def test_bad_input(call, message):

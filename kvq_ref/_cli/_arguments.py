@@ -4,8 +4,10 @@ This file imports nothing slow, so the help and a mistyped flag answer at once. 
 spells out the choices, which a test holds equal to the package's.
 """
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from contextlib import suppress
+from inspect import signature
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ METHOD_NAMES = (
 VECTOR_METHODS = ("glvq", "gaussian_glvq", "matrix_glvq", "kernel_glvq", "nystroem_glvq")
 MAX_POINTS = 400
 
+_CORRECTIONS = f"{', '.join(CORRECTIONS)} (default: clip)"
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
@@ -51,13 +54,19 @@ def make_parser() -> ArgumentParser:
     return parser
 
 
+def keywords(function: Callable[..., Any], arguments: Namespace) -> dict[str, Any]:
+    """Return the flags that were given and that `function` takes. Each is named as its keyword."""
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    return {name: given[name] for name in signature(function).parameters if name in given}
+
+
 def _compare(parser: ArgumentParser) -> None:
     files, methods = parser.add_argument_group("input"), parser.add_argument_group("methods")
     files.add_argument("matrix", nargs="?", metavar="MATRIX", help="a file (default: the digits)")
     add_reading_options(files, groups=True, split=True)
 
     add, names = methods.add_argument, {"metavar": "NAME", **_SEVERAL}
-    add("--correction", choices=CORRECTIONS, help=_among(CORRECTIONS, "clip"), **names)
+    add("--correction", dest="corrections", choices=CORRECTIONS, help=_CORRECTIONS, **names)
     listed = f"{', '.join(METHOD_NAMES)}; for vectors also {_among(VECTOR_METHODS, 'all')}"
     add("--methods", choices=METHOD_NAMES + VECTOR_METHODS, help=listed, **names)
     add("--against", metavar="METHOD", help="measure differences from this one (default: dense)")
@@ -77,11 +86,11 @@ def _reproduce(parser: ArgumentParser) -> None:
 
 
 def _fit(parser: ArgumentParser) -> None:
-    add, corrections = parser.add_argument, _among(CORRECTIONS, "clip")
+    add = parser.add_argument
     add("matrix", metavar="MATRIX", help="similarities, distances or vectors")
     add_reading_options(parser, groups=True)
     _add_kernel_options(parser, width="auto")
-    add("--correction", choices=CORRECTIONS, default="clip", metavar="NAME", help=corrections)
+    add("--correction", choices=CORRECTIONS, metavar="NAME", help=_CORRECTIONS)
     _add_classifier_options(parser)
     size = "how many in all (default: auto, the fewest that do as well as the dense model)"
     add("--exemplars", type=_size, default="auto", metavar="N", help=size)
@@ -102,7 +111,7 @@ def _predict(parser: ArgumentParser) -> None:
 
 def _cluster(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--clusters", required=True, type=int, metavar="M", help="how many")
+    add("--clusters", required=True, type=_count, metavar="M", help="how many")
     limit = f"the most points that get the strong bound (default: {MAX_POINTS})"
     add("--max-points", type=int, default=MAX_POINTS, metavar="N", help=limit)
     _add_quantiser_options(parser)
@@ -111,7 +120,7 @@ def _cluster(parser: ArgumentParser) -> None:
 def _map(parser: ArgumentParser) -> None:
     add = parser.add_argument
     shape = "the map's size (default: a square with about five points a unit, at most 10 by 10)"
-    add("--shape", nargs=2, type=int, metavar=("ROWS", "COLUMNS"), help=shape)
+    add("--shape", nargs=2, type=_count, metavar=("ROWS", "COLUMNS"), help=shape)
     reach = "over how many units the pull reaches at the end; more is smoother (default: 0.4)"
     add("--reach", type=float, metavar="NUMBER", help=reach)
     _add_quantiser_options(parser)
@@ -124,7 +133,7 @@ def _vectors(parser: ArgumentParser) -> None:
     add("--kernels", metavar="NAME", help="such as Linear or Gaussian (default: all)", **_SEVERAL)
     add("--dtype", choices=dtypes, default="float64", help="of your code (default: float64)")
     shape = "only so many points, prototypes and features; repeat it for more shapes"
-    add("--shape", action="append", nargs=3, type=int, metavar=("N", "M", "F"), help=shape)
+    add("--shape", dest="shapes", action="append", nargs=3, type=int, metavar=(*"NMF",), help=shape)
     cases = "for each adapter (default: 500, or 50 without --adapters)"
     add("--cases", type=int, metavar="N", help=cases)
     add("--seed", type=_seed, default=0, metavar="N", help="of the cases (default: 0)")
@@ -174,7 +183,8 @@ def _add_kernel_options(parser: Any, width: str) -> None:
 def _add_classifier_options(parser: Any) -> None:
     add = parser.add_argument
     add("--rule", choices=("rslvq", "glvq"), help="of the dense model (default: rslvq)")
-    add("--prototypes", type=int, metavar="N", help="prototypes a class (default: 1)")
+    each = "prototypes a class (default: 1)"
+    add("--prototypes", dest="prototypes_per_class", type=_count, metavar="N", help=each)
     add("--balanced", action="store_true", help="weigh all classes equally, also in the error")
 
 
@@ -209,10 +219,14 @@ def _seed(text: str) -> int:
     return int(text)
 
 
+def _count(text: str, other: str = "") -> int:
+    if not (text.isdecimal() and int(text)):
+        raise ArgumentTypeError(f"give a whole number above 0{other}, not {text!r}")
+    return int(text)
+
+
 def _size(text: str) -> int | str:
-    if text != "auto" and not (text.isdecimal() and int(text)):
-        raise ArgumentTypeError(f"give a whole number above 0, or auto, not {text!r}")
-    return text if text == "auto" else int(text)
+    return text if text == "auto" else _count(text, ", or auto")
 
 
 def _width(text: str) -> float | str:

@@ -6,6 +6,7 @@ from concurrent.futures import BrokenExecutor
 from functools import partial
 from pathlib import Path
 
+from kvq_ref._cli._arguments import keywords
 from kvq_ref._cli._reading import read_dataset
 from kvq_ref._cli._terminal import print_table, show_step, showing_progress, tell
 from kvq_ref._util.arrays import Array
@@ -16,26 +17,11 @@ def _compare(args: argparse.Namespace) -> int:
     if args.split_column is not None and args.splits is not None:
         raise ValueError("--split-column gives the one split to use, so leave --splits out.")
     dataset = read_dataset(args)
-    options = {
-        "corrections": args.correction,
-        "methods": args.methods,
-        "against": args.against,
-        "k": args.k,
-        "margin": args.margin,
-        "width": args.width,
-        "standardise": args.standardise,
-        "balanced": args.balanced,
-        "rule": args.rule,
-        "prototypes_per_class": args.prototypes,
-        "convex": args.convex,
-        "max_subsets": args.max_subsets,
-    }
-    given = {name: value for name, value in options.items() if value is not None}
-    return _present(partial(compare, dataset, **given), args, dataset.images)
+    return _present(partial(compare, dataset), args, dataset.images)
 
 
 def _reproduce(args: argparse.Namespace) -> int:
-    return _present(partial(reproduce, args.data), args)
+    return _present(reproduce, args)
 
 
 def _present(
@@ -43,11 +29,9 @@ def _present(
 ) -> int:
     """Run an experiment. Its files are written before it prints, so a closed pipe loses none."""
     resume = "" if args.out is None else "The same command goes on from the finished splits."
-    options = {"seed": args.seed, "jobs": args.jobs, "out": args.out, "on_step": show_step}
-    options |= {} if args.splits is None else {"splits": args.splits}
     try:
         with showing_progress() as progress:
-            results = experiment(**options, progress=progress)
+            results = experiment(**keywords(experiment, args), progress=progress, on_step=show_step)
         if args.out is not None:
             from kvq_ref.plotting import save_figures  # matplotlib is slow to load
 

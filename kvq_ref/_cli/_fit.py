@@ -2,18 +2,16 @@
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import StandardScaler
 
+from kvq_ref._cli._arguments import keywords
 from kvq_ref._cli._reading import point_names, read_dataset
 from kvq_ref._cli._terminal import print_table, showing_progress, tell
-from kvq_ref._util import check
 from kvq_ref._util.arrays import Mask
-from kvq_ref._util.files import check_writable
+from kvq_ref._util.files import check_replaceable
 from kvq_ref._util.names import some
 from kvq_ref.data import Dataset
 from kvq_ref.exemplars import CrossValidation, ExemplarClassifier, ExemplarModel, load_model
@@ -25,10 +23,11 @@ CLEAR = 2.326
 
 def _fit(arguments: argparse.Namespace) -> int:
     out, size = arguments.out.expanduser(), arguments.exemplars
-    _check_destination(out)
+    check_replaceable(out, load_model, "model")
     dataset = check_dataset(read_dataset(arguments))
     X, y = dataset.matrix, dataset.labels
-    dense = _dense_model(dataset.kind, arguments)
+    arguments.kind = dataset.kind
+    dense = dense_model(**keywords(dense_model, arguments))
     if size != "auto" and size > len(y):
         raise ValueError(f"--exemplars is {size}, but there are only {len(y)} training points.")
 
@@ -51,34 +50,6 @@ def _fit(arguments: argparse.Namespace) -> int:
     notes = [errors, *_weaknesses(folds, wrong, neighbour_wrong, arguments.balanced)]
     print_table(_exemplar_table(model, dataset, notes))
     return 0
-
-
-def _check_destination(out: Path) -> None:
-    """Refuse now what would fail after the training, or would destroy another kind of file."""
-    if not out.parent.is_dir():
-        raise ValueError(f"--out is in the folder {out.parent}, which does not exist. Make it.")
-    check_writable(out)
-    if out.is_dir() or (out.exists() and out.stat().st_size):
-        try:
-            load_model(out)
-        except (ValueError, OSError):
-            raise ValueError(
-                f"{out} exists, and is no model file that may be replaced. Give --out another name."
-            ) from None
-
-
-def _dense_model(kind: str, arguments: argparse.Namespace) -> Any:
-    count = 1 if arguments.prototypes is None else arguments.prototypes
-    return dense_model(
-        kind,
-        width=arguments.width,
-        correction=arguments.correction,
-        standardise=arguments.standardise,
-        rule=arguments.rule or "rslvq",
-        prototypes_per_class=check.count("--prototypes", count),
-        balanced=arguments.balanced,
-        seed=arguments.seed,
-    )
 
 
 def _neighbour_wrong(folds: CrossValidation, kind: str, standardise: bool) -> Mask:

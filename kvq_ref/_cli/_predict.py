@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kvq_ref._cli._reading import read_block
-from kvq_ref._cli._terminal import print_table
+from kvq_ref._cli._arguments import keywords
+from kvq_ref._cli._terminal import print_table, tell
 from kvq_ref._util.arrays import Labels, Mask, Matrix
 from kvq_ref._util.names import find_columns, some
 from kvq_ref._util.tables import Table
-from kvq_ref.data import Block
+from kvq_ref.data import Block, load, load_block
 from kvq_ref.exemplars import ExemplarModel, Explanation, load_model
 
 
@@ -44,7 +44,9 @@ def _predict(arguments: argparse.Namespace) -> int:
     wanted = measure.features if measure else _exemplar_names(model)
     widths = (measure.n_features,) if measure else (len(model.exemplars), model.n_points)
     classes = model.classes.tolist() if model.is_classifier else []
-    block = read_block(arguments, arguments.file, wanted, widths, classes)
+    options = {name: value for name, value in keywords(load, arguments).items() if name != "kind"}
+    block = load_block(arguments.file, wanted or (), widths, classes, **options)
+    tell(block.reading)
     names = list(block.row_names or map(str, range(1, len(block.values) + 1)))
     try:
         values = block.values[:, _columns(model, block, wanted, widths)]

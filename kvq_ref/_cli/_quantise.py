@@ -40,8 +40,7 @@ _RANGE = 1e5
 
 def _cluster(arguments: argparse.Namespace) -> int:
     """Find clusters in the file's own distances, and prove a bound on their error."""
-    m = check.count("--clusters", arguments.clusters)
-    limit = check.count("--max-points", arguments.max_points, minimum=0)
+    m, limit = arguments.clusters, check.count("--max-points", arguments.max_points, minimum=0)
     dataset, steps = _read(arguments, "cluster")
     if m > (distinct := len(np.unique(dataset.matrix, axis=0))):
         raise ValueError(f"--clusters is {m}, but only {distinct} points differ. Take fewer.")
@@ -79,12 +78,11 @@ def _cluster(arguments: argparse.Namespace) -> int:
 
 def _map(arguments: argparse.Namespace) -> int:
     """Train a self-organising map in batches, and say which unit each point lands on."""
-    shape = [check.count("--shape", each) for each in arguments.shape or ()]
     if arguments.reach is not None:
         check.positive("--reach", arguments.reach, or_zero=True)
     dataset, steps = _read(arguments, "map")
     n, is_vectors = len(dataset.matrix), dataset.kind == "vectors"
-    shape = shape or 2 * [int(np.clip(round(np.sqrt(n / 5)), 2, 10))]
+    shape = arguments.shape or 2 * [int(np.clip(round(np.sqrt(n / 5)), 2, 10))]
     som = SOM() if is_vectors else KernelSOM(kernel="precomputed")
     som.set_params(shape=tuple(shape), solver="batch", neighbourhood="gaussian")
     som.set_params(winner="kohonen")  # Heskes' winner leaves distinct groups on one unit.

@@ -79,7 +79,7 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 def show_step(text: str) -> None:
     """Show what is being done, inside `showing_progress`. Worker processes call this directly."""
     for bar in _bars:
-        bar.update(bar.task_ids[0], step=printable(text))
+        bar.update(bar.task_ids[0], step="".join(filter(str.isprintable, text)))
     if not _on_terminal() and time.monotonic() - _last_line >= _PAUSE:
         _line(text)
 

@@ -15,8 +15,8 @@ Labels: TypeAlias = NDArray[Any]
 
 EPS = float(np.finfo(np.float64).eps)
 
-#: Mirrored entries may differ by this share of the largest entry: the rounding of float32.
-ASYMMETRY_TOLERANCE = 1e-6
+#: Two entries count as equal within this share of the largest one: a few roundings of float32.
+EPS32 = 1e-6
 
 _BLOCK_ROWS = 64
 
@@ -32,7 +32,7 @@ def rounding(matrix: Array) -> float:
     Even small distances may have the rounding error of 1, if they were computed as 1 - cosine.
     """
     largest = largest_entry(matrix)
-    return min(1e-6 * max(largest, 1), 1e-3 * largest)
+    return min(EPS32 * max(largest, 1), 1e-3 * largest)
 
 
 def asymmetry(matrix: Matrix) -> float:

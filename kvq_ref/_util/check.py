@@ -10,14 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from kvq_ref._util.arrays import (
-    ASYMMETRY_TOLERANCE,
-    Array,
-    Matrix,
-    asymmetry,
-    largest_entry,
-    rounding,
-)
+from kvq_ref._util.arrays import EPS32, Array, Matrix, asymmetry, largest_entry, rounding
 
 
 def count(name: str, value: Any, minimum: int = 1) -> int:
@@ -65,6 +58,13 @@ def finite(name: str, values: ArrayLike) -> Array:
             f"{name} holds {cause} at index {index}; every entry must be finite. "
             "Fill it in, or drop that point."
         )
+    return array
+
+
+def shaped(name: str, values: ArrayLike, shape: tuple[int, ...], holds: str) -> np.ndarray:
+    """Return an array of this shape, in any dtype. `holds` says what belongs into it."""
+    if (array := np.asarray(values)).shape != shape:
+        raise ValueError(f"{name} must hold {holds}, but its shape is {array.shape}.")
     return array
 
 
@@ -116,7 +116,7 @@ def input_of(estimator: Any, X: ArrayLike, first: bool = False) -> Matrix:
 
 def symmetric(name: str, values: ArrayLike, cure: str) -> Matrix:
     """Return a finite float64 matrix that is symmetric, but for rounding."""
-    if (share := asymmetry(matrix := square(name, values))) > ASYMMETRY_TOLERANCE:
+    if (share := asymmetry(matrix := square(name, values))) > EPS32:
         raise ValueError(
             f"{name} is not symmetric: mirrored entries differ by up to {share:.2g} of the largest "
             f"entry. {cure}"
@@ -141,5 +141,5 @@ def not_negative(distances: Matrix, tolerance: float, cure: str) -> None:
         row, column = divmod(distances.argmin(), distances.shape[1])
         raise ValueError(
             f"Negative values in data: a distance cannot be negative, but row {row + 1}, column "
-            f"{column + 1} holds {distances[row, column]:g}. {cure}"
+            f"{column + 1} (counted from 1) holds {distances[row, column]:g}. {cure}"
         )

@@ -5,7 +5,8 @@ import os
 import tempfile
 import uuid
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from signal import SIG_IGN, SIGINT, SIGTERM
 from typing import Any
@@ -75,3 +76,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if count > 1:
             raise ValueError(f'"{name}" appears {count} times. Keep the one that you mean.')
     return dict(pairs)
+
+
+def check_replaceable(out: Path, is_ours: Callable[[Path], object], kind: str) -> None:
+    """Refuse a path that cannot be written, or that holds a file of another `kind` than ours."""
+    if not out.parent.is_dir():
+        raise ValueError(f"{out} is in the folder {out.parent}, which does not exist. Make it.")
+    check_writable(out)
+    with suppress(ValueError, OSError):
+        if not out.exists() or (out.is_file() and (not out.stat().st_size or is_ours(out))):
+            return
+    raise ValueError(f"{out} exists and is no {kind} file that may be replaced. Take another name.")

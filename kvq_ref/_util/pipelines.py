@@ -9,6 +9,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -83,3 +84,10 @@ def _group_parameters(estimator: Any) -> list[str]:
     splitter = get_routing_for_object(getattr(estimator, "cv", None))
     splits_by_groups = splitter.consumes("split", ["groups"])
     return ["groups"] if splits_by_groups or has_fit_parameter(estimator, "groups") else []
+
+
+def seeded(model: Any) -> Any:
+    """Return a clone whose last step has the seed 0, unless it had one, so that fits repeat."""
+    if getattr(final_step(model := clone(model)), "random_state", 0) is None:
+        final_step(model).set_params(random_state=0)
+    return model

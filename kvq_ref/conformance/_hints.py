@@ -115,7 +115,7 @@ def _input_dtype(example: Trial) -> list[str]:
         f"It fails with {types}, but passes with the same numbers in {dtype}. Whole numbers wrap "
         "round when they are subtracted or squared, and an array of them cannot hold a fraction."
     )
-    return [text] if again.judgement.verdict == PASSED else []
+    return [text] if again.judgement.passed else []
 
 
 def _convention(trials: list[Trial]) -> tuple[list[str], bool]:

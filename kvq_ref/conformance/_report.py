@@ -221,7 +221,7 @@ def tally(job: Job, trials: Iterable[Trial]) -> Result:
         tried.update(trial.kinds or ["plain"])
         failed.update((trial.kinds or ["plain"]) if trial.failed else ())
         worst = max(worst, trial.judgement.ratio) if verdict == PASSED else worst
-        reasons.update([trial.judgement.problem] * (verdict == UNDECIDABLE))
+        reasons.update([str(trial.judgement.problem)] * (verdict == UNDECIDABLE))
     checked = _FORMULA
     if job.reference:
         checked = "that it agrees with your reference"

@@ -18,7 +18,7 @@ from kvq_ref.conformance._cases.parameters import parameters
 from kvq_ref.conformance._cases.scales import round_number
 from kvq_ref.conformance._draws import Draw
 from kvq_ref.conformance._judges.conventions import Conventions
-from kvq_ref.conformance._judges.verdict import PASSED, Answer, Arguments
+from kvq_ref.conformance._judges.verdict import Answer, Arguments
 from kvq_ref.conformance._report import Report, Result, require_verdict, result_of, tally
 from kvq_ref.conformance._settings import for_case, read_arguments, read_jobs
 from kvq_ref.conformance._trials import (
@@ -273,7 +273,7 @@ def check_runs(job: Job, candidate: Stateful, trials: Iterable[Trial]) -> Result
         failure = next((t for t in _driven(job, candidate, failure.run) if t.failed), failure)
     example = _shortened(job, candidate, failure)
     (afresh,) = _driven(job, candidate, _as_run([example.case.arguments]))
-    cause = _STALE if afresh.judgement.verdict == PASSED else ""
+    cause = _STALE if afresh.judgement.passed else ""
     if example.layout:
         cause = _SHARED if example.layout == TWIN else LAID_OUT.format(example.layout)
     shown = result_of(job, near, [replace(example, cause=cause)], candidate.start)

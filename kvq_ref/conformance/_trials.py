@@ -21,16 +21,7 @@ from kvq_ref.conformance._judges.bounded import PRECISIONS, Precision
 from kvq_ref.conformance._judges.conventions import FORMS, Conventions
 from kvq_ref.conformance._judges.own import by_reference
 from kvq_ref.conformance._judges.shaking import SHAKES
-from kvq_ref.conformance._judges.verdict import (
-    FAILED,
-    PASSED,
-    UNDECIDABLE,
-    Answer,
-    Arguments,
-    Case,
-    Judgement,
-    Parts,
-)
+from kvq_ref.conformance._judges.verdict import FAILED, Answer, Arguments, Case, Judgement, Parts
 
 Candidate: TypeAlias = Callable[..., Any]
 
@@ -179,7 +170,7 @@ class Trial:
 
     @property
     def failed(self) -> bool:
-        return self.judgement.verdict == FAILED
+        return self.judgement.failed
 
     @property
     def entries(self) -> int:
@@ -330,8 +321,8 @@ def judge(adapter: Adapter, case: Case, reply: Reply) -> Trial:
                 case, reply.answer, adapter.judge, start, adapter.chooses, adapter.solves
             )
     if reply.fault == OUT_OF_MEMORY:
-        judgement = replace(judgement, verdict=UNDECIDABLE, problem=OUT_OF_MEMORY)
-    elif reply.fault and (judgement.verdict == FAILED or not reply.excusable):
+        judgement = Judgement.undecidable(judgement.expected, OUT_OF_MEMORY)
+    elif reply.fault and (judgement.failed or not reply.excusable):
         judgement = replace(judgement, verdict=FAILED, ratio=np.inf, problem=reply.fault)
     seconds = (time.process_time() - began) / (1 + SHAKES) if case.reference else 0.0
     return Trial(adapter, case, reply, judgement, seconds=seconds)
@@ -340,7 +331,7 @@ def judge(adapter: Adapter, case: Case, reply: Reply) -> Trial:
 def decidable(adapter: Adapter, case: Case) -> bool:
     """Say whether the right answer to a case would pass. A user's own rule has none to try."""
     right = judge(adapter, case, Reply(None)).judgement.expected
-    return not right or judge(adapter, case, Reply(right)).judgement.verdict == PASSED
+    return not right or judge(adapter, case, Reply(right)).judgement.passed
 
 
 def attempt(

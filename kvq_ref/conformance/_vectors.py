@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref._util.files import parse_json, write_whole
+from kvq_ref._util.files import check_replaceable, parse_json, write_whole
 from kvq_ref._version import __version__
 from kvq_ref.conformance._adapters import ADAPTERS, LONGEST_SIDE, Adapter, adapter_named
 from kvq_ref.conformance._cases.calls import case_count, cases_of
@@ -28,7 +28,7 @@ from kvq_ref.conformance._hints import counterexamples, why
 from kvq_ref.conformance._judges.bounded import PRECISIONS
 from kvq_ref.conformance._judges.conventions import Conventions
 from kvq_ref.conformance._judges.metrics import KERNELS, is_own
-from kvq_ref.conformance._judges.verdict import PASSED, Arguments, Case, Parts
+from kvq_ref.conformance._judges.verdict import Arguments, Case, Parts
 from kvq_ref.conformance._report import Report, require_verdict, result_of
 from kvq_ref.conformance._settings import read_arguments, read_jobs, read_kernels
 from kvq_ref.conformance._trials import Job, Reply, Trial, judge, read_result
@@ -101,7 +101,7 @@ def write_vectors(
         raise ValueError(
             f"A file holds {MOST_CASES} cases at most. Ask for fewer, or for fewer adapters."
         )
-    _check_target(Path(path))
+    check_replaceable(Path(path), _is_vectors_file, "vectors")
     records = [record for part in parts for record in _records(part)]
     dtype, seed = jobs[0].dtype, jobs[0].seed
     sealed = [{name: r[name] for name in ("id", "adapter", "kind", "inputs")} for r in records]
@@ -158,18 +158,9 @@ def _check_portable(job: Job) -> None:
         raise ValueError("JSON cannot hold an infinite lattice distance. Use a large one.")
 
 
-def _check_target(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise ValueError(f"The folder {path.parent} does not exist. Make it first.")
-    if path.is_file():
-        with path.open("rb") as file:
-            opening = file.read(2 * len(_OPENING)).replace(b"\r\n", b"\n")
-        if not opening or opening.startswith(_OPENING.encode()):
-            return
-    if path.exists():
-        raise ValueError(
-            f"{path} exists and is no vectors file. Choose another name, or remove it."
-        )
+def _is_vectors_file(path: Path) -> bool:
+    with path.open(encoding="ascii") as file:
+        return file.read(len(_OPENING)) == _OPENING
 
 
 def _records(job: Job) -> Iterator[dict[str, Any]]:
@@ -201,7 +192,7 @@ def _solved(adapter: Adapter, case: Case) -> tuple[Parts, Parts | None]:
     answered = judge(adapter, case, Reply(unanswered.expected)).judgement
     # Without an answer, a judge gives the widest bound that it would allow.
     bounds = answered.tolerance and (unanswered.tolerance or answered.tolerance)
-    if answered.verdict != PASSED or not bounds or not all(np.isfinite(x).all() for x in bounds):
+    if not answered.passed or not bounds or not all(np.isfinite(x).all() for x in bounds):
         return unanswered.expected, None
     return unanswered.expected, tuple(np.char.mod("%.1e", 1.06 * x).astype(float) for x in bounds)
 

@@ -25,8 +25,7 @@ from numpy.typing import ArrayLike
 from kvq_ref._gram import check_prototype, coordinates, require_kernel
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Indices, Matrix, Vector
-from kvq_ref.convex._solving import Program, SolverFailed
-from kvq_ref.convex._solving import run_solver as run_solver
+from kvq_ref.convex._solving import Program, SolverFailed, run_solver
 
 if TYPE_CHECKING:
     import cvxpy as cp

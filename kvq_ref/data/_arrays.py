@@ -22,10 +22,7 @@ from kvq_ref.data._contents import (
     Contents,
     Request,
     array_contents,
-    check_size,
-    flag,
     heads_names,
-    refusal,
 )
 from kvq_ref.data._matrices import (
     as_matrix,
@@ -34,6 +31,7 @@ from kvq_ref.data._matrices import (
     fill_triangle,
     matrix_shape,
 )
+from kvq_ref.data._refusals import check_size, flag, refusal
 
 _REFUSED = {
     b"\x89HDF": "an HDF5 file, but not one of MATLAB's",

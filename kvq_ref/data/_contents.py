@@ -1,10 +1,8 @@
-"""What every reader is asked for, what it hands back, and how it refuses to guess."""
+"""What every reader is asked for, and the columns and the matrix that it hands back."""
 
 import re
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,6 @@ from kvq_ref._util import check
 from kvq_ref._util.arrays import Matrix
 from kvq_ref._util.names import some
 from kvq_ref.data._cells import as_text
-
-#: The most points that a data set may have. Their matrix takes 800 MB.
-MAX_POINTS = 10_000
 
 #: Headings of columns, variables and sheets, in lower case, that say what they hold.
 SURE_LABEL_WORDS = frozenset({"label", "labels", "class", "classes"})
@@ -28,32 +23,9 @@ _NAME_WORDS = re.compile(
 )
 
 
-def refusal(question: str, readings: Mapping[str, str]) -> ValueError:
-    """Return the error for a file with several readings: each `flag`, and what it would mean."""
-    return ValueError(" ".join([question, *(f"With {f}, {text}." for f, text in readings.items())]))
-
-
-def flag(keyword: str, *values: str) -> str:
-    """Return an option as the command line takes it, and as a keyword of `load`.
-
-    >>> flag("drop_columns", "age", "blood pressure")
-    "--drop-columns age 'blood pressure' (drop_columns=)"
-    """
-    return f"{shlex.join([f'--{keyword}'.replace('_', '-'), *values])} ({keyword}=)"
-
-
 def heads_names(heading: str) -> bool:
     """Say whether a heading, such as "name" or "sample_id", announces the points' names."""
     return bool(_NAME_WORDS.fullmatch(heading))
-
-
-def check_size(*shape: int) -> None:
-    """Refuse data of this shape or a larger one, if that is too many rows or entries."""
-    if shape[0] > MAX_POINTS or prod(shape) > MAX_POINTS**2:
-        raise ValueError(
-            f"The size is {' x '.join(f'{side:,}' for side in shape)} or more, but the limit is "
-            f"{MAX_POINTS:,} points and {MAX_POINTS**2:,} numbers. Use a sample of the points."
-        )
 
 
 @dataclass(eq=False)

@@ -15,8 +15,8 @@ from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Labels, Mask, Matrix
 from kvq_ref._util.names import some
 from kvq_ref.data._cells import as_text, is_code, is_number, to_number
-from kvq_ref.data._contents import flag, refusal
 from kvq_ref.data._matrices import KINDS, check_matrix
+from kvq_ref.data._refusals import flag, refusal
 
 
 @dataclass(frozen=True, eq=False)

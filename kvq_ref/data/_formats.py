@@ -19,19 +19,9 @@ from sklearn.datasets import load_svmlight_file
 from kvq_ref._util.arrays import Indices, Matrix, Vector, rounding
 from kvq_ref._util.names import are_automatic
 from kvq_ref.data._cells import all_differ, as_text, is_discrete, is_text, is_word
-from kvq_ref.data._contents import (
-    MAX_POINTS,
-    Column,
-    Contents,
-    Request,
-    array_contents,
-    check_size,
-    flag,
-    matching,
-    no_column,
-    refusal,
-)
+from kvq_ref.data._contents import Column, Contents, Request, array_contents, matching, no_column
 from kvq_ref.data._matrices import as_matrix, condensed_points, fill_diagonal
+from kvq_ref.data._refusals import MAX_POINTS, check_size, flag, refusal
 from kvq_ref.data._tables import table_contents
 from kvq_ref.data._text import HEAD, JOINT, BadCell, Row, Text, parse
 

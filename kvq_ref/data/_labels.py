@@ -19,20 +19,10 @@ from kvq_ref.data._cells import (
     is_word,
     repeats,
 )
-from kvq_ref.data._contents import (
-    CLASS_WORDS,
-    LABEL_WORDS,
-    MAX_POINTS,
-    Column,
-    Contents,
-    Request,
-    check_size,
-    flag,
-    heads_names,
-    refusal,
-)
+from kvq_ref.data._contents import CLASS_WORDS, LABEL_WORDS, Column, Contents, Request, heads_names
 from kvq_ref.data._dataset import check_labels, only_in
 from kvq_ref.data._layout import Table
+from kvq_ref.data._refusals import MAX_POINTS, check_size, flag, refusal
 from kvq_ref.data._tables import best_names
 from kvq_ref.data._text import DELIMITERS, HEAD, JOINT, Row, Text, split
 

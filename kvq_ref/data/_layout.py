@@ -20,7 +20,8 @@ from kvq_ref.data._cells import (
     is_word,
     to_number,
 )
-from kvq_ref.data._contents import LABEL_WORDS, MAX_POINTS, Column, Request, heads_names
+from kvq_ref.data._contents import LABEL_WORDS, Column, Request, heads_names
+from kvq_ref.data._refusals import MAX_POINTS
 from kvq_ref.data._text import HEAD, JOINT, Row, Text, split
 
 AS_TITLE = "If it is a title or a note, start it with '# '."

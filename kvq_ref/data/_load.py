@@ -13,27 +13,14 @@ import numpy as np
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Labels, Matrix
 from kvq_ref._util.names import are_automatic, positions, some
+from kvq_ref.data import _labels
 from kvq_ref.data._arrays import archive_contents, listing, lists, variables
 from kvq_ref.data._cells import MISSING, to_number
-from kvq_ref.data._contents import (
-    LABEL_WORDS,
-    Column,
-    Contents,
-    Request,
-    flag,
-    heads_names,
-    refusal,
-)
+from kvq_ref.data._contents import LABEL_WORDS, Column, Contents, Request, heads_names
 from kvq_ref.data._dataset import Dataset, check_labels
 from kvq_ref.data._formats import other_format
-from kvq_ref.data._labels import (
-    choose_in_label_file,
-    choose_labels,
-    label_table,
-    match_labels,
-    read_roles,
-)
 from kvq_ref.data._matrices import KINDS, check_matrix
+from kvq_ref.data._refusals import flag, refusal
 from kvq_ref.data._suspects import check_features, check_relatives, check_totals, class_like
 from kvq_ref.data._tables import table_contents
 from kvq_ref.data._text import NOT_TEXT, Text, open_text, sheets
@@ -96,9 +83,9 @@ def load(
     contents = read_files(path, labels, request := Request(kind, roles, *options))
     with opened(path):
         check_totals(contents, kind)
-        choose_labels(contents.side, class_like(contents) if kind == "vectors" else [])
+        _labels.choose_labels(contents.side, class_like(contents) if kind == "vectors" else [])
     with opened(labels or path):
-        found = read_roles(contents.side)
+        found = _labels.read_roles(contents.side)
     if not require_labels and len(set(found.get("labels", ()))) == 1:
         del found["labels"]
     with opened(path) as file:
@@ -142,7 +129,7 @@ def read_labels(
     with opened(path) as file:
         request = Request("vectors", {"labels": label_column}, encoding=encoding)
         columns, _ = _read_label_file(file, request)
-        return check_labels(read_roles(columns)["labels"])
+        return check_labels(_labels.read_roles(columns)["labels"])
 
 
 def read_files(path: FilePath, labels: FilePath | None, request: Request) -> Contents:
@@ -157,7 +144,7 @@ def read_files(path: FilePath, labels: FilePath | None, request: Request) -> Con
         with opened(labels) as file:
             found, source = _read_label_file(file, request, len(contents.matrix))
             columns += found
-            match_labels(contents, found, source)
+            _labels.match_labels(contents, found, source)
     with opened(path):
         request.check_met(contents, columns)
     return contents
@@ -179,9 +166,9 @@ def _read_matrix_file(path: Path, request: Request, has_label_file: bool) -> Con
     has_own = has_label_file or any(c.holds_labels or c.role == "labels" for c in contents.side)
     for name in (name for name in book if name.lower() in LABEL_WORDS and book[name] is not text):
         if not has_own and request.kind != "block":
-            columns = label_table(book[name], request, len(contents.matrix))
-            choose_in_label_file(columns, request)
-            match_labels(contents, columns, f"sheet {name!r}")
+            columns = _labels.label_table(book[name], request, len(contents.matrix))
+            _labels.choose_in_label_file(columns, request)
+            _labels.match_labels(contents, columns, f"sheet {name!r}")
     return contents
 
 
@@ -195,8 +182,8 @@ def _read_label_file(path: Path, request: Request, count: int = 0) -> tuple[list
     else:
         book = sheets(path, None)
         text = _sheet(book, None, for_labels=True) if book else open_text(path, request.encoding)
-        columns, origin = label_table(text, request, count), text.origin
-    choose_in_label_file(columns, request)
+        columns, origin = _labels.label_table(text, request, count), text.origin
+    _labels.choose_in_label_file(columns, request)
     return columns, path.name + origin
 
 

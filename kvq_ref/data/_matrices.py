@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Matrix, Vector, asymmetry, largest_entry, rounding
-from kvq_ref.data._contents import check_size
+from kvq_ref.data._refusals import check_size
 
 #: What the entries of a matrix can mean.
 KINDS = ("similarities", "distances", "squared-distances", "vectors")

@@ -6,7 +6,8 @@ import numpy as np
 
 from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.data._cells import could_be_labels, repeats
-from kvq_ref.data._contents import CLASS_WORDS, Column, Contents, Request, flag, refusal
+from kvq_ref.data._contents import CLASS_WORDS, Column, Contents, Request
+from kvq_ref.data._refusals import flag, refusal
 
 #: A pattern counts if chance would put it in one file of a thousand at most.
 _CHANCE = 1e-3

@@ -19,17 +19,7 @@ from kvq_ref.data._cells import (
     is_word,
     repeats,
 )
-from kvq_ref.data._contents import (
-    LABEL_WORDS,
-    MAX_POINTS,
-    Column,
-    Contents,
-    Request,
-    check_size,
-    flag,
-    heads_names,
-    refusal,
-)
+from kvq_ref.data._contents import LABEL_WORDS, Column, Contents, Request, heads_names
 from kvq_ref.data._dataset import only_in
 from kvq_ref.data._layout import AS_TITLE, Table, layouts, skipped_roles
 from kvq_ref.data._matrices import (
@@ -40,6 +30,7 @@ from kvq_ref.data._matrices import (
     has_diagonal,
     share_above_diagonal,
 )
+from kvq_ref.data._refusals import MAX_POINTS, check_size, flag, refusal
 from kvq_ref.data._text import DELIMITERS, HEAD, JOINT, BadCell, Row, Text, parse
 
 

@@ -30,7 +30,8 @@ from kvq_ref.data._cells import (
     is_word,
     to_number,
 )
-from kvq_ref.data._contents import Request, check_size, flag
+from kvq_ref.data._contents import Request
+from kvq_ref.data._refusals import check_size, flag
 
 #: In the order of preference: a comma or a space is the more likely to be part of a cell.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}

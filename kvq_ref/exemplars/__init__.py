@@ -1,7 +1,5 @@
 """Models that stand alone: a dense model's decisions from a few examples, and any model's file."""
 
-# ruff: noqa: F401
-
 from kvq_ref.exemplars._classifier import TOLERANCE, CrossValidation, ExemplarClassifier, SizeCurve
 from kvq_ref.exemplars._distil import distil
 from kvq_ref.exemplars._explanation import Explanation

@@ -6,22 +6,22 @@ from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from kvq_ref._prototypes import require_feature_space
 from kvq_ref._splits import Split, folds, keep_together
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Indices, Labels, Mask, Matrix, Vector
 from kvq_ref._util.names import as_block, take
-from kvq_ref._util.pipelines import final_step, fit_with_groups
+from kvq_ref._util.pipelines import final_step, fit_with_groups, seeded
 from kvq_ref.exemplars._distil import Source, kind_of
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._method import SELECTIONS, can_try_all
-from kvq_ref.models import lead_over_the_rest
-from kvq_ref.sparse import FromDense
+from kvq_ref.models import KernelRSLVQ, lead_over_the_rest
 
 #: By how much a small model's error may exceed the dense model's: one percentage point.
 TOLERANCE = 0.01
@@ -31,7 +31,7 @@ TOLERANCE = 0.01
 FEWEST = 2
 
 
-class ExemplarClassifier(ClassifierMixin, FromDense):
+class ExemplarClassifier(ClassifierMixin, BaseEstimator):
     """Fit a dense model, :func:`~kvq_ref.distil` it, and keep only the small one.
 
     Parameters
@@ -83,7 +83,8 @@ class ExemplarClassifier(ClassifierMixin, FromDense):
         check.choice("method", self.method, SELECTIONS)
         if not isinstance(self.n_exemplars, str) or self.n_exemplars != "auto":
             check.count('n_exemplars, unless it is "auto",', self.n_exemplars)
-        if not is_classifier(estimator := self._seeded()):
+        require_feature_space(estimator := seeded(self._estimator()))
+        if not is_classifier(estimator):
             raise ValueError(f"{estimator!r} is no classifier. For a map or a gas, call distil.")
         fit_with_groups(dense := clone(estimator), X, y, groups)  # which checks X and y
         X, curve, size = _table(X), None, self.n_exemplars
@@ -127,6 +128,12 @@ class ExemplarClassifier(ClassifierMixin, FromDense):
         block = self._block(as_block(row))
         return self.model_.explain(block)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``estimator__*`` also reaches those of the default estimator."""
+        if any(name.startswith("estimator__") for name in params):
+            params.setdefault("estimator", self._estimator())
+        return super().set_params(**params)
+
     def __sklearn_tags__(self) -> Tags:
         tags, kind = super().__sklearn_tags__(), kind_of(self._estimator())
         tags.input_tags.pairwise = kind != "vectors"
@@ -137,6 +144,9 @@ class ExemplarClassifier(ClassifierMixin, FromDense):
     def metric(self) -> str | None:
         """How scikit-learn tells distances from similarities."""
         return "precomputed" if kind_of(self._estimator()).endswith("distances") else None
+
+    def _estimator(self) -> Any:
+        return KernelRSLVQ() if self.estimator is None else self.estimator
 
     def _block(self, X: Any) -> Any:
         """Check X as scikit-learn's estimators do, without looking at its values."""

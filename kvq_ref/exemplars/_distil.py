@@ -15,14 +15,7 @@ from kvq_ref._gram import looks_like_distances
 from kvq_ref._prototypes import expansion_of
 from kvq_ref._splits import keep_together
 from kvq_ref._util import check
-from kvq_ref._util.arrays import (
-    ASYMMETRY_TOLERANCE,
-    Array,
-    Indices,
-    Matrix,
-    asymmetry,
-    largest_entry,
-)
+from kvq_ref._util.arrays import EPS32, Array, Indices, Matrix, asymmetry, largest_entry
 from kvq_ref._util.names import Names, names_of
 from kvq_ref._util.pipelines import final_step, steps_of, through_front
 from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
@@ -269,7 +262,7 @@ def _check_training_input(model: Any, X: Any, seen: Matrix) -> None:
     """
     prototypes, pairwise = expansion_of(model), kind_of(model) != "vectors"
     own = prototypes.gram if prototypes.kernel is None else prototypes.points
-    if pairwise and asymmetry(raw := check.table("X", X)) > ASYMMETRY_TOLERANCE:
+    if pairwise and asymmetry(raw := check.table("X", X)) > EPS32:
         seen = check.table("X", through_front(model, np.add(X, raw.T) / 2))  # a DataFrame stays one
     if seen.shape == own.shape:
         differences = seen - own

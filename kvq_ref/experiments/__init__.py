@@ -1,7 +1,5 @@
 """The experiments behind ``kvq-ref compare`` and ``kvq-ref reproduce``."""
 
-# ruff: noqa: F401
-
 from kvq_ref._util.tables import Table, to_csv
 from kvq_ref.experiments._baselines import TunedSVM
 from kvq_ref.experiments._compare import check_dataset, compare

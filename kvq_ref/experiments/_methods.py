@@ -50,7 +50,7 @@ def dense_model(
     convex: bool = False,
     seed: int = 0,
 ) -> Pipeline:
-    """Return the unfitted pipeline from raw input of this `kind` to a class.
+    """Return the unfitted pipeline for a `kind` of input: ``compare`` tests it, ``fit`` distils it.
 
     >>> [name for name, _ in dense_model("distances").steps]
     ['distancekernel', 'spectrumcorrection', 'kernelrslvq']

@@ -7,6 +7,7 @@ import os
 import platform
 import signal
 import warnings
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from importlib.metadata import version
@@ -71,8 +72,8 @@ def run(
     }
     identity = {"settings": settings, "libraries": libraries, "datasets": datasets}
     with nullcontext() if out is None else _claimed(out, identity) as folder:
-        cache = _Cache(folder, identity)
-        records = _records(plans, jobs, cache, progress or (lambda done, total: None), on_step)
+        store = folder and _stored_at(folder, identity)
+        records = _records(plans, jobs, store, progress or (lambda done, total: None), on_step)
         results = Results(command, dict(settings), libraries, [], [], records, [])
         for known, plan in zip(datasets, inputs, strict=True):
             facts = facts_of_splits(plan.dataset, plan.protocol.splits)
@@ -129,14 +130,18 @@ def _isolated() -> Iterator[None]:
 
 
 def _records(
-    plans: Sequence[Plan], jobs: int | None, cache: "_Cache", progress: Progress, on_step: Any
+    plans: Sequence[Plan], jobs: int | None, store: Path | None, progress: Progress, on_step: Any
 ) -> list[Row]:
-    """Return a record of every split, from the cache or from joblib's workers."""
-    records, calls = {}, []
+    """Return a record of every split, from the `store` of finished ones or from joblib's workers.
+
+    Only this process reads and writes the store, so that workers on other machines need no files.
+    """
+    records, calls, file_of = {}, [], dict[tuple, str]()
     for plan in plans:
         for number in range(len(plan.protocol.splits)):
             key = plan.dataset.name, plan.correction, number
-            records[key] = cache.recall(key)
+            file_of[key] = f"{len(file_of)}.json.gz"
+            records[key] = _recalled(store / file_of[key]) if store else None
             # No hash could tell that a function of the user's, or anything it calls, is unchanged.
             if records[key] is None or any(method.own for method in plan.methods):
                 calls.append(joblib.delayed(run_split)(plan, number, records[key], on_step))
@@ -156,41 +161,28 @@ def _records(
         for done, record in enumerate(finished, len(records) - len(calls) + 1):
             key = record["dataset"], record["correction"], record["split"]
             records[key] = record
-            cache.keep(key, record)
+            if store:
+                write_whole(store / file_of[key], gzip.compress(json.dumps(record).encode()))
             progress(done, len(records))
     return list(records.values())  # type: ignore[arg-type]
 
 
-def _stored(key: Any, content: bytes | None) -> bytes | None:
-    return content
+def _stored_at(folder: Path, identity: dict[str, Any]) -> Path:
+    """Return the folder for this experiment's finished splits.
 
-
-class _Cache:
-    """The finished splits of one experiment. Without a folder, it keeps nothing.
-
-    Only the caller reads and writes it, so that workers on other machines need no files. Its keys
-    include our own source code, which a developer may change without changing the version.
+    Its name hashes our source code too, which a developer may change without a new version.
     """
+    sources = map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))
+    store = folder / _CACHE / joblib.hash([json.dumps(identity), *sources])
+    store.mkdir(parents=True, exist_ok=True)
+    return store
 
-    def __init__(self, folder: Path | None, identity: dict[str, Any]) -> None:
-        self.call = None
-        if folder:
-            sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-            self.experiment = joblib.hash([json.dumps(identity), *map(Path.read_bytes, sources)])
-            self.call = joblib.Memory(folder / _CACHE, verbose=0).cache(_stored, ignore=["content"])
 
-    def recall(self, key: tuple) -> Row | None:
-        """Return a split's record, unless it is missing or gzip's check sum finds it damaged."""
-        if self.call and self.call.check_call_in_cache((self.experiment, key), None):
-            with suppress(Exception):  # a damaged pickle can raise anything
-                stored = self.call.call_and_shelve((self.experiment, key), None).get()
-                return json.loads(gzip.decompress(stored))
-        return None
-
-    def keep(self, key: tuple, record: Row) -> None:
-        """Store a split's record."""
-        if self.call:
-            self.call.call((self.experiment, key), gzip.compress(json.dumps(record).encode()))
+def _recalled(file: Path) -> Row | None:
+    """Return a split's record, unless it is missing or gzip's check sum finds it damaged."""
+    with suppress(OSError, EOFError, ValueError, zlib.error):
+        return json.loads(gzip.decompress(file.read_bytes()))
+    return None
 
 
 @contextmanager
@@ -235,7 +227,7 @@ def _obstacle(folder: Path, new: dict[str, Any]) -> str | None:
             changed += [form.format(at) for at in new[part] if old[part].get(at) != new[part][at]]
     except (ValueError, LookupError, TypeError, AttributeError):
         return f"holds an {_CLAIM} that kvq-ref did not write"
-    if changed and (taken or any((folder / _CACHE).rglob("*.pkl"))):
+    if changed and (taken or any((folder / _CACHE).rglob("*.json.gz"))):
         return f"holds another experiment, which differs in: {', '.join(changed)}"
     return None
 

@@ -7,14 +7,7 @@ from scipy import special
 
 from kvq_ref._util.arrays import Vector
 from kvq_ref.experiments._protocol import Protocol
-from kvq_ref.experiments._results import (
-    NOT_ASKED,
-    OUTSIDE_HULL,
-    ROW,
-    ZERO_OPTIMUM,
-    Row,
-    select,
-)
+from kvq_ref.experiments._results import NOT_ASKED, OUTSIDE_HULL, ROW, ZERO_OPTIMUM, Row, select
 from kvq_ref.experiments._trial import Method
 
 #: The chance that one interval misses the truth, and also that one verdict is wrong.

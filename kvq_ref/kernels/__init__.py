@@ -11,12 +11,14 @@ array([[0.787],
        [2.   ]])
 """
 
-from kvq_ref.kernels._adapters import CentredLinear as CentredLinear
-from kvq_ref.kernels._adapters import FromFunction as FromFunction
-from kvq_ref.kernels._adapters import feature_kernel as feature_kernel
-from kvq_ref.kernels._bandwidth import BandwidthKernel as BandwidthKernel
-from kvq_ref.kernels._bandwidth import Gaussian, JensenShannon, StudentT
-from kvq_ref.kernels._bandwidth import RadialKernel as RadialKernel
+from kvq_ref.kernels._adapters import CentredLinear, FromFunction, feature_kernel
+from kvq_ref.kernels._bandwidth import (
+    BandwidthKernel,
+    Gaussian,
+    JensenShannon,
+    RadialKernel,
+    StudentT,
+)
 from kvq_ref.kernels._base import Kernel
 from kvq_ref.kernels._check import check_derivative
 from kvq_ref.kernels._domains import Ball, Everywhere, Positive

@@ -18,9 +18,6 @@ class BandwidthKernel(Kernel):
     def __init__(self, bandwidth: float | None = None) -> None:
         self.bandwidth: Any = bandwidth
 
-    def pair_gradient(self, v: Array, w: Array) -> Array:
-        return -2 * self.derivative(v, w)  # k(w, w) is constant
-
     def _infer_bandwidth(self, X: Matrix) -> float:
         return spread(X, self.ranking_table)
 
@@ -72,6 +69,9 @@ class RadialKernel(BandwidthKernel):
 
     def pair_distance(self, v: Array, w: Array) -> Array:
         return 2 * self._drop(self._r(v - w))
+
+    def pair_gradient(self, v: Array, w: Array) -> Array:
+        return -2 * self.derivative(v, w)  # k(w, w) is constant
 
     def bandwidth_gradient(self, v: Array, w: Array) -> Array:
         r = self._r(v - w)
@@ -195,6 +195,9 @@ class JensenShannon(BandwidthKernel):
 
     def pair_distance(self, v: Array, w: Array) -> Array:
         return -2 * np.expm1(-_divergence(v, w) / self.bandwidth)
+
+    def pair_gradient(self, v: Array, w: Array) -> Array:
+        return -2 * self.derivative(v, w)  # k(w, w) is constant
 
     def bandwidth_gradient(self, v: Array, w: Array) -> Array:
         return -2 * self.value(v, w) * _divergence(v, w) / self.bandwidth**2

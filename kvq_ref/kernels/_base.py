@@ -21,6 +21,10 @@ _FACTS = (
 )
 
 
+#: Each prediction compares two kernels, and `get_params` would find their signature anew.
+_signature: Any = cache(signature)
+
+
 class Kernel(BaseEstimator):
     """The base of all kernels. A new one defines :meth:`value` and :meth:`derivative`.
 
@@ -75,7 +79,7 @@ class Kernel(BaseEstimator):
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and all(
             np.array_equal(getattr(self, name), getattr(other, name))
-            for name in _parameter_names(type(self))
+            for name in _signature(type(self)).parameters
         )
 
     def __hash__(self) -> int:
@@ -194,9 +198,3 @@ def all_pairs(formula: Callable[[Array, Array], Array], X: Matrix, Y: Matrix) ->
     for column, y in enumerate(Y):
         table[:, column] = formula(X, y)
     return table
-
-
-@cache
-def _parameter_names(kind: type) -> tuple[str, ...]:
-    """Name a kernel's parameters. Each prediction compares kernels, and `get_params` is slow."""
-    return tuple(signature(kind).parameters)

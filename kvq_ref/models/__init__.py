@@ -4,8 +4,15 @@ That `fit` asks a `Run` (`_runs.py`) for the start and the space, and the estima
 (`_classifiers.py`, `_quantisers.py`) for the rule. Then it calls :func:`kvq_ref.training.train`.
 """
 
-from kvq_ref.models._classifiers import GLVQ, LVQ, RSLVQ, KernelGLVQ, KernelLVQ, KernelRSLVQ
-from kvq_ref.models._classifiers import lead_over_the_rest as lead_over_the_rest
+from kvq_ref.models._classifiers import (
+    GLVQ,
+    LVQ,
+    RSLVQ,
+    KernelGLVQ,
+    KernelLVQ,
+    KernelRSLVQ,
+    lead_over_the_rest,
+)
 from kvq_ref.models._quantisers import (
     SOM,
     KernelNeuralGas,
@@ -14,18 +21,3 @@ from kvq_ref.models._quantisers import (
     quantisation_error,
     topographic_error,
 )
-
-__all__ = [
-    "GLVQ",
-    "LVQ",
-    "RSLVQ",
-    "SOM",
-    "KernelGLVQ",
-    "KernelLVQ",
-    "KernelNeuralGas",
-    "KernelRSLVQ",
-    "KernelSOM",
-    "NeuralGas",
-    "quantisation_error",
-    "topographic_error",
-]

@@ -351,7 +351,7 @@ def quantisation_error(model: Any, X: ArrayLike, diagonal: ArrayLike | None = No
     >>> round(quantisation_error(pipeline, [[4, 2]]), 6)  # a point at 4 is 3 from their mean
     9.0
     """
-    measure = _method(model, "quantisation_error", "a map or a gas")
+    measure = _measure(model, "quantisation_error", "a map or a gas")
     of_distances = any(isinstance(s, DistanceConversion | DistanceKernel) for s in steps_of(model))
     if of_distances or diagonal is not None:
         diagonal = self_similarities(model, X, diagonal)
@@ -370,10 +370,10 @@ def topographic_error(model: Any, X: ArrayLike) -> float:
     >>> topographic_error(make_pipeline(DistanceConversion(), som).fit(D), D)
     0.0
     """
-    return _method(model, "topographic_error", "a map")(through_front(model, X))
+    return _measure(model, "topographic_error", "a map")(through_front(model, X))
 
 
-def _method(model: Any, name: str, needed: str) -> Any:
+def _measure(model: Any, name: str, needed: str) -> Any:
     if not hasattr(last := final_step(model), name):
         raise ValueError(f"{name} needs {needed}, or a pipeline that ends in one, not {last!r}.")
     return getattr(last, name)

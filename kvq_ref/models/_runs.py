@@ -15,6 +15,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import RidgeCV
 from sklearn.utils import check_random_state, get_tags
 
+from kvq_ref import spaces
 from kvq_ref._gram import check_gram, require_kernel
 from kvq_ref._prototypes import Expansion, Vectors, one_hot, own_prototypes, prototypes_of
 from kvq_ref._util import check
@@ -22,14 +23,6 @@ from kvq_ref._util.arrays import Array, Indices, Mask, Matrix, Vector, largest_e
 from kvq_ref._util.names import some
 from kvq_ref.kernels import CentredLinear, Everywhere, Kernel, Linear, RadialKernel, feature_kernel
 from kvq_ref.kernels.scales import ROUNDING, gram_spread, spread
-from kvq_ref.spaces import (
-    AdaptiveSpace,
-    DataSpace,
-    FeatureSpace,
-    check_learnable,
-    mapped,
-    with_trace_1,
-)
 from kvq_ref.training import DivergenceError
 
 #: A point is an outlier if it lies this many times farther out than is typical.
@@ -135,7 +128,7 @@ class DataSpaceRun(Run):
                 "kernel must be an object from kvq_ref.kernels, such as Gaussian() (a precomputed "
                 f"matrix is for the Kernel* models), not {model.kernel!r}."
             )
-        check_learnable(model.kernel, model.metric is not None, model.learn_bandwidth)
+        spaces.check_learnable(model.kernel, model.metric is not None, model.learn_bandwidth)
         model.kernel.check_domain(X := data.X)
         self.data, self.random = data, check_random_state(model.random_state)
         #: Training sees each x as ``axes @ x``. None stands for the identity.
@@ -157,11 +150,13 @@ class DataSpaceRun(Run):
             self.axes *= np.linalg.norm(omega @ np.linalg.inv(self.axes))  # a trace of 1 there too
             # The shrunk axes are few, so steps along them add up, and might overshoot.
             centred = X[data.kept] - X[data.kept].mean(axis=0)
-            gain = np.linalg.norm(mapped(centred, self.axes), 2) / np.linalg.norm(centred @ omega.T)
+            gain = np.linalg.norm(spaces.mapped(centred, self.axes), 2) / np.linalg.norm(
+                centred @ omega.T
+            )
             self.metric_gain = max(self.metric_gain, 2 * gain**2)
         elif omega is not None:
             self.damping = len(omega)
-        seen = mapped(X[data.kept], omega)
+        seen = spaces.mapped(X[data.kept], omega)
         kernel = model.kernel.for_data(seen)
         inferred = isinstance(model.kernel, RadialKernel) and model.kernel.bandwidth is None
         if inferred and data.targets is not None and omega is None:
@@ -186,22 +181,22 @@ class DataSpaceRun(Run):
         for label in [label for label in data.classes if label in self.unseen]:
             members, rows = _inliers(model, data, label), owners == label
             weights = None if data.weights is None else data.weights[members]
-            points = mapped(data.X[members], self.axes)
+            points = spaces.mapped(data.X[members], self.axes)
             W[rows] = self._unlevelled(_centres(points, weights, rows.sum(), self.random))
             self.unseen, self.full_step = self.unseen[self.unseen != label], None
         return W
 
-    def space(self, model: Any, full_step: Any) -> DataSpace:
+    def space(self, model: Any, full_step: Any) -> spaces.DataSpace:
         X, first, axes = self.data.X, self.first, self.axes
         if first.omega is None and not model.learn_bandwidth and model.solver != "lbfgs":
-            space = DataSpace(X, first.W, first.kernel)
+            space = spaces.DataSpace(X, first.W, first.kernel)
         else:
             # ε grows with the data's scale, and falls with the cost's. Ω and the log of the
             # bandwidth need steps that do neither.
             relative = model.metric_rate / (full_step * self.cost_unit)
-            space = AdaptiveSpace(
-                mapped(X, axes),
-                mapped(first.W, axes),
+            space = spaces.AdaptiveSpace(
+                spaces.mapped(X, axes),
+                spaces.mapped(first.W, axes),
                 first.kernel,
                 omega=first.omega if axes is None else first.omega @ np.linalg.inv(axes),
                 metric_rate=relative / self.metric_gain,
@@ -211,7 +206,7 @@ class DataSpaceRun(Run):
         space.safeguards = model.safeguards
         return space
 
-    def prototypes_in(self, space: DataSpace) -> Vectors:
+    def prototypes_in(self, space: spaces.DataSpace) -> Vectors:
         W, centre = self._unlevelled(space.prototypes.copy()), self.box.mean(axis=0)
         radius = np.ptp(self.box, axis=0).max() + ROUNDING * np.abs(centre).max()
         near = np.abs(W - centre).max() <= _RUNAWAY * radius
@@ -270,14 +265,14 @@ class FeatureSpaceRun(Run):
             coef[np.ix_(rows, members)] = self.random.dirichlet(np.ones(len(members)), rows.sum())
         return coef if weights is None else coef * weights / (coef @ weights)[:, None]
 
-    def space(self, model: Any, full_step: Any) -> FeatureSpace:
+    def space(self, model: Any, full_step: Any) -> spaces.FeatureSpace:
         first = self.first
         C = model.l1 / len(first.gram) / np.ravel(full_step)[0]  # so εC = learning_rate × l1 / n
-        space = FeatureSpace(first.gram, first.coef, convex=model.convex, l1=C)
+        space = spaces.FeatureSpace(first.gram, first.coef, convex=model.convex, l1=C)
         space.safeguards = model.safeguards
         return space
 
-    def prototypes_in(self, space: FeatureSpace) -> Expansion:
+    def prototypes_in(self, space: spaces.FeatureSpace) -> Expansion:
         d = space.all_distances()  # with an indefinite matrix, d can also diverge towards -∞
         low, high = -2 * self.diameter - self.noise, _RUNAWAY**2 * self.diameter + self.noise
         if d.min() < low or d.max() > high:
@@ -306,12 +301,8 @@ def read_weights(sample_weight: Any, n: int) -> Vector | None:
 
 
 def _read_start(start: Any, shape: tuple[int, int]) -> Matrix:
-    rows = check.finite("start", np.asarray(start))
-    if rows.shape != shape:
-        raise ValueError(
-            f"start must have the shape {shape}, a row for each prototype, but it has {rows.shape}."
-        )
-    return rows
+    holds = f"a row for each prototype, in the shape {shape}"
+    return check.finite("start", check.shaped("start", start, shape, holds))
 
 
 def _without_outliers(model: Any, members: Indices, radii: Vector) -> Indices:
@@ -387,11 +378,11 @@ def _first_omega(model: Any, data: Data, axes: Matrix | None) -> Array | None:
         if axes is not None:
             for own in data.targets[data.kept] == data.classes[:, None]:
                 X[own] += 10 * X[own].mean(axis=0)
-        centred = mapped(X - X.mean(axis=0), axes)
+        centred = spaces.mapped(X - X.mean(axis=0), axes)
         omega = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1][: model.rank]
     else:
         raise ValueError(f"rank must be at most the number of features, n_features={features}.")
-    return with_trace_1(omega if axes is None else omega @ axes)
+    return spaces.with_trace_1(omega if axes is None else omega @ axes)
 
 
 def _box(*points: Matrix) -> Matrix:

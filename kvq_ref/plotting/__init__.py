@@ -1,8 +1,6 @@
 """Figures. Each function draws on the `ax` that it is given, or on a new one, and returns it."""
 
-from kvq_ref.plotting._maps import cluster_files as cluster_files
-from kvq_ref.plotting._maps import hit_map, map_over_data, u_matrix
-from kvq_ref.plotting._maps import map_files as map_files
+from kvq_ref.plotting._maps import cluster_files, hit_map, map_files, map_over_data, u_matrix
 from kvq_ref.plotting._models import (
     cost_curve,
     decision_regions,
@@ -17,8 +15,8 @@ from kvq_ref.plotting._results import (
     error_against_k,
     error_against_proximities,
     exemplars,
+    save_figures,
 )
-from kvq_ref.plotting._results import save_figures as save_figures
 from kvq_ref.plotting._style import PALETTE
 
 __all__ = [

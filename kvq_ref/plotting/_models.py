@@ -19,15 +19,7 @@ from kvq_ref._util.arrays import Indices, Labels, Mask, Matrix
 from kvq_ref._util.pipelines import final_step, steps_of, through_front
 from kvq_ref.exemplars import TOLERANCE, Explanation
 from kvq_ref.kernels import Ball, Kernel, Positive
-from kvq_ref.plotting._style import (
-    axes,
-    colour,
-    distinct_colours,
-    dots,
-    label_of,
-    literal,
-    marker,
-)
+from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, label_of, literal, marker
 
 _PIXELS = 300
 _MOST_IN_LEGEND, _MOST_BARS = 12, 30
@@ -96,9 +88,7 @@ def step_with(attribute: str, model: Any, lack: str) -> Any:
 
 def one_each(name: str, labels: ArrayLike, n: int) -> Labels:
     """Return the labels of n points as an array."""
-    if np.shape(labels) != (n,):
-        raise ValueError(f"{name} must hold one label for each of the {n} points.")
-    return np.asarray(labels)
+    return check.shaped(name, labels, (n,), f"one label for each of the {n} points")
 
 
 def label_features(ax: Axes, model: Any) -> None:

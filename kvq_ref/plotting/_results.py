@@ -11,21 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from kvq_ref import experiments
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Array
 from kvq_ref._util.files import write_together
-from kvq_ref.experiments import (
-    FIGURE_NAMES,
-    SINGLE,
-    Results,
-    Row,
-    distinct,
-    equal_k_rows,
-    featured,
-    select,
-    shown_exemplars,
-    weight,
-)
+from kvq_ref.experiments import SINGLE, Results, Row, distinct, select
 from kvq_ref.plotting._style import (
     PALETTE,
     axes,
@@ -135,7 +125,7 @@ def exemplars(
     are shown, with 10 points each. By default, `method` and `k` are those that ``compare`` prints.
     """
     correction = _chosen(results.rows, "correction", correction)
-    shown = shown_exemplars(select(results.exemplars, correction=correction), method, k)
+    shown = experiments.shown_exemplars(select(results.exemplars, correction=correction), method, k)
     if not shown:
         raise ValueError(
             "These results hold no such exemplars. Ask compare for that method and k, and check "
@@ -166,9 +156,9 @@ def _group(
     results: Results, dataset: str | None, correction: str | None, methods: Sequence[str] | None
 ) -> tuple[list[Row], dict[str, dict[str, Any]], str]:
     """Return the computed rows of some methods in one table, each method's style, and a title."""
-    rows = equal_k_rows(results)
+    rows = experiments.equal_k_rows(results)
     dataset, correction = _chosen(rows, "dataset", dataset), _chosen(rows, "correction", correction)
-    methods = featured(results) if methods is None else np.atleast_1d(methods).tolist()
+    methods = experiments.featured(results) if methods is None else np.atleast_1d(methods).tolist()
     coloured = [_chosen(rows, "method", name) for name in methods if name not in _BLACK]
     colours = dict(zip(coloured, distinct_colours(len(coloured)), strict=True))
     styles = {}
@@ -207,7 +197,12 @@ def _bars(ax: Axes, prototypes: list[list[Row]]) -> None:
     for index, parts in enumerate(prototypes):
         own = list(range(top, top + len(parts)))
         bars = ax.barh(own, [part["weight"] for part in parts], color=colour(index))
-        ax.bar_label(bars, [weight(part["weight"]) for part in parts], padding=2, fontsize="small")
+        ax.bar_label(
+            bars,
+            [experiments.weight(part["weight"]) for part in parts],
+            padding=2,
+            fontsize="small",
+        )
         heading = f"class {label_of(parts[0]['class'])}"
         beside = ax.get_yaxis_transform()
         ax.text(0.01, top - 0.85, heading, transform=beside, va="center", fontweight="bold")
@@ -224,7 +219,7 @@ def _pictures(ax: Axes, prototypes: list[list[Row]], images: Array) -> None:
         for place, part in enumerate(parts):
             extent = (place + 0.1, place + 0.9, 1.3 * line + 0.8, 1.3 * line)
             ax.imshow(images[part["point"]], cmap="gray_r", extent=extent, interpolation="nearest")
-            caption = f"{label_of(part['name'])}\n{weight(part['weight'])}"
+            caption = f"{label_of(part['name'])}\n{experiments.weight(part['weight'])}"
             ax.text(place + 0.5, 1.3 * line + 0.84, caption, ha="center", va="top", fontsize=7)
     classes = [label_of(parts[0]["class"]) for parts in prototypes]
     ax.set_yticks(1.3 * np.arange(len(prototypes)) + 0.4, labels=classes)
@@ -242,7 +237,7 @@ def save_figures(results: Results, folder: Path, images: Array | None = None) ->
         _exemplar_page(results, images),
     )
     files: dict[Path, bytes] = {}
-    for name, figure in zip(FIGURE_NAMES, pages, strict=True):
+    for name, figure in zip(experiments.FIGURE_NAMES, pages, strict=True):
         files |= figure_files(figure, folder / name) if figure else {}
     write_together(files)
 
@@ -262,7 +257,7 @@ def _spectra(results: Results) -> Figure:
 
 
 def _errors(results: Results, draw: Callable[..., Axes]) -> Figure:
-    corrections = distinct(equal_k_rows(results), "correction")
+    corrections = distinct(experiments.equal_k_rows(results), "correction")
     groups = [(data["name"], each) for data in results.datasets for each in corrections]
     figure, panels = _page(len(groups), 2, 6.8, 4.2)
     for (dataset, correction), ax in zip(groups, panels, strict=True):
@@ -275,7 +270,7 @@ def _exemplar_page(results: Results, images: Array | None) -> Figure | None:
     if not results.exemplars:
         return None
     correction = mode(each["correction"] for each in results.exemplars)  # the most frequent one
-    printed = shown_exemplars(select(results.exemplars, correction=correction))
+    printed = experiments.shown_exemplars(select(results.exemplars, correction=correction))
     k = printed[0]["k"]
     at_k = select(results.exemplars, correction=correction, k=k)
     wanted = ("truncated_hull", printed[0]["method"], "best_subset")

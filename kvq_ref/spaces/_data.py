@@ -256,6 +256,9 @@ def moving(gradient: Vector, prototypes: Matrix) -> Indices | slice:
     return chosen if 2 * len(chosen) < len(gradient) and prototypes.size > 1000 else slice(None)
 
 
+# Full-batch training: SciPy's L-BFGS on the mean cost of a rule.
+
+
 class Objective:
     """The mean cost as a function of one vector: W over a typical length, then Ω, then log s.
 

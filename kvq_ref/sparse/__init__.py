@@ -6,10 +6,8 @@ from kvq_ref.sparse._greedy import greedy_hull, omp
 from kvq_ref.sparse._heuristics import nearest_exemplars, truncated_hull
 from kvq_ref.sparse._hull_bound import hull_bound
 from kvq_ref.sparse._problem import Approximation, approximation_error
-from kvq_ref.sparse._search import Search as Search
-from kvq_ref.sparse._sparsify import METHODS as METHODS
-from kvq_ref.sparse._sparsify import FromDense as FromDense
-from kvq_ref.sparse._sparsify import Sparsified, sparsify
+from kvq_ref.sparse._search import Search
+from kvq_ref.sparse._sparsify import METHODS, Sparsified, sparsify
 from kvq_ref.sparse._training import sparse_training
 
 __all__ = [

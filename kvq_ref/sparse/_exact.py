@@ -1,4 +1,8 @@
-"""The true optima that the greedy methods aim at, and the exchange search that comes close."""
+"""The exact sparsifiers, which the greedy methods aim at, and the exchange search that comes close.
+
+`best_subset` and `exact_hull` try every support. `exact_l1` solves the convex relaxation, which
+trades the error against the L1 norm.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -385,7 +389,14 @@ def least_norm_bound(gram: Matrix, gamma: Vector, max_error: float, dual: Vector
 
 
 def _corners(problem: Problem) -> Iterator[Vector]:
-    """Yield 0, and the end of each piece. Tied atoms enter one by one, in pieces of length 0."""
+    """Yield 0, and the end of each piece of the *lasso path*: the optimum as the budget grows.
+
+    On each linear piece the support's correlations all have the size λ, which falls. A piece ends
+    where another atom's correlation reaches λ, or a weight reaches 0. Tied atoms enter one by one,
+    in pieces of length 0. The size of the support is not monotone, so a bisection could miss the
+    first time that it passes k. scikit-learn's `lars_path_gram` does not serve: its tolerances are
+    absolute, and duplicate points throw it off the path.
+    """
     coef, signs = np.zeros(problem.n), np.zeros(problem.n)
     level = np.abs(problem.products).max()
     yield coef

@@ -22,12 +22,11 @@ from kvq_ref._prototypes import (
     Expansion,
     expansion_of,
     one_hot,
-    require_feature_space,
     with_prototypes,
 )
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Vector
-from kvq_ref._util.pipelines import final_step, steps_of, through_front
+from kvq_ref._util.pipelines import final_step, seeded, steps_of, through_front
 from kvq_ref.convex import Program
 from kvq_ref.correction import self_similarities
 from kvq_ref.models import KernelRSLVQ
@@ -203,29 +202,7 @@ def _delegated(name: str) -> Any:
     return available_if(lambda self: hasattr(self._estimator(), name))(method)
 
 
-class FromDense(BaseEstimator):
-    """An estimator that trains a dense `estimator`, and keeps a small model that is made of it."""
-
-    estimator: Any
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``estimator__*`` also reaches those of the default estimator."""
-        if any(name.startswith("estimator__") for name in params):
-            params.setdefault("estimator", self._estimator())
-        return super().set_params(**params)
-
-    def _estimator(self) -> Any:
-        return KernelRSLVQ() if self.estimator is None else self.estimator
-
-    def _seeded(self) -> Any:
-        """Return a clone of the estimator, with the seed 0 if it has none."""
-        require_feature_space(dense := clone(self._estimator()))
-        if final_step(dense).random_state is None:
-            final_step(dense).set_params(random_state=0)
-        return dense
-
-
-class Sparsified(MetaEstimatorMixin, TransformerMixin, FromDense):
+class Sparsified(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
     """Fit a dense model and :func:`~kvq_ref.sparsify` it, as one estimator that can be searched.
 
     Parameters
@@ -266,7 +243,7 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, FromDense):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Train on what `estimator` takes, with any `params` of its `fit`, and then sparsify."""
-        dense, k = self._seeded(), self.k if _takes_k(self.method) else None
+        dense, k = seeded(self._estimator()), self.k if _takes_k(self.method) else None
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
         dense.fit(X, y, **params)
@@ -297,6 +274,12 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, FromDense):
         diagonal = self_similarities(self.model_, X, diagonal)
         return final_step(self.model_).transform(through_front(self.model_, X), diagonal)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``estimator__*`` also reaches those of the default estimator."""
+        if any(name.startswith("estimator__") for name in params):
+            params.setdefault("estimator", self._estimator())
+        return super().set_params(**params)
+
     def get_metadata_routing(self) -> MetadataRouter:
         """Pass on to `estimator` what it requests for `fit` and `score`."""
         calls = MethodMapping().add(caller="fit", callee="fit").add(caller="score", callee="score")
@@ -320,3 +303,6 @@ class Sparsified(MetaEstimatorMixin, TransformerMixin, FromDense):
         if is_new and "model_" in vars(self) and name in vars(final_step(self)):
             raise AttributeError(f"{name} belongs to the sparse model. Assign it in model_.")
         super().__setattr__(name, value)
+
+    def _estimator(self) -> Any:
+        return KernelRSLVQ() if self.estimator is None else self.estimator

@@ -247,7 +247,7 @@ def test_ctrl_c_ends_cleanly_and_a_rerun_goes_on(capsys, mat, tmp_path):
         said = [line for line in process.stderr if not re.search(r"/16 splits|split \d+:", line)]
         assert (process.wait(), process.stdout.read()) == (130, "")
     assert said == ["kvq-ref: interrupted. The same command goes on from the finished splits.\n"]
-    finished = {file: file.read_bytes() for file in (folder / "splits").rglob("output.pkl")}
+    finished = {file: file.read_bytes() for file in (folder / "splits").rglob("*.json.gz")}
     assert 2 <= len(finished) < 16
 
     status, out, err = run(capsys, *arguments)

@@ -166,7 +166,7 @@ def test_fit_refuses_at_once_and_replaces_only_a_model(run):
         ("--out .", "no model file that may be replaced"),
         ("--out absent/model.json", "does not exist"),
         (f"--out {'long' * 61}.json", "cannot be written"),
-        ("--out model.json --prototypes 0", "--prototypes must be a whole number"),
+        ("--out model.json --prototypes 0", "--prototypes: give a whole number above 0"),
         ("--out model.json --seed -1", "argument --seed"),
         ("--out model.json --width 0", "auto, linear or a number above 0"),
         ("--out model.json --exemplars 51", "--exemplars is 51, but there are only 50"),

@@ -47,6 +47,6 @@ def test_a_terminated_run_leaves_no_worker_and_no_lock(tmp_path, capsys):
         # The workers share this pipe, so it ends only when the last of them has.
         assert "Traceback" not in run.communicate(timeout=120)[1]
         assert run.returncode == 143
-    for split in (tmp_path / "splits").rglob("*.pkl"):
+    for split in (tmp_path / "splits").rglob("*.json.gz"):
         split.unlink()  # so that a shorter experiment may have the folder
     assert main([*arguments, "--splits", "1", "--jobs", "1"]) == 0

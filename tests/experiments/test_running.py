@@ -49,7 +49,7 @@ def test_joblibs_multiprocessing_backend_gives_the_same_numbers_and_resumes(
     with parallel_config(backend="multiprocessing"):
         with pytest.raises(KeyboardInterrupt):
             compare(blobs(), jobs=3, out=tmp_path, progress=stop_after(1), **OPTIONS)
-        assert len(list((tmp_path / "splits").rglob("*.pkl"))) == 1
+        assert len(list((tmp_path / "splits").rglob("*.json.gz"))) == 1
         results = compare(blobs(), jobs=2, out=tmp_path, **OPTIONS)
     assert timeless(vars(results)) == timeless(vars(compare(blobs(), **OPTIONS)))
 
@@ -97,7 +97,7 @@ def test_another_margin_judges_the_finished_splits_again(blobs, tmp_path, starte
 @pytest.mark.parametrize("damage", ["cut", "edited"])
 def test_a_damaged_split_is_run_again(blobs, timeless, tmp_path, started, damage):
     first = compare(blobs(), out=tmp_path, **OPTIONS)
-    file = next((tmp_path / "splits").rglob("*.pkl"))
+    file = next((tmp_path / "splits").rglob("*.json.gz"))
     whole = file.read_bytes()
     file.write_bytes(whole[:100] if damage == "cut" else whole[:100] + b"edit" + whole[104:])
     second = compare(blobs(), out=tmp_path, **OPTIONS)

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 X, y = (part[::3] for part in load_iris(return_X_y=True))
 STRAY = np.vstack([X[:-1], X[-1] - 100])  # beyond the other classes
 LINEAR = kernels.Linear()
-MODELS = [getattr(models, name) for name in models.__all__]
+MODELS = [each for each in vars(models).values() if isinstance(each, type)]
 
 
 def fit(model, X, y, **settings):

@@ -11,7 +11,7 @@ from sparse_cases import Case, awkward, generic, tie_free
 
 from kvq_ref import sparse
 from kvq_ref.kernels import Gaussian
-from kvq_ref.sparse import _l1
+from kvq_ref.sparse import _exact
 
 counts, shares = st.integers(1, 8), st.floats(0.01, 0.99)
 
@@ -69,7 +69,7 @@ def test_k_gives_the_solvers_optimum_at_its_budget(case, k):
 def test_the_solver_sees_only_a_working_set_of_a_large_problem():
     points = np.random.default_rng(0).normal(size=(500, 6))
     gram, gamma = Gaussian(2.0)(points), (points[:, 0] > 1) / np.sum(points[:, 0] > 1)
-    with patch.object(_l1, "_at_budget", wraps=_l1._at_budget) as stated:
+    with patch.object(_exact, "_at_budget", wraps=_exact._at_budget) as stated:
         result = sparse.exact_l1(gram, gamma, budget=0.6)
     assert 0 < max(len(call.args[1]) for call in stated.call_args_list) < 130
     assert result.gap < 1e-11

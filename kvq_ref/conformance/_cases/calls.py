@@ -12,12 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kvq_ref.conformance._cases.matrices import (
-    feature_space,
-    rule_input,
-    similarities,
-    sparse_problem,
-)
+from kvq_ref.conformance._cases import matrices
 from kvq_ref.conformance._cases.parameters import parameters
 from kvq_ref.conformance._cases.points import data_space
 from kvq_ref.conformance._cases.scales import round_number
@@ -92,9 +87,15 @@ def cases_of(job: Job) -> Iterator[tuple[Draw, Arguments, Arguments | None]]:
 
 def build(job: Job, draw: Draw) -> Arguments:
     """Return the arguments that a draw stands for."""
-    builders = {"kernel": data_space, "train": similarities, "distances": rule_input}
+    builders = {
+        "kernel": data_space,
+        "train": matrices.similarities,
+        "distances": matrices.rule_input,
+    }
     sparse = {"k", "budget", "max_error"} & set(job.names)
-    builder = builders.get(job.names[0], sparse_problem if sparse else feature_space)
+    builder = builders.get(
+        job.names[0], matrices.sparse_problem if sparse else matrices.feature_space
+    )
     with np.errstate(all="ignore"):
         pool = builder(draw, job) | job.fixed
     pool |= parameters(draw, job, pool)

@@ -4,13 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kvq_ref._util.arrays import Matrix
-from kvq_ref.conformance._cases.points import (
-    data_rows,
-    given_labels,
-    kernel_for,
-    labelled,
-    prototype_count,
-)
+from kvq_ref.conformance._cases import points
 from kvq_ref.conformance._cases.scales import Range, decimal, round_number, shrinkage
 from kvq_ref.conformance._draws import LIMIT, SMALL, Draw, grid, twisted
 from kvq_ref.conformance._judges.verdict import Arguments
@@ -20,8 +14,8 @@ from kvq_ref.conformance._trials import Job
 def feature_space(draw: Draw, job: Job) -> Arguments:
     """Build a case for a distance, a prediction or a step on coefficients."""
     gram, of_data = _gram(draw, job, most=6, far=True)
-    y = given_labels(job, of_data)
-    prototype_count(draw, job, y)
+    y = points.given_labels(job, of_data)
+    points.prototype_count(draw, job, y)
     coef = coefficients(draw, "convex" in job.adapter.name or draw.pick("convex", (False, True)))
     index, last = len(gram) - 1, draw.pick("last", (0, 1, 0))
     if "far point" not in draw.twists:
@@ -41,7 +35,7 @@ def feature_space(draw: Draw, job: Job) -> Arguments:
         coef *= draw.pick("total", (1.0, 0.5, 1.5))
     arguments = {"gram": gram, "coef": coef.astype(job.precision.dtype), "index": index}
     if "prototype_labels" in job.names:
-        arguments |= labelled(draw, job, 1, y)
+        arguments |= points.labelled(draw, job, 1, y)
         arguments["labels"] = np.resize(arguments["labels"], len(gram))
         arguments["label"] = arguments["labels"][index].item()
     return arguments
@@ -60,9 +54,9 @@ def _gram(draw: Draw, job: Job, most: int, far: bool = False) -> tuple[Matrix, n
         gram[-1] *= stretch
         gram[:, -1] *= stretch
         return gram.astype(job.precision.dtype), None
-    rows = data_rows(draw, job, job.source, sizes)
+    rows = points.data_rows(draw, job, job.source, sizes)
     X = job.source.X[rows].astype(float)
-    gram = kernel_for(draw, job, X).gram_table(X, X)
+    gram = points.kernel_for(draw, job, X).gram_table(X, X)
     gram = gram + np.diag(gram.diagonal() <= 0) * (gram.max() or 1)
     gram *= shrinkage(gram.max(), limits.longest or 1e12)
     labels = None if job.source.y is None else job.source.y[rows]

@@ -15,6 +15,9 @@ from numpy.typing import ArrayLike
 
 from kvq_ref._util.arrays import Array, Mask
 
+#: A result, or a move, below this share of the numbers that it is computed from counts as 0.
+NEGLIGIBLE = 1e-12
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -135,6 +138,16 @@ class Bounded:
     def T(self) -> Self:
         return type(self)(self.value.T, self.error.T, self.precision)
 
+    @property
+    def bound(self) -> Array:
+        """The bound by which an answer is judged. It is infinite where the formula is undefined."""
+        defined = np.isfinite(self.error) & np.isfinite(self.value)
+        # In another order of its factors, a product may underflow on the way. So no entry is held
+        # to more than the precision of the widest bound, which is about eps² of its size.
+        widest = np.where(defined, self.error, 0).max()
+        floor = self.precision.full.roundoff * widest + self.precision.tiny
+        return np.where(defined, self.error + floor, np.inf)
+
     def __getitem__(self, index: Any) -> Self:
         return type(self)(self.value[index], self.error[index], self.precision)
 
@@ -218,6 +231,13 @@ class Bounded:
         """Mark, along the last axis, the entries that rounding could make the least."""
         least = np.where(among, self.high, np.inf).min(axis=-1, keepdims=True)
         return among & ~(self.low > least)
+
+    def is_blurred(self) -> bool:
+        """Say whether, in most rows, the values differ but rounding hides which is the least."""
+        spread, size = np.ptp(self.value, axis=-1), abs(self.value).max(axis=-1)
+        highest = np.where(self.may_be_least(), self.value, -np.inf).max(axis=-1)
+        is_hidden = highest - self.value.min(axis=-1) > self.precision.widest_bound * spread
+        return bool(np.mean(is_hidden & (spread > NEGLIGIBLE * size)) > 0.5)
 
     def _operand(self) -> "Bounded":
         """Round for a matrix product. Only in TF32 does that cost more than an operation did."""

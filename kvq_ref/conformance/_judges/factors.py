@@ -1,6 +1,7 @@
 """The four rules: each point's cost E, and its factors g = ∂E/∂d under every legal tie-break.
 
-The distances have a row for each point and a column for each prototype.
+The distances have a row for each point and a column for each prototype. `judge_with_ties` finds the
+way in which an answer broke its ties, so that it is judged by that one.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,19 +14,7 @@ from scipy.special import expit, logsumexp
 from kvq_ref._util.arrays import Array, Indices, Mask, Matrix, Vector
 from kvq_ref.conformance._judges.bounded import Bounded
 from kvq_ref.conformance._judges.conventions import divisor
-from kvq_ref.conformance._judges.verdict import (
-    BLURRED,
-    FAILED,
-    TOO_MANY_TIES,
-    UNDECIDABLE,
-    Answer,
-    Case,
-    Judgement,
-    Parts,
-    blurred,
-    bound_of,
-    compare,
-)
+from kvq_ref.conformance._judges.verdict import Answer, Case, Judgement, Parts, Why, compare
 
 #: How exactly the shares are found.
 SHARE_ERROR = 1e-4
@@ -264,6 +253,9 @@ def judge_with_ties(
 ) -> Judgement:
     """Judge an answer by the legal factors that suit it best. The rest is as for `compare`.
 
+    Each prototype's result is linear in its factors, and those are linear in the shares of the tied
+    options. So the shares that suit an answer best solve a least-squares problem.
+
     `results(g)` gives the arrays of the answer, the first matrix of which has a row for each
     prototype. `slope(i, g)` gives each row's derivative in its factor for point i, or is None if
     the rows are not linear in those.
@@ -275,8 +267,8 @@ def judge_with_ties(
     tied = factors.legal & (counts > 1)
     if not tied.any():
         return judgement
-    if judgement.verdict != FAILED:
-        return judgement.tied_if(True).undecidable_if(BLURRED, blurred(distances))
+    if not judgement.failed:
+        return judgement.tied_if(True).undecidable_if(Why.BLURRED, distances.is_blurred())
     reach = abs(factors.of(np.where(tied, 1.0, 0), _ALL).value)
     error = factors.of(np.where(factors.legal, 1.0, 0), _ALL).error + SHARE_ERROR * reach
 
@@ -286,28 +278,28 @@ def judge_with_ties(
     # A bound that covers all shares at once is cheap, and often enough to fail an answer.
     any_shares = compare(results(under(factors.plain).widened(reach)), answer, start)
     entries = tied.sum() * sum(part.size for part in judgement.expected)
-    if answer is None or (any_shares.verdict == FAILED and (entries > FEW_ENTRIES or not slope)):
+    if answer is None or (any_shares.failed and (entries > FEW_ENTRIES or not slope)):
         return any_shares.tied_if(True)
     if slope is None or tied.sum() > MOST_OPTIONS or entries > MOST_ENTRIES:
-        return Judgement(UNDECIDABLE, 0.0, judgement.expected, TOO_MANY_TIES, start)
+        return Judgement.undecidable(judgement.expected, Why.TOO_MANY_TIES, start=start)
     shares = np.where(factors.legal, 1 / counts, 0)
     even, part = under(shares), [x.ndim for x in answer].index(2)
     result = results(even)[part]
     effects = _effects(factors, tied, lambda point: slope(point, even.value))
     miss = answer[part] - result.value + np.tensordot(shares[tied], effects, 1)
-    shares[tied] = _best_shares(effects, miss, bound_of(result), choices[tied])
+    shares[tied] = _best_shares(effects, miss, result.bound, choices[tied])
     # The bound depends on the shares, and must not fall below the one that they were fitted to.
     fitted = list(results(under(shares)))
     fitted[part] = fitted[part].widened(np.fmax(result.error - fitted[part].error, 0))
     judgement, precision = compare(fitted, answer, start), distances.precision
     is_narrow = precision != precision.full
     # In a narrow format, other shares might still have a bound that is wide enough.
-    if is_narrow and judgement.verdict == FAILED and any_shares.verdict != FAILED:
-        return Judgement(UNDECIDABLE, 0.0, judgement.expected, TOO_MANY_TIES, start)
+    if is_narrow and judgement.failed and not any_shares.failed:
+        return Judgement.undecidable(judgement.expected, Why.TOO_MANY_TIES, start=start)
     # And its ties are so common that a shared rank could pass for a wrong rate.
     pulls = [abs(factors.of(each, _ALL).value).sum() for each in (shares, factors.plain)]
     rescaled = is_narrow and np.ptp(pulls) > precision.widest_bound / 2 * pulls[1]
-    return judgement.tied_if(True).undecidable_if(BLURRED, rescaled or blurred(distances))
+    return judgement.tied_if(True).undecidable_if(Why.BLURRED, rescaled or distances.is_blurred())
 
 
 def _effects(factors: Factors, tied: Mask, slope: Callable[[int], Matrix]) -> np.ndarray:

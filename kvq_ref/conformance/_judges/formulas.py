@@ -19,19 +19,7 @@ from kvq_ref.conformance._judges.metrics import (
     metric,
     of_factorisation,
 )
-from kvq_ref.conformance._judges.verdict import (
-    BLURRED,
-    FAILED,
-    PASSED,
-    UNDECIDABLE,
-    UNDEFINED,
-    Answer,
-    Case,
-    Judgement,
-    blurred,
-    bound_of,
-    compare,
-)
+from kvq_ref.conformance._judges.verdict import Answer, Case, Judgement, Why, compare
 
 # Distances and their derivatives.
 
@@ -107,13 +95,13 @@ def nearest(case: Case, answer: Answer) -> Judgement:
     if not isinstance(pairs, Radial):
         return _least(case, all_distances(case), names, answer)
     by_length = _least(case, pairs.r * pairs.divisor, names, answer)
-    if by_length.verdict == PASSED or answer is None:
+    if by_length.passed or answer is None:
         return by_length.tied_if(pairs.distance().may_be_least().sum() > len(pairs.points))
     own, between, _ = pairs.values()
     lost = between.value.max(axis=1) <= case.precision.full.roundoff * own.value[:, 0]
     order = pairs.r.where(lost[:, None]) + pairs.distance().where(~lost[:, None])
-    judgement = _least(case, order, names, answer).undecidable_if(BLURRED, True)
-    if judgement.verdict == FAILED and lost[judgement.entry[1]]:
+    judgement = _least(case, order, names, answer).undecidable_if(Why.BLURRED, True)
+    if judgement.failed and lost[judgement.entry[1]]:
         text = " The kernel has rounded to 0 there, so compare the Euclidean distances."
         return replace(judgement, problem=judgement.problem + text)
     return judgement
@@ -125,15 +113,15 @@ def _least(
     """Judge an answer that gives each point the name of the column with its least score."""
     legal, best = scores.may_be_least(), names[scores.value.argmin(axis=1)]
     if answer is None:
-        verdict = FAILED if np.isfinite(scores.error).all() else UNDECIDABLE
-        return Judgement(verdict, np.inf, (best,), UNDEFINED)
+        judged = Judgement.wrong if np.isfinite(scores.error).all() else Judgement.undecidable
+        return judged((best,), Why.UNDEFINED)
     right = (legal & (answer[0][:, None] == names)).any(axis=1)
     if right.all():
         prototypes = case["W" if "W" in case else "coef"]
         saturated = legal.all() and (prototypes != prototypes[0]).any()
-        passed = Judgement(PASSED, 0.0, (best,), tolerance=(np.zeros(len(best)),))
+        passed = Judgement.right((best,), tolerance=(np.zeros(len(best)),))
         passed = passed.tied_if((legal & (best[:, None] != names)).any())
-        return passed.undecidable_if(BLURRED, saturated or blurred(scores))
+        return passed.undecidable_if(Why.BLURRED, saturated or scores.is_blurred())
     point = int(right.argmin())
     given, noun = answer[0][point].item(), "class" if "prototype_labels" in case else "prototype"
     problem = (
@@ -142,7 +130,7 @@ def _least(
     )
     chosen = (answer[0][:, None] == names).argmax(axis=1)
     expected = np.where(right, names[chosen], best)
-    return Judgement(FAILED, np.inf, (expected,), problem, entry=(0, point))
+    return Judgement.wrong((expected,), problem, entry=(0, point))
 
 
 # What a rule does: a step, a mini-batch, a loss with its gradient, and a batch pass.
@@ -176,7 +164,7 @@ def loss(rule: Rule, case: Case, answer: Answer) -> Judgement:
     response = rule(case, d)
     costs, doubt = response.cost()
     total = costs.sum() * weight
-    if answer is None or abs(answer[0] - total.value) > bound_of(total):
+    if answer is None or abs(answer[0] - total.value) > total.bound:
         total = total.widened(np.sum(doubt) * weight)
 
     def results(g: Bounded) -> list[Bounded]:

@@ -11,20 +11,7 @@ from kvq_ref.conformance._judges.factors import possible_ranks
 from kvq_ref.conformance._judges.metrics import all_distances
 from kvq_ref.conformance._judges.shaking import MARGIN, SHAKES, in_float64, shake_share, shaken
 from kvq_ref.conformance._judges.sparse import SparseProblem
-from kvq_ref.conformance._judges.verdict import (
-    BLURRED,
-    FAILED,
-    PASSED,
-    TOO_WIDE,
-    UNDECIDABLE,
-    UNDEFINED,
-    Answer,
-    Case,
-    Judge,
-    Judgement,
-    Parts,
-    compare,
-)
+from kvq_ref.conformance._judges.verdict import Answer, Case, Judge, Judgement, Parts, Why, compare
 
 #: How many shakes an answer must lie outside of, before it fails.
 SHAKES_TO_FAIL = 64
@@ -48,13 +35,13 @@ def by_reference(
     assert case.reference is not None
     expected = case.reference(in_float64(case))
     if isinstance(expected, str):
-        return Judgement(UNDECIDABLE, 0.0, (), expected)
+        return Judgement.undecidable((), expected)
     moves = [new - old for new, old in zip(expected, start, strict=True)] if start else expected
     shakes, changes = shaken(case), []
     for count in SHAKES, SHAKES_TO_FAIL - SHAKES:
         for other in map(case.reference, islice(shakes, count)):
             if isinstance(other, str):
-                return Judgement(UNDECIDABLE, 0.0, expected, other)
+                return Judgement.undecidable(expected, other)
             pairs = zip(other, expected, strict=True)
             changes.append([new != old if chooses else _by_row(new - old) for new, old in pairs])
         if chooses:
@@ -68,24 +55,24 @@ def by_reference(
                 )
             ]
             judgement = _within(case, expected, bounds, answer, start)
-        if judgement.verdict != FAILED:
+        if not judgement.failed:
             return judgement
         if answer is None:
             break
     # Shakes cannot show an underflow, a 0/0 or a saturated kernel, but the built-in formula can.
     usual = built_in(case, None)
-    if usual.verdict == UNDECIDABLE:
-        return Judgement(UNDECIDABLE, 0.0, expected, UNDEFINED)
+    if not (usual.passed or usual.failed):
+        return Judgement.undecidable(expected, Why.UNDEFINED)
     if _is_saturated(case):
-        return Judgement(UNDECIDABLE, 0.0, expected, SATURATED)
+        return Judgement.undecidable(expected, SATURATED)
     if chooses or answer is None:
         return judgement
     # Nor do they show that a solver may drop an atom, or weight other atoms for the same result.
     both = (built_in(case, each) for each in (expected, answer))
-    if usual.expected and all(x.verdict != FAILED and x.tolerance is None for x in both):
-        return Judgement(UNDECIDABLE, 0.0, expected, BOTH_LEGAL)
+    if usual.expected and all(not x.failed and x.tolerance is None for x in both):
+        return Judgement.undecidable(expected, BOTH_LEGAL)
     if "gamma" in case and _same_prototype(case, expected[0], answer[0], solves):
-        return Judgement(UNDECIDABLE, 0.0, expected, SAME_PROTOTYPE)
+        return Judgement.undecidable(expected, SAME_PROTOTYPE)
     # A bound that is wide beside the move comes from a tie or a pole, of which the shakes may have
     # seen only a part. And a small result may be the difference of terms of the usual size.
     for part, move in enumerate(moves):
@@ -99,7 +86,7 @@ def by_reference(
             and np.not_equal(*possible_ranks(all_distances(case))).any()
         ):
             bounds[part] = bounds[part] + abs(answer[part] - expected[part])
-    return _within(case, expected, bounds, answer, start).undecidable_if(TOO_WIDE, True)
+    return _within(case, expected, bounds, answer, start).undecidable_if(Why.TOO_WIDE, True)
 
 
 def _by_row(x: Array) -> Array:
@@ -135,13 +122,13 @@ def _within(
 def _same_choices(expected: np.ndarray, tied: np.ndarray, answer: Answer) -> Judgement:
     """Judge indices or labels. Any will do where a shake changed the reference's."""
     if answer is None:
-        return Judgement(FAILED, np.inf, (expected,))
+        return Judgement.wrong((expected,))
     wrong = (answer[0] != expected) & ~tied
     if not wrong.any():
-        return Judgement(PASSED, 0.0, (expected,)).undecidable_if(BLURRED, tied.mean() > 0.5)
+        return Judgement.right((expected,)).undecidable_if(Why.BLURRED, tied.mean() > 0.5)
     place = int(wrong.argmax())
     problem = f"Entry {place} is {answer[0][place]} and should be {expected[place]}."
-    return Judgement(FAILED, np.inf, (expected,), problem, entry=(0, place))
+    return Judgement.wrong((expected,), problem, entry=(0, place))
 
 
 def _same_prototype(case: Case, expected: Array, alpha: Array, solves: bool) -> bool:
@@ -169,7 +156,7 @@ def own_rule(case: Case, answer: Answer) -> Judgement:
     Where a cost bends one way, or has a kink, its slope lies between those to the left and right.
     """
     if answer is None:
-        return Judgement(FAILED, np.inf, ())
+        return Judgement.wrong(())
     cost, gradient = answer
     distances, name = case["distances"], case.precision.dtype
     shifts = STEPS[name] * np.array([-1, -0.5, 0.5, 1])
@@ -179,13 +166,13 @@ def own_rule(case: Case, answer: Answer) -> Judgement:
         moved[j] *= 1 + shifts[column]
         probe = case.ask(case.arguments | {"distances": moved})
         if probe is None:
-            return Judgement(FAILED, np.inf, (), f"It gave no usable answer at {moved.tolist()}.")
+            return Judgement.wrong((), f"It gave no usable answer at {moved.tolist()}.")
         slopes[j, column] = (probe[0] - cost) / (float(moved[j]) - float(distances[j]))
     middle = slopes[:, 1:3].mean(axis=1)
     terms = 1 + abs(cost) + abs(middle) @ distances
     bound = 1.5 * np.ptp(slopes, axis=1) + NOISE[name] * terms / (shifts[2] * distances)
     judgement = compare([Bounded(middle, bound, case.precision.full)], (gradient,), size=terms)
-    if judgement.verdict == FAILED:
+    if judgement.failed:
         problem = f"The gradient is not the cost's. {judgement.problem}"
         judgement = replace(judgement, problem=problem, entry=(1, *judgement.entry[1:]))
     return replace(judgement, expected=(cost, *judgement.expected))

@@ -23,19 +23,7 @@ from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.conformance._judges.bounded import Bounded, alike
 from kvq_ref.conformance._judges.factors import possible_ranks
 from kvq_ref.conformance._judges.metrics import feature_distances, of_factorisation
-from kvq_ref.conformance._judges.verdict import (
-    BLURRED,
-    FAILED,
-    PASSED,
-    TOO_MANY_TIES,
-    TOO_WIDE,
-    UNDECIDABLE,
-    Answer,
-    Case,
-    Judgement,
-    blurred,
-    compare,
-)
+from kvq_ref.conformance._judges.verdict import Answer, Case, Judgement, Why, compare
 
 #: An answer that matches none of this many states, besides one for each atom, is undecidable.
 MOST_STATES = 300
@@ -193,8 +181,8 @@ class SparseProblem:
         size = self.largest * self.mass**2
         gains = np.array([trivial, np.median(points), points.max()]) - self.error(best)
         gain = next((gain for gain in gains if gain > 1e-9 * size), size / 10)
-        passed = Judgement(PASSED, max(ratio, 0.0), (best,))
-        return passed.undecidable_if(TOO_WIDE, slack > self.precision.widest_bound * gain)
+        passed = Judgement.right((best,), max(ratio, 0.0))
+        return passed.undecidable_if(Why.TOO_WIDE, slack > self.precision.widest_bound * gain)
 
 
 def too_many(count: int | np.integer, k: int) -> str:
@@ -204,7 +192,7 @@ def too_many(count: int | np.integer, k: int) -> str:
 def failed(
     expected: Vector, problem: str = "", ratio: float = np.inf, atom: int | None = None
 ) -> Judgement:
-    return Judgement(FAILED, ratio, (expected,), problem, entry=() if atom is None else (0, atom))
+    return Judgement.wrong((expected,), problem, ratio, entry=() if atom is None else (0, atom))
 
 
 # The greedy sparsifiers.
@@ -238,22 +226,23 @@ def batch_omp(case: Case, answer: Answer) -> Judgement:
     rows: list[Judgement] = []
     for row, gamma in enumerate(signals):
         problem = shared.of_signal(gamma)
-        if answer is not None and rows and rows[-1].verdict == FAILED:  # the verdict is settled
+        if answer is not None and rows and rows[-1].failed:  # the verdict is settled
             rows.append(failed(_plain_end(problem, case["k"]).alpha))
         else:
             rows.append(_pursuit(problem, case["k"], None if answer is None else answer[0][row]))
-    expected, verdicts = (np.array([row.expected[0] for row in rows]),), [r.verdict for r in rows]
+    expected, passes = (np.array([row.expected[0] for row in rows]),), [r for r in rows if r.passed]
+    first = next((index for index, row in enumerate(rows) if row.failed), None)
+    undecided = [row for row in rows if not (row.passed or row.failed)]
     # A singular refit may raise, or spread its NaN, and so spoil the whole batch.
-    if FAILED in verdicts and (answer is not None or UNDECIDABLE not in verdicts):
-        first = verdicts.index(FAILED)
+    if first is not None and (answer is not None or not undecided):
         text, entry = f"Signal {first}: {rows[first].problem}", rows[first].entry[1:] or (0,)
-        return Judgement(FAILED, rows[first].ratio, expected, text, entry=(0, first, *entry))
-    if 2 * verdicts.count(PASSED) >= len(rows):
-        worst = max(row.ratio for row in rows if row.verdict == PASSED)
+        return Judgement.wrong(expected, text, rows[first].ratio, entry=(0, first, *entry))
+    if 2 * len(passes) >= len(rows):
+        worst = max(row.ratio for row in passes)
         bounds = [row.tolerance[0] for row in rows if row.tolerance]
-        passed = Judgement(PASSED, worst, expected, tolerance=(np.array(bounds),))
+        passed = Judgement.right(expected, worst, tolerance=(np.array(bounds),))
         return passed.tied_if(len(bounds) < len(rows))
-    return replace(rows[verdicts.index(UNDECIDABLE)], expected=expected)
+    return replace(undecided[0], expected=expected)
 
 
 def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
@@ -273,17 +262,17 @@ def _pursuit(problem: SparseProblem, k: int, alpha: Vector | None) -> Judgement:
             stops_short = reached > 10 * problem.error_noise(state.alpha)
         if state.final:
             verdicts.append(_judge_omp_end(problem, state, alpha, used))
-            if verdicts[-1].verdict == PASSED or (len(used) == k and used == set(state.atoms)):
+            if verdicts[-1].passed or (len(used) == k and used == set(state.atoms)):
                 return verdicts[-1]
     end = _plain_end(problem, k)
     if excess := too_many(len(used), k):
         return failed(end.alpha, excess)
     plain = _judge_omp_end(problem, end, alpha, used)
     more = alpha is not None and next(states, None) is not None
-    if more and stops_short and plain.verdict == FAILED:  # no need to rule out the other paths
+    if more and stops_short and plain.failed:  # no need to rule out the other paths
         text = f"It follows a greedy path, but stops after {len(used)} of {k} atoms."
         return failed(end.alpha, f"{text} Its residual has not vanished.")
-    return plain if plain.verdict == PASSED else _closest([plain, *verdicts], more)
+    return plain if plain.passed else _closest([plain, *verdicts], more)
 
 
 def _plain_end(problem: SparseProblem, k: int) -> State:
@@ -335,7 +324,7 @@ def _omp_states(
 def _judge_omp_end(
     problem: SparseProblem, state: State, alpha: Vector | None, used: set[int]
 ) -> Judgement:
-    singular = Judgement(UNDECIDABLE, 0.0, (state.alpha,), SINGULAR)
+    singular = Judgement.undecidable((state.alpha,), SINGULAR)
     if np.isinf(state.noise).any() or (state.exhausted and alpha is None):
         return singular
     if alpha is None:
@@ -346,7 +335,7 @@ def _judge_omp_end(
         if error <= slack:
             far_from_0 = problem.error(state.alpha) > 0.01 * problem.length > 0
             passed = problem.within(error / slack, slack, state.alpha)
-            return passed.undecidable_if(BLURRED, state.blurred or far_from_0)
+            return passed.undecidable_if(Why.BLURRED, state.blurred or far_from_0)
         # One more refit may have been singular, but to stop short is no such accident.
         if not used < set(state.atoms) and problem.dependent(range(problem.n)):
             return singular
@@ -361,7 +350,7 @@ def _judge_omp_end(
         )
         return failed(state.alpha, text, atom=min(strays))
     refit = Bounded(state.alpha, np.asarray(state.noise), problem.precision)
-    return compare([refit], (alpha,)).tied_if(state.tied).undecidable_if(BLURRED, state.blurred)
+    return compare([refit], (alpha,)).tied_if(state.tied).undecidable_if(Why.BLURRED, state.blurred)
 
 
 def greedy_hull(case: Case, answer: Answer) -> Judgement:
@@ -386,7 +375,7 @@ def greedy_hull(case: Case, answer: Answer) -> Judgement:
             f"path {_listed(state.atoms)} reaches {wanted:.10g}."
         )
         verdicts.append(failed(state.alpha, text, ratio if ratio > 1 else np.inf))
-    gave_up = Judgement(UNDECIDABLE, 0.0, (problem.gamma,), TOO_MANY_TIES)
+    gave_up = Judgement.undecidable((problem.gamma,), Why.TOO_MANY_TIES)
     return _closest(verdicts or [gave_up], more=next(states, None) is not None)
 
 
@@ -432,20 +421,20 @@ def nearest_exemplars(case: Case, answer: Answer) -> Judgement:
     distances = feature_distances(case, case.given("gamma")[None], points).T
     nearest = np.argsort(distances.value[0], kind="stable")[:k]
     if answer is None:
-        return Judgement(FAILED, np.inf, (nearest,))
+        return Judgement.wrong((nearest,))
     (first, last), places = possible_ranks(distances), np.arange(k)[:, None]
     legal = ((first <= places) & (places <= last) & (answer[0][:, None] == points)).any(axis=1)
     legal &= np.isin(np.arange(k), np.unique(answer[0], return_index=True)[1])
     if legal.all():
-        passed = Judgement(PASSED, 0.0, (nearest,), tolerance=(np.zeros(k),))
+        passed = Judgement.right((nearest,), tolerance=(np.zeros(k),))
         passed = passed.tied_if((first < last)[0, nearest].any())
-        return passed.undecidable_if(BLURRED, blurred(distances))
+        return passed.undecidable_if(Why.BLURRED, distances.is_blurred())
     place = int(legal.argmin())
     text = (
         f"Place {place} has point {answer[0][place]:g}, but belongs to point {nearest[place]}, at "
         f"a distance of {distances.value[0, nearest[place]]:.10g}. No point may come twice."
     )
-    return Judgement(FAILED, np.inf, (nearest,), text, entry=(0, place))
+    return Judgement.wrong((nearest,), text, entry=(0, place))
 
 
 def truncated_hull(case: Case, answer: Answer) -> Judgement:
@@ -469,8 +458,8 @@ def _listed(atoms: Sequence[int]) -> str:
 def _closest(verdicts: list[Judgement], more: bool) -> Judgement:
     """Return the mildest verdict on paths that did not pass; undecidable if `more` are untried."""
     if more:
-        return Judgement(UNDECIDABLE, 0.0, verdicts[0].expected, TOO_MANY_TIES)
-    return min(verdicts, key=lambda verdict: (verdict.verdict == FAILED, verdict.ratio))
+        return Judgement.undecidable(verdicts[0].expected, Why.TOO_MANY_TIES)
+    return min(verdicts, key=lambda verdict: (verdict.failed, verdict.ratio))
 
 
 # The exact sparsifiers.
@@ -535,8 +524,8 @@ def exact_l1_error(case: Case, answer: Answer) -> Judgement:
     if ratio <= 1:
         # Otherwise γ itself, or 0, would do as well.
         margin = min(limit, abs(problem.length - limit) or limit)
-        passed = Judgement(PASSED, max(ratio, 0.0), (rival,))
-        return passed.undecidable_if(TOO_WIDE, slack > problem.precision.widest_bound * margin)
+        passed = Judgement.right((rival,), max(ratio, 0.0))
+        return passed.undecidable_if(Why.TOO_WIDE, slack > problem.precision.widest_bound * margin)
     best = _shortest(problem, limit)
     return failed(best, f"Its L1 norm is {norm:.10g}, but {abs(best).sum():.10g} will do.", ratio)
 

@@ -2,24 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from enum import StrEnum
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from kvq_ref._util.arrays import Array
-from kvq_ref.conformance._judges.bounded import Bounded, Precision, given
+from kvq_ref.conformance._judges.bounded import NEGLIGIBLE, Bounded, Precision, given
 from kvq_ref.conformance._judges.conventions import Conventions
 
 PASSED, FAILED, UNDECIDABLE, NOT_PROVIDED = "passed", "failed", "undecidable", "not provided"
 
-#: Why a case may be undecidable.
-UNDEFINED = "the formula divides by what may be 0, overflows, or leaves the kernel's domain"
-TOO_WIDE = "rounding could hide a wrong result, since the right one is small beside its bound"
-BLURRED = "rounding blurs the distances so much that nearly any winner is legal"
-TOO_MANY_TIES = "rounding leaves more ties than can be followed"
-
-#: A result, or a move, below this share of the numbers that it is computed from counts as 0.
-NEGLIGIBLE = 1e-12
 
 Arguments: TypeAlias = dict[str, Any]
 #: The arrays that a candidate returned. Most adapters have one.
@@ -30,6 +23,15 @@ Judge: TypeAlias = Callable[["Case", Answer], "Judgement"]
 
 #: The arguments that are points of the data space, and those that are labels.
 POINTS, LABELS = ("X", "W", "v", "w"), ("prototype_labels", "labels", "own")
+
+
+class Why(StrEnum):
+    """The usual reasons for which a case is undecidable."""
+
+    UNDEFINED = "the formula divides by what may be 0, overflows, or leaves the kernel's domain"
+    TOO_WIDE = "rounding could hide a wrong result, since the right one is small beside its bound"
+    BLURRED = "rounding blurs the distances so much that nearly any winner is legal"
+    TOO_MANY_TIES = "rounding leaves more ties than can be followed"
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,26 @@ class Judgement:
     #: If `expected` is the only legal answer: how far each entry may be from it.
     tolerance: Parts | None = None
 
+    @classmethod
+    def right(cls, expected: Parts, ratio: float = 0.0, **more: Any) -> Self:
+        return cls(PASSED, ratio, expected, **more)
+
+    @classmethod
+    def wrong(cls, expected: Parts, problem: str = "", ratio: float = np.inf, **more: Any) -> Self:
+        return cls(FAILED, ratio, expected, problem, **more)
+
+    @classmethod
+    def undecidable(cls, expected: Parts, reason: str, **more: Any) -> Self:
+        return cls(UNDECIDABLE, 0.0, expected, reason, **more)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == PASSED
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict == FAILED
+
     def undecidable_if(self, reason: str, condition: Any) -> "Judgement":
         """Turn a pass into an undecidable case, for a `reason`, if the `condition` holds."""
         taken_back = condition and self.verdict == PASSED
@@ -103,11 +125,14 @@ def compare(
     a step, beside the move from its `start`. Where the right result is 0, the bound is compared
     with `size`, the magnitude of the terms that cancel to give that 0.
     """
-    expected, bounds = tuple(result.value for result in results), list(map(bound_of, results))
+    expected, bounds = (
+        tuple(result.value for result in results),
+        [result.bound for result in results],
+    )
     defined = all(np.isfinite(bound).all() for bound in bounds)
     if answer is None:
         fits = all(abs(part).max() <= results[0].precision.largest for part in expected)
-        verdict, reason = (FAILED, "") if defined and fits else (UNDECIDABLE, UNDEFINED)
+        verdict, reason = (FAILED, "") if defined and fits else (UNDECIDABLE, Why.UNDEFINED)
         return Judgement(verdict, np.inf, expected, reason, start, tolerance=tuple(bounds))
     errors = [abs(got - wanted) for got, wanted in zip(answer, expected, strict=True)]
     ratios = [np.where(b < np.inf, e / b, 0.0) for e, b in zip(errors, bounds, strict=True)]
@@ -119,35 +144,14 @@ def compare(
         name = f"Entry {list(index)}" if index else "The number"
         name += f" in result {part + 1} of {len(answer)}" * (len(answer) > 1)
         problem = _mismatch(name, answer[part][index], expected[part][index], bounds[part][index])
-        return Judgement(FAILED, ratio, expected, problem, start, (part, *index))
+        return Judgement.wrong(expected, problem, ratio, start=start, entry=(part, *index))
     before = start or [np.zeros(())] * len(expected)
     narrow = all(
         _is_narrow(bound, new - old, max(size, abs(old).max()), results[0].precision)
         for bound, new, old in zip(bounds, expected, before, strict=True)
     )
-    passed = Judgement(PASSED, ratio, expected, start=start, tolerance=tuple(bounds))
-    return passed.undecidable_if(TOO_WIDE if defined else UNDEFINED, not narrow)
-
-
-def bound_of(result: Bounded) -> Array:
-    """Return the bound on each entry of a result, infinite where the formula is undefined."""
-    defined = np.isfinite(result.error) & np.isfinite(result.value)
-    # In another order of its factors, a product may underflow on the way. So no entry is held to
-    # more than the precision of the result's widest bound, which is about eps² of its size.
-    widest = np.where(defined, result.error, 0).max()
-    floor = result.precision.full.roundoff * widest + result.precision.tiny
-    return np.where(defined, result.error + floor, np.inf)
-
-
-def blurred(values: Bounded) -> bool:
-    """Say whether, in most rows, the values differ but rounding hides which is the least."""
-    spread, size = np.ptp(values.value, axis=-1), abs(values.value).max(axis=-1)
-    least = values.may_be_least()
-    reached = np.where(least, values.value, -np.inf).max(axis=-1) - values.value.min(axis=-1)
-    return bool(
-        np.mean((reached > values.precision.widest_bound * spread) & (spread > NEGLIGIBLE * size))
-        > 0.5
-    )
+    passed = Judgement.right(expected, ratio, start=start, tolerance=tuple(bounds))
+    return passed.undecidable_if(Why.TOO_WIDE if defined else Why.UNDEFINED, not narrow)
 
 
 def _is_narrow(bound: Array, signal: Array, size: float, precision: Precision) -> bool:
