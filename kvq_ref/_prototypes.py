@@ -49,7 +49,8 @@ class Vectors:
         _refuse_diagonal(diagonal)
         return self.kernel.squared_distance(*self._mapped(X))
 
-    relative_distances = distances  # these may lack a constant for each point, but need not
+    # RSLVQ needs distances only up to a constant for each point. Here they are exact.
+    relative_distances = distances
 
     def ranking(self, X: Matrix) -> Matrix:
         """Return numbers that sort as the distances do, even where those round to their bound."""

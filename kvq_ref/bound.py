@@ -212,7 +212,7 @@ def squared_distances(similarities: ArrayLike) -> Matrix:
 
 
 def dual_bound(distances: Matrix, n_prototypes: int, multipliers: Matrix) -> float:
-    r"""Bound the error :math:`Q` from below, by a symmetric :math:`N` that no partition opposes.
+    r"""Bound the error :math:`Q` from below, with the help of a symmetric matrix :math:`N`.
 
     The `multipliers` :math:`N` must have :math:`\langle N, Z\rangle \ge 0` for every partition
     :math:`Z`. Any :math:`N \ge 0` does, and so does a cut. With the squared `distances` :math:`D`,

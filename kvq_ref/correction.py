@@ -264,7 +264,7 @@ class DistanceKernel(_DistanceTransformer):
     @all_or_nothing
     def fit_transform(self, X: ArrayLike, y: Any = None, groups: ArrayLike | None = None) -> Matrix:
         """Choose the width as `fit` does, and return the similarities of the training block."""
-        distances = self._distances(self._read_block(X))
+        distances = unsquared(self._read_block(X), self.squared)
         if distances.diagonal().any():  # rounding error, which would count as a small distance
             distances = distances - np.diag(distances.diagonal())
         if isinstance(self.width, str) and self.width == "auto":
@@ -275,14 +275,16 @@ class DistanceKernel(_DistanceTransformer):
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Return the similarities for rows of distances to the training points."""
-        return distance_kernel(self._distances(self._read_rows(X)), self.width_)
+        return distance_kernel(unsquared(self._read_rows(X), self.squared), self.width_)
 
     def diagonal(self, X: ArrayLike) -> Vector:
         """Return k(x, x) = 1 for rows of distances."""
         return np.ones(len(self._read_rows(X)))
 
-    def _distances(self, proximities: Matrix) -> Matrix:
-        return np.sqrt(proximities.clip(min=0)) if self.squared else proximities
+
+def unsquared(proximities: Array, squared: bool) -> Array:
+    """Return the roots of distances that are `squared`, and any other proximities as they are."""
+    return np.sqrt(proximities.clip(min=0)) if squared else proximities
 
 
 def distance_kernel(distances: Array, width: float) -> Array:

@@ -115,8 +115,9 @@ def train_batch(
     r"""Train a quantiser without a learning rate, by alternating between two steps.
 
     The rule gives the factors :math:`g_{ij}` of all points at once. With these held fixed, the
-    space's ``settle`` lowers :math:`\sum_{ij} g_{ij} d_{ij}`. For Heskes' map and neural gas at a
-    fixed reach, neither step raises the cost. The arguments and the result are those of `train`.
+    `space`, a ``DataSpace`` or a ``FeatureSpace``, lowers :math:`\sum_{ij} g_{ij} d_{ij}`. For
+    Heskes' map and neural gas at a fixed reach, neither step raises the cost. The rest is as for
+    `train`.
 
     With no pull on any but the winner, this is Lloyd's k-means:
 

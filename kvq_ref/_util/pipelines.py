@@ -3,7 +3,9 @@
 Given a fitted `Sparsified`, they use the sparse model or pipeline that it holds.
 """
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -55,6 +57,14 @@ def through(steps: Sequence[Any], X: Any) -> Any:
     for step in steps:
         X = step.transform(X)
     return X
+
+
+@contextmanager
+def ignoring_missing_names() -> Iterator[None]:
+    """Silence the warning that an array of ours lacks the training DataFrame's column names."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        yield
 
 
 def with_final_step(model: Any, estimator: Any) -> Any:

@@ -28,7 +28,7 @@ from kvq_ref.exemplars._method import (
     trusted_directions,
 )
 from kvq_ref.exemplars._model import SCALERS, ExemplarModel, KernelMeasure, Scaling, linear_form
-from kvq_ref.kernels.scales import SAMPLE_SIZE, median_distance
+from kvq_ref.kernels.scales import OUTLYING_RADIUS, SAMPLE_SIZE, median_distance
 
 
 def distil(
@@ -226,7 +226,7 @@ def _outliers(F: Matrix, classes: Indices) -> Indices:
     for label in np.unique(classes):
         rows = np.flatnonzero(classes == label)
         radii = np.median(_distances(F, rows), axis=1)
-        is_far[rows] = radii > 20 * max(usual, np.median(radii))
+        is_far[rows] = radii > OUTLYING_RADIUS * max(usual, np.median(radii))
     return np.flatnonzero(is_far)
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Matrix, Vector
 from kvq_ref._util.files import parse_json, write_whole
 from kvq_ref._util.names import Names
-from kvq_ref._util.pipelines import steps_of
+from kvq_ref._util.pipelines import ignoring_missing_names, steps_of, through
 from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
 from kvq_ref.exemplars._classifier import ExemplarClassifier
 from kvq_ref.exemplars._distil import how_it_decides, kind_of
@@ -138,8 +137,7 @@ def nearest_mean_model(front: Sequence[Any], X: Any, gamma: Matrix) -> ExemplarM
         # Centring changes no distance to a mean, and its rounding would swamp the small ones.
         kind, front = kind_of(front[0]), []
         seen = linear_form(seen, kind)
-    for step in front:
-        seen = _transformed(step, seen)
+    seen = np.asarray(through(front, seen))
     decides = {"prototype_labels": np.arange(len(gamma)), "is_classifier": False}
     if any(isinstance(step, SCALERS) for step in front):
         small = _of_vectors(kernels.Linear(), gamma @ seen, None, **decides)
@@ -179,6 +177,7 @@ def _on_used_points(W: Matrix, b: Vector, **fields: Any) -> ExemplarModel:
     )
 
 
+@ignoring_missing_names()
 def _behind(front: Sequence[Any], small: ExemplarModel) -> ExemplarModel:
     """Return the model that takes the input of the fitted steps in `front` of `small`.
 
@@ -195,22 +194,15 @@ def _behind(front: Sequence[Any], small: ExemplarModel) -> ExemplarModel:
         W, zeros = np.zeros((small.n_points, len(small.offsets))), np.zeros((1, small.n_points))
         W[small.exemplars], b = small.weights, small.scores(zeros)[0]
         if isinstance(step, SpectrumCorrection):
-            W = _transformed(step, W.T).T  # it multiplies each row by a symmetric matrix
+            W = np.asarray(step.transform(W.T)).T  # it multiplies each row by a symmetric matrix
         elif isinstance(step, DistanceConversion):
-            W, b = W - W.mean(axis=0), b + _transformed(step, zeros)[0] @ W
+            W, b = W - W.mean(axis=0), b + np.asarray(step.transform(zeros))[0] @ W
         kept = ("prototype_labels", "is_classifier", "bandwidth", "decision")
         small = _on_used_points(W, b, **{name: getattr(small, name) for name in kept})
         if not isinstance(step, SpectrumCorrection):
             kind = "squared-distances" if step.squared else "distances"
             small = replace(small, kind=kind, width=getattr(step, "width_", None))
     return small
-
-
-def _transformed(step: Any, rows: Matrix) -> Matrix:
-    """Transform an array, of which a step that was fitted on a DataFrame would warn."""
-    nameless = copy(step)
-    vars(nameless).pop("feature_names_in_", None)
-    return np.asarray(nameless.transform(rows))
 
 
 def _unsavable(cause: str) -> ValueError:

@@ -13,7 +13,7 @@ from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Indices, Labels, Mask, Matrix, Vector, rounding
 from kvq_ref._util.names import Names, as_block, by_name, by_number, names_of, take
 from kvq_ref._util.pipelines import through
-from kvq_ref.correction import distance_kernel
+from kvq_ref.correction import distance_kernel, unsquared
 from kvq_ref.exemplars._explanation import Explanation
 from kvq_ref.exemplars._unusual import FEWEST, UsualRegion
 from kvq_ref.kernels import Kernel
@@ -142,7 +142,7 @@ class ExemplarModel:
                 "This model cannot tell an unusual object: it was not distilled, or comes from a "
                 f"file of version 1 or from under {FEWEST} training points. Make one with distil."
             )
-        return self.usual.distances(self._plain(block, len(self.usual.own))) > self.usual.limit
+        return self.usual.distances(self._watched(block, len(self.usual.own))) > self.usual.limit
 
     def check_usual(self, block: Any) -> None:
         """Raise a `ValueError` with the likely cause, such as a unit, if most rows are unusual.
@@ -150,7 +150,7 @@ class ExemplarModel:
         A model that cannot tell an unusual object accepts every block.
         """
         if self.usual is not None:
-            self.usual.check(self._plain(block, len(self.usual.own)), self.kind)
+            self.usual.check(self._watched(block, len(self.usual.own)), self.kind)
 
     def explain(self, row: Any) -> Explanation:
         """Say why one point gets its class and not the runner-up. `row` is one row of a block."""
@@ -216,7 +216,7 @@ class ExemplarModel:
         count = len(self.exemplars) if self.typical is not None else min(len(self.exemplars), 20)
         are_prototypes = self.measure is not None and self.measure.is_metric
         watched = None if are_prototypes else self.exemplars[self._evenly_spaced(count)]
-        rows, are_distances = self._plain(X, count), self.kind != "similarities"
+        rows, are_distances = self._watched(X, count), self.kind != "similarities"
         return replace(self, usual=UsualRegion.of(rows, watched, classes, are_distances, kept))
 
     def _read(self, block: Any) -> Matrix:
@@ -243,14 +243,14 @@ class ExemplarModel:
     def _proximities(self, rows: Matrix) -> Matrix:
         return self.measure.proximities(rows) if self.measure else rows
 
-    def _plain(self, block: Any, count: int) -> Matrix:
+    def _watched(self, block: Any, count: int) -> Matrix:
         """Return the similarities or plain distances to `count` exemplars, for `usual`.
 
         For vectors they are Euclidean, which unlike a kernel's distances do not saturate.
         """
         rows, columns = self._read(block), self._evenly_spaced(count)
         if self.measure is None:
-            return unsquared(rows[:, columns], self.kind)
+            return unsquared(rows[:, columns], self.kind == "squared-distances")
         return cdist(rows, self.measure.points[columns])
 
     def _evenly_spaced(self, count: int) -> Indices:
@@ -289,15 +289,10 @@ def linear_form(proximities: Array, kind: str, width: float | None = None) -> Ar
     (array([-2., -8.]), array([0.37, 0.14]))
     """
     if width is not None:
-        return distance_kernel(unsquared(proximities, kind), width)
+        return distance_kernel(unsquared(proximities, kind == "squared-distances"), width)
     if kind == "distances":
         return -(proximities**2) / 2
     return -proximities / 2 if kind == "squared-distances" else proximities
-
-
-def unsquared(proximities: Array, kind: str) -> Array:
-    """Return the roots of squared distances, and any other kind as it is."""
-    return np.sqrt(proximities.clip(min=0)) if kind == "squared-distances" else proximities
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from kvq_ref._splits import folds, number_classes
 from kvq_ref._util.arrays import Indices, Labels, Matrix, largest_entry
-from kvq_ref.correction import WIDTHS, distance_kernel
+from kvq_ref.correction import WIDTHS, distance_kernel, unsquared
 from kvq_ref.kernels.scales import median_distance
 
 NEIGHBOURS = (1, 3, 5, 7, 9, 11, 15, 31)
@@ -81,7 +81,7 @@ class _Baseline(ClassifierMixin, BaseEstimator):
         if self.kind == "vectors":
             centre = self.X_.mean(axis=0)  # far from 0, rounding would swamp the distances
             return euclidean_distances(X - centre, self.X_ - centre, squared=True)
-        return np.sqrt(X.clip(min=0)) if self.kind == "squared-distances" else X.clip(min=0)
+        return unsquared(X.clip(min=0), self.kind == "squared-distances")
 
     def _tune(self, X: Matrix, y: Indices, cv: list[Any]) -> tuple[Any, float]:
         raise NotImplementedError

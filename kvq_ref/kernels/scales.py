@@ -10,6 +10,9 @@ from kvq_ref._util.arrays import Indices, Matrix
 #: Medians over pairs are taken on at most this many points.
 SAMPLE_SIZE = 512
 
+#: A point is an outlier if it lies this many times farther out than is typical.
+OUTLYING_RADIUS = 20
+
 #: A squared distance below this share of the terms that it came from is rounding noise.
 ROUNDING = 1e-14
 

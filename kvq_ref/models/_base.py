@@ -128,7 +128,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         A fit that fails raises a ValueError, and leaves the model as it was.
         """
         self._forget()
-        self._train(self._start(self._read(X, y, sample_weight)))
+        self._train(self._start(self._read(X, y, sample_weight)), range(self.epochs))
         return self
 
     @available_if(lambda model: model.solver == "sgd" and not model._in_feature_space)
@@ -141,11 +141,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self._forget()
         elif not hasattr(self, "_last_run"):
             raise ValueError(
-                "A loaded model cannot resume its training. To train on from its prototypes, "
-                "give them to a new model as start=."
+                "A copy that was taken during training cannot resume it. To train on from its "
+                "prototypes, give them to a new model as start=."
             )
-        data = self._read(X, y, sample_weight, classes, is_batch=True)
-        self._train(self._last_run.resumed(self, data) if is_fitted else self._start(data))
+        data = self._read(X, y, sample_weight, classes, is_partial=True)
+        run = self._last_run.resumed(self, data) if is_fitted else self._start(data)
+        epoch = min(len(self.cost_history_), self.epochs - 1)  # Extra ones repeat the last.
+        self._train(run, range(epoch, epoch + 1))
         return self
 
     def transform(self, X: ArrayLike, diagonal: ArrayLike | None = None) -> Matrix:
@@ -176,7 +178,12 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.departures_: list[str] = []
 
     def _read(
-        self, X: ArrayLike, y: Any, sample_weight: Any, classes: Any = None, is_batch: bool = False
+        self,
+        X: ArrayLike,
+        y: Any,
+        sample_weight: Any,
+        classes: Any = None,
+        is_partial: bool = False,
     ) -> Data:
         """Check the parameters and the input. A classifier adds the labels."""
         for parameter in fields(self):
@@ -184,39 +191,37 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             if parameter.metadata and value is not parameter.default:
                 parameter.metadata["check"](parameter.name, value)
         points = check.input_of(self, X, first=not hasattr(self, "n_features_in_"))
-        return Data(points, read_weights(sample_weight, len(points)), is_batch=is_batch)
+        return Data(points, read_weights(sample_weight, len(points)), is_partial=is_partial)
 
     def _start(self, data: Data) -> Run:
         kind = FeatureSpaceRun if self._in_feature_space else DataSpaceRun
         return kind(self, data, self._owners())
 
-    def _train(self, run: Run) -> None:
-        """Run all epochs or, for a batch, the next. Extra epochs have the last one's settings."""
-        whole = not run.data.is_batch
+    def _train(self, run: Run, epochs: range) -> None:
+        """Join the rule to the space, train for these epochs, and keep the prototypes."""
         rule, full_step = self._rule(run)
         if self.solver == "sgd":
             first, last = self.learning_rate, self.learning_rate * self.rate_decay
             self.rates_ = anneal(first, last, self.epochs) * full_step
         space, weights = run.space(self, full_step), run.data.weights
-        done, epochs = min(len(self.cost_history_), self.epochs - 1), self.epochs if whole else 1
 
         def from_here(distances: Any, points: Any = slice(None), epoch: int = 0) -> Any:
-            return rule(distances, points, done + epoch)
+            return rule(distances, points, epochs[epoch])
 
         def after_epoch(cost: float) -> None:
             prototypes = run.prototypes_in(space)  # raises if they ran away
             self.cost_history_ = np.append(self.cost_history_, cost)
-            if self.callback is not None and whole and len(self.cost_history_) < epochs:
+            if self.callback is not None and len(self.cost_history_) < len(epochs):
                 attach(self, prototypes)
                 self.callback(self)
 
         try:
             if self.solver == "lbfgs":
-                minimise(space, from_here, epochs, after_epoch, weights, run.cost_unit)
+                minimise(space, from_here, len(epochs), after_epoch, weights, run.cost_unit)
             elif self.solver == "batch":
-                train_batch(space, from_here, epochs, after_epoch, weights)
+                train_batch(space, from_here, len(epochs), after_epoch, weights)
             else:
-                rates = self.rates_[done : done + epochs]
+                rates = self.rates_[epochs]
                 train(space, from_here, rates, run.random, after_epoch, weights, self.batch_size)
         except DivergenceError:
             raise DivergenceError(
@@ -225,11 +230,11 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             ) from None
 
         trained = run.prototypes_in(space)
-        attach(self, self._finish(run, space, rule, trained) if whole else trained)
+        attach(self, trained if run.data.is_partial else self._finish(run, space, rule, trained))
         if space.departure:
             note(self, space.departure)
         # The last epoch's call had to wait for `_finish`. L-BFGS may have ended before that one.
-        if self.callback is not None and len(self.cost_history_) >= epochs:
+        if self.callback is not None and len(self.cost_history_) >= len(epochs):
             self.callback(self)
         if isinstance(run, DataSpaceRun):
             del run.data, run.first  # partial_fit needs only the scales

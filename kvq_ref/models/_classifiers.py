@@ -72,10 +72,15 @@ class Classifier(ClassifierMixin, Model):
         return len(self.prototype_labels_)
 
     def _read(
-        self, X: ArrayLike, y: Any, sample_weight: Any, classes: Any = None, is_batch: bool = False
+        self,
+        X: ArrayLike,
+        y: Any,
+        sample_weight: Any,
+        classes: Any = None,
+        is_partial: bool = False,
     ) -> Data:
         """Add the labels and class weights. `classes` may hold some that only later batches do."""
-        data = super()._read(X, y, sample_weight, is_batch=is_batch)
+        data = super()._read(X, y, sample_weight, is_partial=is_partial)
         labels = _read_labels(y, len(data.X), type(self).__name__)
         weights = _with_class_weights(data.weights, labels, self.class_weight)
         seen = labels if weights is None else labels[weights > 0]
@@ -94,8 +99,8 @@ class Classifier(ClassifierMixin, Model):
                 "Name every class in classes= on the first call of partial_fit."
             )
         targets = np.where(np.isin(labels, known), np.searchsorted(known, labels), -1)
-        self.classes_, data = known, Data(data.X, weights, targets, is_batch)
-        if not is_batch and len(data.distinct(data.kept, at_most=2)) == 1:
+        self.classes_, data = known, Data(data.X, weights, targets, is_partial)
+        if not is_partial and len(data.distinct(data.kept, at_most=2)) == 1:
             raise ValueError(
                 "Every feature is constant, so nothing tells the classes apart. Check that X holds "
                 "the right columns."
@@ -201,7 +206,7 @@ class WithMetric(Model):
 
 
 @parameters
-class GLVQRule(Classifier):
+class BaseGLVQ(Classifier):
     """A classifier that trains by :func:`kvq_ref.rules.glvq`.
 
     Parameters
@@ -231,7 +236,7 @@ class GLVQRule(Classifier):
 
 
 @parameters
-class RSLVQRule(Classifier):
+class BaseRSLVQ(Classifier):
     """A classifier that trains by :func:`kvq_ref.rules.rslvq`.
 
     Parameters
@@ -316,7 +321,7 @@ class RSLVQRule(Classifier):
 
 
 @parameters
-class OwnRule(Classifier):
+class BaseLVQ(Classifier):
     """A classifier that trains by the user's rule.
 
     Parameters
@@ -353,7 +358,7 @@ class OwnRule(Classifier):
 
 
 @parameters
-class GLVQ(GLVQRule, WithMetric):
+class GLVQ(BaseGLVQ, WithMetric):
     """Generalised LVQ: :func:`~kvq_ref.rules.glvq` in a :class:`~kvq_ref.spaces.DataSpace`.
 
     Examples
@@ -367,7 +372,7 @@ class GLVQ(GLVQRule, WithMetric):
 
 
 @parameters
-class KernelGLVQ(InFeatureSpace, GLVQRule):
+class KernelGLVQ(InFeatureSpace, BaseGLVQ):
     """Kernel GLVQ: :func:`~kvq_ref.rules.glvq` in a :class:`~kvq_ref.spaces.FeatureSpace`.
 
     Examples
@@ -380,7 +385,7 @@ class KernelGLVQ(InFeatureSpace, GLVQRule):
 
 
 @parameters
-class RSLVQ(RSLVQRule, WithMetric):
+class RSLVQ(BaseRSLVQ, WithMetric):
     """Robust soft LVQ: :func:`~kvq_ref.rules.rslvq` in a :class:`~kvq_ref.spaces.DataSpace`.
 
     Examples
@@ -392,7 +397,7 @@ class RSLVQ(RSLVQRule, WithMetric):
 
 
 @parameters
-class KernelRSLVQ(InFeatureSpace, RSLVQRule):
+class KernelRSLVQ(InFeatureSpace, BaseRSLVQ):
     """Kernel RSLVQ: :func:`~kvq_ref.rules.rslvq` in a :class:`~kvq_ref.spaces.FeatureSpace`.
 
     With ``safeguards=False``, this is the model of Hofmann and Hammer (2013). By default it also
@@ -411,7 +416,7 @@ class KernelRSLVQ(InFeatureSpace, RSLVQRule):
 
 
 @parameters
-class LVQ(OwnRule, WithMetric):
+class LVQ(BaseLVQ, WithMetric):
     """A rule of your own in a :class:`~kvq_ref.spaces.DataSpace`. The nearest prototype decides.
 
     Examples
@@ -425,7 +430,7 @@ class LVQ(OwnRule, WithMetric):
 
 
 @parameters
-class KernelLVQ(InFeatureSpace, OwnRule):
+class KernelLVQ(InFeatureSpace, BaseLVQ):
     """A rule of your own in a :class:`~kvq_ref.spaces.FeatureSpace`. The nearest prototype decides.
 
     Examples
@@ -453,7 +458,7 @@ def lead_over_the_rest(scores: Matrix, join: np.ufunc) -> Array:
 
 
 class _Margins:
-    """The squared distances of the training points at the start, which give the rules' scales."""
+    """The training points' squared distances to the first prototypes, which set ε and σ."""
 
     def __init__(self, run: Run) -> None:
         d, self.targets = run.first.training_distances(), run.data.targets[run.data.kept]

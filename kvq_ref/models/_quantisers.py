@@ -132,7 +132,7 @@ class Quantiser(Model):
 
 
 @parameters
-class MapRule(Quantiser):
+class BaseSOM(Quantiser):
     """A quantiser that trains by :func:`kvq_ref.rules.heskes_som`.
 
     Parameters
@@ -199,7 +199,7 @@ class MapRule(Quantiser):
         """Set far points aside, since they would take most of the map. `_finish` places them."""
         self.lattice_ = lattices.read_lattice(self.lattice, self.shape)
         run, self.unplaced_ = super()._start(data), data.kept[:0]
-        if data.is_batch or not (self.safeguards and (far := far_points(run)).size):
+        if data.is_partial or not (self.safeguards and (far := far_points(run)).size):
             return run
         weights = data.shares / data.shares.max()
         weights[far], self.unplaced_ = 0, far
@@ -238,7 +238,7 @@ class MapRule(Quantiser):
 
 
 @parameters
-class GasRule(ClusterMixin, Quantiser):
+class BaseGas(ClusterMixin, Quantiser):
     """A quantiser that trains by :func:`kvq_ref.rules.neural_gas`.
 
     Parameters
@@ -282,7 +282,7 @@ class GasRule(ClusterMixin, Quantiser):
 
 
 @parameters
-class SOM(MapRule):
+class SOM(BaseSOM):
     """Heskes' map: :func:`~kvq_ref.rules.heskes_som` in a :class:`~kvq_ref.spaces.DataSpace`.
 
     Examples
@@ -294,7 +294,7 @@ class SOM(MapRule):
 
 
 @parameters
-class KernelSOM(InFeatureSpace, MapRule):
+class KernelSOM(InFeatureSpace, BaseSOM):
     """Kernel SOM: :func:`~kvq_ref.rules.heskes_som` in a :class:`~kvq_ref.spaces.FeatureSpace`.
 
     Examples
@@ -307,7 +307,7 @@ class KernelSOM(InFeatureSpace, MapRule):
 
 
 @parameters
-class NeuralGas(GasRule):
+class NeuralGas(BaseGas):
     """Neural gas: :func:`~kvq_ref.rules.neural_gas` in a :class:`~kvq_ref.spaces.DataSpace`.
 
     Examples
@@ -319,7 +319,7 @@ class NeuralGas(GasRule):
 
 
 @parameters
-class KernelNeuralGas(InFeatureSpace, GasRule):
+class KernelNeuralGas(InFeatureSpace, BaseGas):
     """Neural gas: :func:`~kvq_ref.rules.neural_gas` in a :class:`~kvq_ref.spaces.FeatureSpace`.
 
     Examples

@@ -22,11 +22,8 @@ from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Indices, Mask, Matrix, Vector, largest_entry
 from kvq_ref._util.names import some
 from kvq_ref.kernels import CentredLinear, Everywhere, Kernel, Linear, RadialKernel, feature_kernel
-from kvq_ref.kernels.scales import ROUNDING, gram_spread, spread
+from kvq_ref.kernels.scales import OUTLYING_RADIUS, ROUNDING, gram_spread, spread
 from kvq_ref.training import DivergenceError
-
-#: A point is an outlier if it lies this many times farther out than is typical.
-OUTLYING_RADIUS = 20
 
 #: A prototype that is this many times farther out than any data point has diverged.
 _RUNAWAY = 1e3
@@ -49,7 +46,7 @@ class Data:
     #: For a classifier, the index of each point's class; -1 if that class has no weight at all.
     targets: Any = None
     #: Whether this is one batch of `partial_fit`, and so only a part of the data.
-    is_batch: bool = False
+    is_partial: bool = False
 
     @cached_property
     def kept(self) -> Indices:
@@ -102,7 +99,7 @@ class Run:
     damping = 1
     #: The size of a user's cost, as a multiple of GLVQ's.
     cost_unit = 1.0
-    #: The ε that a rule has measured at the start, which later batches keep.
+    #: The ε that ``learning_rate=1`` stands for, if the rule measures it. `partial_fit` reuses it.
     full_step: float | None = None
     space: Callable[..., Any]
     prototypes_in: Callable[..., Any]
@@ -115,8 +112,8 @@ class Run:
     def _drawn_points(self, model: Any, count: int) -> Indices:
         """Draw a quantiser's start. In batch training, equal prototypes might never part."""
         points = self.random.permutation(self.data.kept)
-        is_batch = model.solver == "batch"
-        return np.resize(self.data.distinct(points, count) if is_batch else points, count)
+        points = self.data.distinct(points, count) if model.solver == "batch" else points
+        return np.resize(points, count)
 
 
 class DataSpaceRun(Run):

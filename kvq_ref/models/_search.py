@@ -14,7 +14,8 @@ import numpy as np
 from kvq_ref import rules
 from kvq_ref._util.arrays import Indices, Vector
 from kvq_ref.kernels import Kernel
-from kvq_ref.models._runs import OUTLYING_RADIUS, Run, note
+from kvq_ref.kernels.scales import OUTLYING_RADIUS
+from kvq_ref.models._runs import Run, note
 from kvq_ref.training import Rule, train
 
 #: The search ends after this many swaps in a row have failed.

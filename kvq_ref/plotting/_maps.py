@@ -29,9 +29,9 @@ from kvq_ref.plotting._style import (
     colour,
     distinct_colours,
     dots,
+    escaped,
     figure_files,
     label_of,
-    literal,
     marker,
     plain_style,
 )
@@ -108,7 +108,7 @@ def hit_map(
     cells, centres = _draw_cells(ax, lattice, hits.sum(axis=1), _PALE)
     _colour_bar(ax, cells, "points on the unit").locator = MaxNLocator("auto", integer=True)
     if y is not None:
-        keys = [Patch(color=colours[i], label=f" {literal(c)}") for i, c in enumerate(classes)]
+        keys = [Patch(color=colours[i], label=f" {escaped(c)}") for i, c in enumerate(classes)]
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 5}
         ax.legend(handles=keys, title="class", fontsize="small", frameon=False, **place)
     ax.figure.draw_without_rendering()  # type: ignore[union-attr]  # Now the cells have a size.

@@ -1,8 +1,6 @@
 """Pictures of a fitted model: its regions, cost, metric, decisions and size; and of a kernel."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,25 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from kvq_ref._prototypes import expansion_of, prototypes_of
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Indices, Labels, Mask, Matrix
-from kvq_ref._util.pipelines import final_step, steps_of, through_front
+from kvq_ref._util.pipelines import final_step, ignoring_missing_names, steps_of, through_front
 from kvq_ref.exemplars import TOLERANCE, Explanation
 from kvq_ref.kernels import Ball, Kernel, Positive
-from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, label_of, literal, marker
+from kvq_ref.plotting._style import axes, colour, distinct_colours, dots, escaped, label_of, marker
 
 _PIXELS = 300
 _MOST_IN_LEGEND, _MOST_BARS = 12, 30
 _DASHES = ("-", "--", "-.", ":")
 
 
-@contextmanager
-def _ignore_missing_names() -> Iterator[None]:
-    """Silence the warning that pixels or prototypes lack the training DataFrame's column names."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        yield
-
-
-@_ignore_missing_names()
+@ignoring_missing_names()
 def decision_regions(
     model: Any, X: ArrayLike, y: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -64,7 +54,7 @@ def decision_regions(
     _shade(ax, model, np.vstack([points, prototypes]), names if shared else regions)
     for index, name in enumerate(names):
         look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
-        dots(ax, points[labels == name], s=14, linewidths=0, label=f" {literal(name)}", **look)
+        dots(ax, points[labels == name], s=14, linewidths=0, label=f" {escaped(name)}", **look)
         if shared:
             own = owners == name
             hollow = {**look, "color": "white", "edgecolors": colour(index), "linewidths": 2}
@@ -94,7 +84,7 @@ def one_each(name: str, labels: ArrayLike, n: int) -> Labels:
 def label_features(ax: Axes, model: Any) -> None:
     """Name the two axes as the model's features are named."""
     names = getattr(steps_of(model)[0], "feature_names_in_", ("feature 1", "feature 2"))
-    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    ax.set(xlabel=escaped(names[0]), ylabel=escaped(names[1]))
 
 
 def _shade(ax: Axes, model: Any, shown: Matrix, names: Any) -> None:
@@ -162,13 +152,13 @@ def matrix_projection(
         )
     points = last.project(through_front(model, X))
     labels = model.predict(X) if y is None else one_each("y", y, len(points))
-    with _ignore_missing_names():
+    with ignoring_missing_names():
         prototypes = last.project(last.prototypes_)
 
     ax, names = axes(ax), list(dict.fromkeys([*last.classes_.tolist(), *labels.tolist()]))
     for index, (name, shade) in enumerate(zip(names, distinct_colours(len(names)), strict=True)):
         look = {"color": shade, "marker": marker(index)}
-        dots(ax, points[labels == name], s=14, linewidths=0, label=f" {literal(name)}", **look)
+        dots(ax, points[labels == name], s=14, linewidths=0, label=f" {escaped(name)}", **look)
         own = prototypes[last.prototype_labels_ == name]
         dots(ax, own, s=130, edgecolors="black", zorder=3, **look)
     if len(names) <= _MOST_IN_LEGEND:
@@ -268,7 +258,7 @@ def _add_curve(ax: Axes, x: Any, y: Any, label: str | None, **style: Any) -> Non
     (line,) = ax.plot(x, y, color=colour(count), linestyle=dashes, **style)
     if label is not None:
         # The space keeps a label that starts with an underscore from being hidden.
-        line.set_label(f" {literal(label)}")
+        line.set_label(f" {escaped(label)}")
         ax.legend()
 
 

@@ -230,10 +230,13 @@ def _pictures(ax: Axes, prototypes: list[list[Row]], images: Array) -> None:
 @plain_style()
 def save_figures(results: Results, folder: Path, images: Array | None = None) -> None:
     """Write the figures that the command line stores, in each format. No window opens."""
+    names = [data["name"] for data in results.datasets]
+    corrections = distinct(experiments.equal_k_rows(results), "correction")
+    tables = [(results, name, correction) for name in names for correction in corrections]
     pages = (
-        _spectra(results),
-        _errors(results, error_against_k),
-        _errors(results, error_against_proximities),
+        _page(eigenvalues, [(results, name) for name in names], 3, 4.8, 3.6),
+        _page(error_against_k, tables, 2, 6.8, 4.2),
+        _page(error_against_proximities, tables, 2, 6.8, 4.2),
         _exemplar_page(results, images),
     )
     files: dict[Path, bytes] = {}
@@ -242,26 +245,13 @@ def save_figures(results: Results, folder: Path, images: Array | None = None) ->
     write_together(files)
 
 
-def _page(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
-    columns = min(columns, count)
-    lines = -(-count // columns)
+def _page(draw: Callable, panels: list[tuple], columns: int, width: float, height: float) -> Figure:
+    """Return a grid that shows ``draw(*arguments)`` for each of the `panels`, sized in inches."""
+    columns = min(columns, len(panels))
+    lines = -(-len(panels) // columns)
     figure = Figure((columns * width, lines * height), layout="constrained")
-    return figure, [figure.add_subplot(lines, columns, place + 1) for place in range(count)]
-
-
-def _spectra(results: Results) -> Figure:
-    figure, panels = _page(len(results.datasets), 3, 4.8, 3.6)
-    for data, ax in zip(results.datasets, panels, strict=True):
-        eigenvalues(results, data["name"], ax)
-    return figure
-
-
-def _errors(results: Results, draw: Callable[..., Axes]) -> Figure:
-    corrections = distinct(experiments.equal_k_rows(results), "correction")
-    groups = [(data["name"], each) for data in results.datasets for each in corrections]
-    figure, panels = _page(len(groups), 2, 6.8, 4.2)
-    for (dataset, correction), ax in zip(groups, panels, strict=True):
-        draw(results, dataset, correction, ax)
+    for place, arguments in enumerate(panels, 1):
+        draw(*arguments, ax=figure.add_subplot(lines, columns, place))
     return figure
 
 
@@ -278,7 +268,5 @@ def _exemplar_page(results: Results, images: Array | None) -> Figure | None:
     lines = min(len(distinct(at_k, "prototype")), MOST_PROTOTYPES)
     each = min(k, MOST_EXEMPLARS)
     width, height = (5.5, 0.22 * (each + 1)) if images is None else (max(0.8 * each + 0.8, 3), 1)
-    figure, panels = _page(len(methods), 3, width, lines * height + 1.2)
-    for method, ax in zip(methods, panels, strict=True):
-        exemplars(results, method, k, correction, images, ax)
-    return figure
+    panels = [(results, method, k, correction, images) for method in methods]
+    return _page(exemplars, panels, 3, width, lines * height + 1.2)

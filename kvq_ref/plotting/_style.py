@@ -39,7 +39,7 @@ def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
 
 
-def literal(text: Any) -> str:
+def escaped(text: Any) -> str:
     """Escape a user's text, so that matplotlib does not typeset it as a formula."""
     return str(text).replace("$", r"\$")
 
@@ -53,7 +53,7 @@ def label_of(text: Any, length: int = 40) -> str:
     line = "".join(each if each.isprintable() else " " for each in str(text))
     if len(line) > length:
         line = f"{line[: length // 2]}…{line[len(line) - (length - 1) // 2 :]}"
-    return literal(line)
+    return escaped(line)
 
 
 def dots(ax: Axes, points: Matrix, **style: Any) -> PathCollection:

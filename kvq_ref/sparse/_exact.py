@@ -183,7 +183,7 @@ def _best_of_all(problem: Problem, k: int) -> Approximation:
 
 
 def _gap_if_unbeatable(problem: Problem, coef: Vector) -> float | None:
-    """Return the most that all n atoms together could gain, if that is only rounding."""
+    """Return the gap of `coef` if it is optimal up to rounding, and otherwise None."""
     gap = problem.error(coef)
     if problem.hull:
         gap = min(gap, tangent_gap(problem.gram, problem.gamma, coef))

@@ -17,7 +17,7 @@ from sklearn.base import clone
 
 from kvq_ref import kernels, rules
 from kvq_ref.spaces import AdaptiveSpace, DataSpace
-from kvq_ref.spaces._data import Objective
+from kvq_ref.spaces._lbfgs import Objective
 
 RATE = 1e-4
 every_state = given(points=grid(5, 3), g=grid(4))
