@@ -145,9 +145,9 @@ def _check_classes(labels: Labels, alike: str | None) -> Labels:
 
 
 def _plain_spelling(label: str) -> str:
-    """Return a label without capitals, accents, a full stop, or what parts its words."""
+    """Return a label without capitals, accents, brackets, a full stop, or what parts its words."""
     letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label))
-    return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)", "", letters.casefold().rstrip("."))
+    return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)", "", letters.casefold().strip("[]").rstrip("."))
 
 
 def check_names(values: Iterable[Any]) -> tuple[str, ...]:

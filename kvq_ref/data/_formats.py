@@ -46,6 +46,8 @@ def _arff(text: Text, request: Request) -> Contents | None:
         return None
     # SciPy would keep the spaces around a comma or a brace.
     content = re.sub(r" *([,}]) *|(\{) +", r"\1\2", "\n".join([first, *lines]))
+    # It also takes the kind of quote from the first row, and the double one if that has none.
+    content = re.sub(r"(?is)\n@data\s+[^'\n]+\n.*", lambda rows: rows[0].replace("'", '"'), content)
     try:
         records, meta = arff.loadarff(io.StringIO(content))
     except (OSError, ValueError, IndexError, NotImplementedError, StopIteration) as error:
@@ -228,7 +230,10 @@ def _as_table(text: Text, decimals: int) -> str:
 def _pairs(text: Text, request: Request) -> Contents | None:
     """Read lines ``a b 0.1``, as Mash, skani, fastANI and BLAST write them."""
     top = text.sample[0].cells
-    start = int(len(top) > 3 and not top[0] and bool(top[1]))  # Row numbers, from R or pandas.
+    # R and pandas may number the rows. R's header then lacks the cell above the numbers.
+    corner = [""] * (text.sample[0].words == len(top) == text.sample[-1].width - 1 > 2)
+    top = corner + top
+    start = int(len(top) > 3 and not top[0] and bool(top[1]))
     if not _is_list([row.cells[start:] for row in text.sample], text.length, request):
         return None
     rows, _ = text.rows()
@@ -244,7 +249,7 @@ def _pairs(text: Text, request: Request) -> Contents | None:
     skipped = {
         row.line: ("header" if row is rows[above - 1] else "title", "") for row in rows[:above]
     }
-    header, rows = rows[above - 1].cells if above else [], rows[above:]
+    header, rows = corner + rows[above - 1].cells if above else [], rows[above:]
     column = _value_column(header, rows, start, text, request)
 
     cells = (row.cell(start + k) for row in rows for k in (0, 1))

@@ -43,6 +43,7 @@ def choose_labels(columns: list[Column], features: Sequence[Column] = ()) -> Non
     if any(column.role == "labels" for column in columns):
         return
     free = [c for c in columns if not c.role and not (heads_names(c.heading) and c.number)]
+    free = [c for c in free if c.holds_labels or 2 * c.cells.count("") <= len(c.cells)]  # no notes
     mixed = [c for c in free if 1 < len(set(c.cells)) < len(c.cells)]
     headed = [c for c in free if c.heading.lower() in LABEL_WORDS]
     fitting = [c for c in free if c in headed or could_be_labels(c.cells)] or mixed
@@ -77,7 +78,7 @@ def read_roles(side: list[Column]) -> dict[str, Any]:
 def _filled(column: Column) -> list[str]:
     """Return the cells, unless one is missing. Only in a table does NA mean that."""
     for line, cell in zip(column.lines, column.cells, strict=False):
-        if cell in MISSING or cell == "?" or is_error(cell):
+        if cell in MISSING or cell in ("?", ".") or is_error(cell):
             raise ValueError(
                 f"The cell in line {line}, {column.place} is missing ({cell or 'blank'}). Fill "
                 "it in, give that class or group another name, or drop that point."

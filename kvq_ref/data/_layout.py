@@ -22,7 +22,7 @@ from kvq_ref.data._cells import (
 )
 from kvq_ref.data._contents import LABEL_WORDS, Column, Request, heads_names
 from kvq_ref.data._refusals import MAX_POINTS
-from kvq_ref.data._text import HEAD, JOINT, Row, Text, split
+from kvq_ref.data._text import JOINT, Row, Text, split
 
 AS_TITLE = "If it is a title or a note, start it with '# '."
 
@@ -100,7 +100,7 @@ class Table:
 
 def find_points(rows: list[Row], margin: int, request: Request) -> Table:
     """Find the points: the run of rows whose counts of numbers are equal, or go up or down by 1."""
-    if not any(row.numbers for row in rows[:HEAD]):
+    if not any(row.numbers for row in rows):
         raise ValueError(
             f"The file holds no plain numbers. It starts with {some(rows[0].cells)}. Save numbers "
             "without units or thousands separators, and with commas, semicolons or tabs between."
@@ -212,7 +212,8 @@ def layouts(rows: list[Row], comments: list[Row], text: Text, request: Request) 
     # Between spaces, those words may be a title, and the first row of numbers the real header.
     if rest.rows and (not plain.header or text.delimiter == " "):
         header = _aligned(first.cells, rest)
-        headed = replace(rest, header=header or first.cells, header_line=first.line)
+        corner = [""] * bool(request.row_names and first.width < rest.width)  # which R leaves out
+        headed = replace(rest, header=header or corner + first.cells, header_line=first.line)
         has_size = body.above and stated_size(body.above[-1])  # which the user may call a header
         if request.header and not plain.header and not has_size:
             return [headed]
@@ -302,6 +303,11 @@ def _fits_as_header(cells: list[str], rest: Table, request: Request) -> bool:
         return len(rest.rows) >= _ENOUGH and (counts or is_whole)
     names_rows = not cells[0] and {*names} == {*rest.first} and is_discrete(names)
     if _are_known(names, request) or (request.is_square and names_rows):
+        return True
+    forms = {*map(_form, rest.first)}
+    is_odd_name = 0 in words and len(forms) == 1 and _form(cells[0]) not in forms
+    rises = len(names) > 2 and names == sorted(names, key=lambda name: to_number(name) or 0)
+    if is_odd_name and rises and not request.is_square:  # Mouse,7,14,28 above the rows m1, m2, ...
         return True
     if are_automatic(names):  # In a small table, a point may well be 1, 2, 3.
         is_tiny = max(len(rest.rows), len(names)) < _ENOUGH and names[0] == "1"

@@ -110,10 +110,10 @@ def load(
         )
         known = np.zeros(len(data.matrix)) if data.labels is None else data.labels
         classes = np.unique(known, return_inverse=True)[1]
-        if kind == "vectors":
-            check_features(contents, classes, request)
         if require_labels and data.groups is None:  # Without a split, relatives do no harm.
             check_relatives(contents, classes, kind)
+        if kind == "vectors":
+            check_features(contents, classes, request)
     return data
 
 

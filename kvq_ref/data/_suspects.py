@@ -6,12 +6,13 @@ import numpy as np
 
 from kvq_ref._util.arrays import Indices, Matrix, Vector
 from kvq_ref.data._cells import could_be_labels, repeats
-from kvq_ref.data._contents import CLASS_WORDS, Column, Contents, Request
+from kvq_ref.data._contents import CLASS_WORDS, Column, Contents, Request, heads_names
 from kvq_ref.data._refusals import flag, refusal
 
 #: A pattern counts if chance would put it in one file of a thousand at most.
 _CHANCE = 1e-3
 
+_ID = re.compile(r"((?i:patient|subject|participant|case)|N[or]\.?)$")
 _TOTAL = re.compile(r"(.+[ _])?(sub-?)?totals?:?( \(.*\))?", re.IGNORECASE)
 _STATISTIC = re.compile(r"(?i)(sum|count|mean|average|avg|median|sd|std|std?[. ]*dev)[.:]?")
 
@@ -26,7 +27,8 @@ def check_totals(contents: Contents, kind: str) -> None:
         found += [i for i in last if _STATISTIC.fullmatch(cells[i]) and cells.count(cells[i]) == 1]
         for name, extreme in (("min", X.min(axis=0)), ("max", X.max(axis=0))):
             found += [i for i in last if cells[i].lower() == name and (X[i] == extreme).all()]
-    for index, others in ((len(X) - 1, X[:-1]), (0, X[1:])) if len(X) > 5 else ():
+    # A row of means may stand above those of other statistics.
+    for index, others in [*((i, X[:i]) for i in range(5, len(X))[-3:]), (0, X[1:])] * (len(X) > 5):
         row = X[index]
         is_sum = np.count_nonzero(row) > 1 and np.allclose(row, others.sum(0), rtol=2e-3, atol=0)
         is_count = len(row) > 1 and (row == len(others)).all() and not (others == row).any()
@@ -89,7 +91,9 @@ def check_features(contents: Contents, classes: Indices, request: Request) -> No
                 f"0. If not, use {flag('drop_columns', column.key)}."
             )
     X, features = contents.matrix, contents.features
-    found = {c: "a running number" for i, c in enumerate(features) if _runs(X[:, i], classes)}
+    headed = [i for i, c in enumerate(features) if heads_names(c.heading) or _ID.match(c.heading)]
+    found = {features[i]: "an identifier" for i in headed if not (X[:, i] % 1).any()}
+    found |= {c: "a running number" for i, c in enumerate(features) if _runs(X[:, i], classes)}
     found |= {features[i]: "a copy of the labels" for i in _copies(X, classes)}
     if request.row_names is False:
         found.pop(features[0], None)

@@ -58,11 +58,14 @@ def table_contents(text: Text, request: Request) -> Contents:
         raise ValueError("The file has no column of plain numbers, only names or labels.")
     check_size(len(table.rows), len(indices))
     table.check_widths()
+    if request.diagonal is not None and not table.step and len(indices) == len(table.rows):
+        for row, index in zip(table.rows, indices, strict=True):  # It may hold marks, such as ID.
+            row.text = JOINT.join("0" if i == index else c for i, c in enumerate(row.cells))
     try:
         values = parse(table.rows, indices, text, request)
         matrix = (triangle if table.step else _rectangle)(values, table, indices, request)
     except BadCell as error:
-        raise _bad_cell(error, table, indices) from None
+        raise _bad_cell(error, table, indices, request) from None
     if len(matrix) > len(table.rows):
         table = with_tip(table, side)
     roles = skipped_roles(table, len(matrix), text, request)
@@ -77,7 +80,7 @@ def table_contents(text: Text, request: Request) -> Contents:
     contents.skipped = {row.line: (role, " ".join(row.cells)) for row, role in roles.items()}
     if request.is_square:
         extra = table.header[table.width :]
-        _match_header(contents, [*(contents.headings or ()), *extra], table.step)
+        _match_header(contents, [*(contents.headings or ()), *extra], table.step, request)
     return contents
 
 
@@ -97,7 +100,7 @@ def _check_one_part(rows: list[Row]) -> None:
     last, numbers = names[-5:], numbers_in(names[-5:]) or [0, 0]
     if all_differ(last) and (is_text(last) or {*np.diff(numbers)} == {1}):
         for end in (end for end in range(5, len(rows) - 5) if names[end - 5 : end] == last):
-            if rows[end - 1].width != rows[-1].width:
+            if rows[end - 1].numbers and rows[end - 1].width != rows[-1].width:
                 raise ValueError(
                     f"The row names start again below line {rows[end - 1].line}, as when R prints "
                     "a wide matrix in parts. Save it with write.csv(as.matrix(d), file)."
@@ -178,6 +181,7 @@ def _is_aside(table: Table, index: int, column: Column, has_words: bool, request
     if column.role or not (has_words or is_label or heads_names(column.heading)):
         return bool(column.role)
     cells = [row.cell(index) for row in table.sample]
+    cells = cells if any(cells) else table.cells(index)  # A column of notes is mostly blank.
     if is_text(cells):  # In a square matrix, the shape shows that "10mg" is no entry.
         if request.is_square or len({*cells}) <= 5 < len(cells) or not are_quantities(cells):
             return True
@@ -256,7 +260,7 @@ def _rectangle(values: Matrix, table: Table, indices: list[int], request: Reques
     return values
 
 
-def _bad_cell(error: BadCell, table: Table, indices: list[int]) -> ValueError:
+def _bad_cell(error: BadCell, table: Table, indices: list[int], request: Request) -> ValueError:
     """Say where a bad cell is, and which flag helps if its row or column holds no numbers."""
     point, number = table.rows.index(error.row), table.margin + error.index + 1
     cells, hint = table.cells(error.index), ""
@@ -269,13 +273,17 @@ def _bad_cell(error: BadCell, table: Table, indices: list[int]) -> ValueError:
         hint = " If that line is a header, use --header (header=)." if is_wide else f" {AS_TITLE}"
     elif error.row.text.startswith(("#", "%", "//")) and not error.index:
         hint = f" {AS_TITLE}"
+    elif request.is_square and indices.index(error.index) == point and not table.step:
+        hint = " To replace the whole diagonal, use --diagonal (diagonal=)."
+    elif request.kind == "block":
+        hint = f" If the model does not need that column, use {flag('drop_columns', str(number))}."
     return ValueError(
         f"The cell in row {point + 1}, column {indices.index(error.index) + 1} of the matrix (line "
         f"{error.row.line}, column {number} of the file) is {error.fault}{hint}"
     )
 
 
-def _match_header(contents: Contents, headings: list[str], step: int) -> None:
+def _match_header(contents: Contents, headings: list[str], step: int, request: Request) -> None:
     """Name the points of a square matrix, and put its columns in the order of its rows."""
     names, count, contents.features = list(contents.names), len(contents.matrix), []
     # Without a diagonal, one point has no row and another no column. Name each from the other.
@@ -300,8 +308,11 @@ def _match_header(contents: Contents, headings: list[str], step: int) -> None:
         )
     if names and (order := positions(names, headings)):
         if order != sorted(order):
-            if step:
-                raise ValueError("The columns of a triangle must be in the order of its rows.")
+            if step or request.diagonal is not None:
+                what = (
+                    "The columns of a triangle" if step else "With --diagonal, a matrix's columns"
+                )
+                raise ValueError(f"{what} must be in the order of its rows. Reorder them.")
             contents.matrix = contents.matrix.take(order, axis=1)
     elif headings and all_differ(headings) and (not names or (are_real and are_automatic(names))):
         names = headings

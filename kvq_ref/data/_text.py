@@ -195,6 +195,7 @@ def split(line: str, delimiter: str) -> list[str]:
     """Return the cells of a line."""
     if delimiter == " ":  # Any white space, quotes escaped as R does, and NEXUS's last semicolon.
         line = line.replace("\t", " ").rstrip("; ").replace('\\"', '""')
+        line = re.sub(r"^\[ +(?=\d+\])", "[", line)  # MEGA pads its numbers: [ 1]
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:  # longer than any cell can be

@@ -203,3 +203,40 @@ def test_a_total_below_vectors(written):
     file = written("name,u,v/a,0.5,1.5/b,0.7,1.1/c,0.1,0.2/Total,1.3,2.8")
     with pytest.raises(ValueError, match="'Total' seems to sum up the others"):
         load(file, kind="vectors", require_labels=False)
+
+
+def test_a_header_of_days_above_named_rows_is_no_point(written, cures):
+    rows = [f"m{i},{3 * i},{40 - i},{i * i % 17}" for i in range(12)]
+    file = written("/".join(["Mouse,7,14,28", *rows]))
+    found = cures(
+        "Line 1 has two readings", file, kind="vectors", require_labels=False, keep_columns=[2, 3]
+    )
+    assert [len(found[flag].matrix) for flag in ("--header", "--no-header")] == [12, 13]
+    unordered = written("/".join(["control,28,7,14", *rows]))
+    assert len(read_matrix(unordered, "vectors", keep_columns=[2, 3])) == 13
+
+
+@pytest.mark.parametrize("heading", ["Patient", "subject", "No.", "visit_id"])
+def test_whole_numbers_under_the_heading_of_an_identifier_are_no_feature(tmp_path, cures, heading):
+    ids = [812, 377, 1405, 377, 93, 640, 812, 55, 1405, 640, 93, 55]
+    NOISE.assign(**{heading: ids}, label=CLASSES).to_csv(file := tmp_path / "a.csv", index=False)
+    found = cures("looks like an identifier", file, kind="vectors")
+    assert [each.matrix.shape for each in found.values()] == [(12, 2), (12, 3)]
+
+
+@pytest.mark.parametrize("names", [("Mittelwert", "Stabw"), ("Averages", "SEM")])
+def test_a_row_of_means_is_found_above_another_statistic(tmp_path, names):
+    table = NOISE.assign(w=NOISE.u**2).set_axis(NAMES)
+    summary = table.agg(["mean", "std"]).set_axis(names).round(4)
+    pd.concat([table, summary]).to_csv(file := tmp_path / "a.csv")
+    with pytest.raises(ValueError, match=f"{names[0]}' seems to sum up"):
+        read_matrix(file, "vectors")
+
+
+def test_a_list_as_python_prints_it_and_a_missing_label_make_no_classes(written, cures):
+    matrix = written("/".join(f"{u},{v}" for u, v in NOISE.to_numpy()))
+    listed = written(str([0] * 6 + [1] * 6), "labels.txt")
+    same = cures("look alike", matrix, listed, "vectors")["--alike-labels same"]
+    assert list(map(str, same.labels)) == [*"000000111111"]
+    with pytest.raises(ValueError, match=r"line 3, column 1 is missing \(\.\)"):
+        load(matrix, written("/".join("00.0001111.1"), "labels.txt"), "vectors")
