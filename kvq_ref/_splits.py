@@ -6,7 +6,7 @@ added here lets classes be of any size, and leaves every class in every training
 
 import itertools
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,17 +39,21 @@ def number_classes(labels: ArrayLike) -> tuple[Labels, Indices]:
     return classes[order], np.argsort(order)[places]
 
 
-def keep_together(matrix: ArrayLike, pairwise: bool, groups: ArrayLike | None = None) -> Indices:
+def keep_together(matrix: Any, pairwise: bool, groups: Any = None, labels: Any = None) -> Indices:
     """Return a group number for each point, which it shares with its copies and its given group.
 
     `matrix` holds square proximities if `pairwise`, and otherwise vectors. Two groups that have an
-    object in common become one.
+    object in common become one. If over a quarter of the points have an equal row with another of
+    the `labels`, the features are only coarse, as age groups are, and equal rows are no copies.
 
     >>> keep_together([[0.5], [2], [0.5], [3], [4]], False, groups=list("abcce")).tolist()
     [0, 1, 0, 0, 2]
     """
     copies = _number_distinct_rows(np.asarray(matrix, dtype=float), pairwise)
     declared, n = _number_groups(groups, len(copies)), len(copies)
+    if labels is not None:
+        is_mixed = np.bincount(np.unique([copies, number_classes(labels)[1]], axis=1)[0]) > 1
+        copies = np.arange(n) if is_mixed[copies].mean() > 1 / 4 else copies
     # A graph with a node for each group and for each distinct row. Each point is an edge.
     graph = coo_array((np.ones(n), (declared, n + copies)), shape=(2 * n, 2 * n))
     return number_classes(connected_components(graph, directed=False)[1][declared])[1]

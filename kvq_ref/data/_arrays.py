@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.io import loadmat, whosmat
 from scipy.io.matlab import varmats_from_mat
 
+from kvq_ref.data import _matrices
 from kvq_ref.data._cells import all_differ, as_text, is_text
 from kvq_ref.data._contents import (
     LABEL_WORDS,
@@ -23,13 +24,6 @@ from kvq_ref.data._contents import (
     Request,
     array_contents,
     heads_names,
-)
-from kvq_ref.data._matrices import (
-    as_matrix,
-    condensed_points,
-    fill_diagonal,
-    fill_triangle,
-    matrix_shape,
 )
 from kvq_ref.data._refusals import check_size, flag, refusal
 
@@ -108,8 +102,8 @@ def archive_contents(variables: dict[str, Variable], request: Request) -> Conten
     shape = (variable := others.pop(chosen := _matrix_name(variables, request))).shape
     if request.kind == "block" and len(shape) == 1:  # One object, unless one column will do.
         shape = (*shape, 1) if {1, *shape} & {*request.widths} == {1} else (1, *shape)
-    is_condensed = matrix_shape(shape, request.kind, request.diagonal) != shape
-    matrix = as_matrix(variable.read().reshape(shape), request.kind, request.diagonal)
+    is_condensed = _matrices.matrix_shape(shape, request.kind, request.diagonal) != shape
+    matrix = _matrices.as_matrix(variable.read().reshape(shape), request.kind, request.diagonal)
     headings: list[str] = []
     for name, other in [] if request.is_square else list(others.items()):
         fits = other.length == len(matrix.T) and other.holds != "objects"
@@ -119,8 +113,8 @@ def archive_contents(variables: dict[str, Variable], request: Request) -> Conten
     note = f"the {'condensed ' * is_condensed}array {chosen!r}"
     contents = array_contents(matrix, headings, side, request, note)
     if request.is_square:
-        fill_triangle(contents.matrix)
-        fill_diagonal(contents.matrix, request.kind, request.diagonal)
+        _matrices.fill_triangle(contents.matrix)
+        _matrices.fill_diagonal(contents.matrix, request.kind, request.diagonal)
     free = [c for c in side if not (c.role or c.holds_labels or c.heading.lower() in LABEL_WORDS)]
     named = [c for c in free if heads_names(c.heading) or c.heading.lower().endswith("names")]
     for column in named or [c for c in free if is_text(c.cells) and all_differ(c.cells)]:
@@ -174,7 +168,9 @@ def _matrix_name(variables: dict[str, Variable], request: Request) -> str:
     size = max((prod(shape) for name, shape in shapes.items() if name not in matrices), default=0)
     longest = [name for name in shapes if name not in matrices and prod(shapes[name]) == size]
     # The longest list may be condensed distances, unless it has an entry for each row of a matrix.
-    is_condensed = condensed_points((size,)) and all(size not in shapes[name] for name in matrices)
+    is_condensed = _matrices.condensed_points((size,)) and all(
+        size not in shapes[name] for name in matrices
+    )
     candidates = fitting or (longest if is_condensed and request.is_square else matrices or longest)
     if len(candidates) == 1:
         return candidates[0]

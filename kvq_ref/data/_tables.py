@@ -8,6 +8,7 @@ import numpy as np
 
 from kvq_ref._util.arrays import Matrix, Vector, rounding
 from kvq_ref._util.names import are_automatic, numbers_in, positions
+from kvq_ref.data import _matrices
 from kvq_ref.data._cells import (
     GAPS,
     all_differ,
@@ -22,14 +23,6 @@ from kvq_ref.data._cells import (
 from kvq_ref.data._contents import LABEL_WORDS, Column, Contents, Request, heads_names
 from kvq_ref.data._dataset import only_in
 from kvq_ref.data._layout import AS_TITLE, Table, layouts, skipped_roles
-from kvq_ref.data._matrices import (
-    NO_DIAGONAL,
-    check_square,
-    fill_diagonal,
-    fill_triangle,
-    has_diagonal,
-    share_above_diagonal,
-)
 from kvq_ref.data._refusals import MAX_POINTS, check_size, flag, refusal
 from kvq_ref.data._text import DELIMITERS, HEAD, JOINT, BadCell, Row, Text, parse
 
@@ -244,14 +237,14 @@ def _check_objects(
 def _rectangle(values: Matrix, table: Table, indices: list[int], request: Request) -> Matrix:
     """Return the matrix, or refuse its first bad cell. Only new objects may have gaps."""
     if request.is_square:
-        fill_triangle(values)
-        fill_diagonal(values, request.kind, request.diagonal)
+        _matrices.fill_triangle(values)
+        _matrices.fill_diagonal(values, request.kind, request.diagonal)
     is_bad = np.isinf(values) if request.kind == "block" else ~np.isfinite(values)
     if is_bad.any():
         point, column = divmod(int(is_bad.argmax()), len(indices))
         raise BadCell(table.rows[point], indices[column])
     if request.is_square:
-        check_square(values)
+        _matrices.check_square(values)
     # Without a header, blank cells at the end of the rows count if the model needs that many.
     gaps = table.length - table.width
     is_too_narrow = len(indices) not in request.widths and len(indices) + gaps in request.widths
@@ -300,7 +293,7 @@ def _match_header(contents: Contents, headings: list[str], step: int, request: R
     are_real = bool(headings) and not repeats(headings) and not are_automatic(headings)
     is_shifted = names and are_real and (names[:-1] == headings[1:] or names[1:] == headings[:-1])
     if step and is_shifted:
-        raise ValueError(NO_DIAGONAL)
+        raise ValueError(_matrices.NO_DIAGONAL)
     if headings and len(headings) != count:
         raise ValueError(
             f"The header names {len(headings)} points, but there are {count}. Put back any lost "
@@ -352,27 +345,29 @@ def triangle(values: Matrix, table: Table, indices: list[int], request: Request)
     for point, piece in enumerate(pieces):
         start = 0 if is_lower else len(pieces) - len(piece)
         matrix[point, start : start + len(piece)] = piece
-    fill_triangle(matrix)
+    _matrices.fill_triangle(matrix)
     if lengths.min() == 0 or not _edge_is_diagonal(matrix, table, request):
         half = np.where(np.tri(len(matrix), dtype=bool), matrix, np.nan)
         matrix = np.pad(half, [(1, 0), (0, 1)], constant_values=np.nan)
-        fill_triangle(matrix)
-    fill_diagonal(matrix, request.kind, request.diagonal)
+        _matrices.fill_triangle(matrix)
+    _matrices.fill_diagonal(matrix, request.kind, request.diagonal)
     return matrix
 
 
 def _edge_is_diagonal(matrix: Matrix, table: Table, request: Request) -> bool:
     """Say whether a triangle ends in its diagonal, or has left that out. Refuse if both fit."""
-    edge, stands_out = matrix.diagonal(), has_diagonal(matrix)
+    edge, stands_out = matrix.diagonal(), _matrices.has_diagonal(matrix)
     # A name without numbers belongs to a triangle without a diagonal, though it may be a title.
     has_tip = table.tip and is_text(table.first) and table.tip.words <= table.rows[0].words
     zero = max(rounding(matrix), 1e-3 * np.median(np.abs(matrix)))
     if any(np.mean(abs(edge - own) <= zero) > 1 / 2 for own in (0, request.diagonal or 0)):
         return True
     if request.kind == "similarities" and request.diagonal is None:
-        if stands_out or not (has_tip or share_above_diagonal(matrix) > 0.1):
+        if stands_out or not (has_tip or _matrices.share_above_diagonal(matrix) > 0.1):
             return True
-        raise ValueError(f"{NO_DIAGONAL} If the triangle has one, save the square matrix.")
+        raise ValueError(
+            f"{_matrices.NO_DIAGONAL} If the triangle has one, save the square matrix."
+        )
     if stands_out and not (has_tip and request.kind == "similarities"):
         raise ValueError(
             f"The triangle's edge looks like the diagonal of {len(matrix)} points' similarities. "

@@ -210,7 +210,8 @@ class CrossValidation:
     ) -> None:
         self.X, self.y, self.method = X, y, method
         self.pairwise = kind_of(estimator) != "vectors"
-        self.groups = keep_together(X if self.pairwise else _as_numbers(X), self.pairwise, groups)
+        rows = X if self.pairwise else _as_numbers(X)
+        self.groups = keep_together(rows, self.pairwise, groups, y)
         self.splits = folds(y, self.groups)
         tested = np.isin(np.arange(len(y)), np.concatenate([each.test for each in self.splits]))
         self.weights = compute_sample_weight(final_step(estimator).class_weight, y) * tested

@@ -19,14 +19,7 @@ from kvq_ref._util.arrays import EPS32, Array, Indices, Matrix, asymmetry, large
 from kvq_ref._util.names import Names, names_of
 from kvq_ref._util.pipelines import final_step, steps_of, through_front
 from kvq_ref.correction import DistanceConversion, DistanceKernel, SpectrumCorrection
-from kvq_ref.exemplars._method import (
-    SELECTIONS,
-    Selection,
-    clipped,
-    fit_weights,
-    temperature,
-    trusted_directions,
-)
+from kvq_ref.exemplars import _method
 from kvq_ref.exemplars._model import SCALERS, ExemplarModel, KernelMeasure, Scaling, linear_form
 from kvq_ref.kernels.scales import OUTLYING_RADIUS, SAMPLE_SIZE, median_distance
 
@@ -76,7 +69,7 @@ def distil(
     >>> small.predict(abs(np.array([[3.0], [6.0]]) - places[small.exemplars])).tolist()
     ['a', 'b']
     """
-    check.choice("method", method, SELECTIONS)
+    check.choice("method", method, _method.SELECTIONS)
     source = Source(model, X, names, check_input=True)
     if check.count("n_exemplars", n_exemplars) > (n := len(source.T)):
         raise ValueError(f"n_exemplars is {n_exemplars}, but there are only {n} training points.")
@@ -134,7 +127,7 @@ class Source:
         nearest, classes = self.classes[self.T.argmax(axis=1)], prototypes.point_classes
         self.point_classes = nearest if classes is None else np.where(classes < 0, nearest, classes)
         F = linear_form(self.proximities(X), self.kind)
-        copies = keep_together(F, pairwise=True)
+        copies = keep_together(F, pairwise=True, labels=self.point_classes)
         self.distinct = np.unique(copies, return_index=True)[1]
         self.outliers = _outliers(F, self.point_classes)
         self.kept = np.setdiff1d(self.distinct, self.outliers)
@@ -163,14 +156,16 @@ class Source:
             points, objects = (self.distinct, np.inf) if keeps_all else (self.kept, self.objects)
             F = linear_form(self.proximities(X)[np.ix_(points, points)], kind, width)
             T, importance = self.T[points], self.importance[points]
-            selection, tau = Selection(F, T), temperature(T, self.classes)
+            selection, tau = _method.Selection(F, T), _method.temperature(T, self.classes)
             for size in group:
                 chosen, residual, gap = selection.choose(min(size, len(points)), method)
                 S, columns = points[chosen], F[:, chosen]
-                raw = trusted_directions(columns, selection.T, objects, fewest)
-                tamed = trusted_directions(clipped(columns, chosen), selection.T, objects, fewest)
+                raw = _method.trusted_directions(columns, selection.T, objects, fewest)
+                tamed = _method.trusted_directions(
+                    _method.clipped(columns, chosen), selection.T, objects, fewest
+                )
                 directions = tamed if tamed.error < raw.error - 1e-6 else raw
-                weights, offsets = fit_weights(directions, T, tau, importance)
+                weights, offsets = _method.fit_weights(directions, T, tau, importance)
                 yield ExemplarModel(
                     exemplars=S,
                     n_points=n,
@@ -233,7 +228,7 @@ def _outliers(F: Matrix, classes: Indices) -> Indices:
 def _count_objects(distances: Matrix) -> float:
     """Count a point as 1/c if c points lie within a tenth of the way to its fifth neighbour."""
     fifth = np.sort(distances, axis=0)[:6][-1]
-    return len(distances) * float(np.mean(1 / np.sum(distances <= fifth / 10, axis=0)))
+    return len(distances) * float(np.mean(1 / (distances < fifth / 10).sum(axis=0).clip(min=1)))
 
 
 def _are_known(steps: Sequence[Any]) -> bool:

@@ -100,7 +100,7 @@ def read_protocol(
     classes = number_classes(dataset.labels)[1]
     groups = np.arange(len(classes))
     if not part_copies:
-        groups = keep_together(dataset.matrix, dataset.kind != "vectors", dataset.groups)
+        groups = keep_together(dataset.matrix, dataset.kind != "vectors", dataset.groups, classes)
     if splits is None and dataset.is_test is not None:
         name, found = "published", _checked([(~dataset.is_test, dataset.is_test)], dataset, seed)
     elif isinstance(splits, str) or not (hasattr(splits, "split") or np.iterable(splits)):
@@ -119,7 +119,8 @@ def facts_of_splits(dataset: Dataset, splits: Sequence[Split]) -> dict[str, Any]
     That is the classes which no split tests, those which some split tests without training on
     them, and the number of points that are tested while a copy of them trains.
     """
-    labels, copies = dataset.labels, keep_together(dataset.matrix, dataset.kind != "vectors")
+    labels = dataset.labels
+    copies = keep_together(dataset.matrix, dataset.kind != "vectors", labels=labels)
     tested, unlearned, copied = set(), set(), set()
     for train, test, _ in splits:
         tested.update(labels[test].tolist())

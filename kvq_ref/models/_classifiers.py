@@ -478,11 +478,11 @@ def _measured_step(run: Run, rule: Callable[[Matrix, Mask], rules.Response]) -> 
     """Return the ε = 1 / 2c|g| at which a typical step goes all the way to its point.
 
     |g| is a point's largest factor at the start. Many rules are flat where a point is safely right,
-    so it is also taken as if the point lay just across the border to the nearest other class.
+    so it is also taken as if the point lay a little beyond the border to the nearest other class.
     Typical is the median of the class in which that is largest, so near classes set the scale.
     """
     at = _Margins(run)
-    shift = (at.minus - at.plus) / 2 + (at.minus + at.plus) / 1e6
+    shift = (at.minus - at.plus) / 2 + (at.minus + at.plus) / 20
     across = at.d + np.where(at.own, 1, -1) * shift[:, None]
     with np.errstate(all="ignore"):
         sizes = np.abs([rule(d, at.own).gradient for d in (at.d, across)]).max(axis=(0, 2))

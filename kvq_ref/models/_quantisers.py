@@ -14,15 +14,9 @@ from kvq_ref._util import check
 from kvq_ref._util.arrays import Array, Indices, Matrix, Vector
 from kvq_ref._util.pipelines import final_step, steps_of, through_front
 from kvq_ref.correction import DistanceConversion, DistanceKernel, self_similarities
+from kvq_ref.models import _search
 from kvq_ref.models._base import InFeatureSpace, Model, checked, one_of, parameters
 from kvq_ref.models._runs import Data, Run, note, read_weights
-from kvq_ref.models._search import (
-    far_points,
-    improved_by_swaps,
-    with_crowded_split,
-    with_far_placed,
-    with_idle_moved,
-)
 from kvq_ref.training import Rule, anneal
 
 #: With a final reach up to this, a gas's cost is nearly that of k-means, which the search lowers.
@@ -199,7 +193,7 @@ class BaseSOM(Quantiser):
         """Set far points aside, since they would take most of the map. `_finish` places them."""
         self.lattice_ = lattices.read_lattice(self.lattice, self.shape)
         run, self.unplaced_ = super()._start(data), data.kept[:0]
-        if data.is_partial or not (self.safeguards and (far := far_points(run)).size):
+        if data.is_partial or not (self.safeguards and (far := _search.far_points(run)).size):
             return run
         weights = data.shares / data.shares.max()
         weights[far], self.unplaced_ = 0, far
@@ -233,8 +227,8 @@ class BaseSOM(Quantiser):
         trained = super()._finish(run, space, rule, trained)
         is_set = self.start is not None or self.final_reach is not None
         if self.safeguards and not (is_set or self.l1 or self.min_weight):
-            trained = with_crowded_split(self, run, space, rule) or trained
-        return with_far_placed(self, run, trained) if self.unplaced_.size else trained
+            trained = _search.with_crowded_split(self, run, space, rule) or trained
+        return _search.with_far_placed(self, run, trained) if self.unplaced_.size else trained
 
 
 @parameters
@@ -272,9 +266,9 @@ class BaseGas(ClusterMixin, Quantiser):
         """
         if self.safeguards and self.start is None and self.reaches_[-1] <= _NARROW:
             if self.l1 or self.min_weight:
-                better = with_idle_moved(run, trained)
+                better = _search.with_idle_moved(run, trained)
             else:
-                better = improved_by_swaps(self, run, space)
+                better = _search.improved_by_swaps(self, run, space)
             if better is not None:
                 note(self, "A search after training lowered the quantisation error")
                 trained = better

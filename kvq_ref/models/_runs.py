@@ -144,12 +144,10 @@ class DataSpaceRun(Run):
         #: Ω starts at I / √features, which makes its gradient this many times longer.
         self.metric_gain = np.sqrt(X.shape[1])
         if self.axes is not None:
-            self.axes *= np.linalg.norm(omega @ np.linalg.inv(self.axes))  # a trace of 1 there too
+            self.axes *= np.linalg.norm(self._levelled_map(omega))  # a trace of 1 there too
             # The shrunk axes are few, so steps along them add up, and might overshoot.
             centred = X[data.kept] - X[data.kept].mean(axis=0)
-            gain = np.linalg.norm(spaces.mapped(centred, self.axes), 2) / np.linalg.norm(
-                centred @ omega.T
-            )
+            gain = np.linalg.norm(centred @ self.axes.T, 2) / np.linalg.norm(centred @ omega.T)
             self.metric_gain = max(self.metric_gain, 2 * gain**2)
         elif omega is not None:
             self.damping = len(omega)
@@ -195,7 +193,7 @@ class DataSpaceRun(Run):
                 spaces.mapped(X, axes),
                 spaces.mapped(first.W, axes),
                 first.kernel,
-                omega=first.omega if axes is None else first.omega @ np.linalg.inv(axes),
+                omega=self._levelled_map(first.omega),
                 metric_rate=relative / self.metric_gain,
                 bandwidth_rate=relative * model.learn_bandwidth,
             )
@@ -212,6 +210,10 @@ class DataSpaceRun(Run):
         omega: Any = getattr(space, "omega", None)
         omega = omega if self.axes is None else omega @ self.axes
         return replace(self.first, kernel=copy(space.kernel), W=W, omega=omega)
+
+    def _levelled_map(self, omega: Any) -> Any:
+        """Return the Ω that does to ``mapped(x, axes)`` what `omega` does to x."""
+        return omega if self.axes is None else omega @ self.axes.T / np.vecdot(self.axes, self.axes)
 
     def _unlevelled(self, W: Matrix) -> Matrix:
         """Undo ``mapped(W, axes)``. The rows of `axes` are orthogonal."""
@@ -345,7 +347,10 @@ def _levelling(model: Any, data: Data) -> Matrix | None:
         return None
     classes = [data.X[_inliers(model, data, c)] for c in data.classes]
     within = np.vstack([points - points.mean(axis=0) for points in classes])
-    squares, U = np.linalg.eigh(within.T @ within)
+    # A few rows of Ω never leave the span of the points. With many genes, that is far smaller.
+    stays = model.rank and model.rank < len(data.X) and model.start is None and not data.is_partial
+    span = np.linalg.qr(data.X.T).Q if stays else np.eye(within.shape[1])
+    squares, U = np.linalg.eigh((within @ span).T @ (within @ span))
     if squares[-1] <= 0:
         return None
     labels = np.eye(len(classes)).repeat([len(points) for points in classes], axis=0)
@@ -354,7 +359,7 @@ def _levelling(model: Any, data: Data) -> Matrix | None:
     if sizes[-1] <= 2 * sizes[0]:
         return None
     note(model, "The metric was learned with the data's largest principal axes shrunk")
-    return U.T / np.sqrt(sizes * np.mean(1 / sizes))[:, None]
+    return (span @ U).T / np.sqrt(sizes * np.mean(1 / sizes))[:, None]
 
 
 def _first_omega(model: Any, data: Data, axes: Matrix | None) -> Array | None:
@@ -376,7 +381,7 @@ def _first_omega(model: Any, data: Data, axes: Matrix | None) -> Array | None:
             for own in data.targets[data.kept] == data.classes[:, None]:
                 X[own] += 10 * X[own].mean(axis=0)
         centred = spaces.mapped(X - X.mean(axis=0), axes)
-        omega = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1][: model.rank]
+        omega = np.linalg.svd(centred, full_matrices=model.rank > len(X)).Vh[: model.rank]
     else:
         raise ValueError(f"rank must be at most the number of features, n_features={features}.")
     return spaces.with_trace_1(omega if axes is None else omega @ axes)

@@ -31,7 +31,8 @@ def hull_bound(gram: ArrayLike, gamma: ArrayLike, k: int, max_points: int = 500)
     gram, gamma, k
         As for `best_subset`.
     max_points : int, default 500
-        A larger matrix is refused. 200 points take several seconds, and 400 up to two minutes.
+        A larger matrix is refused. 200 points take several seconds, and 400 up to two minutes. Up
+        to k = 3, `exact_hull` is far quicker, and gives the optimum itself.
 
     Examples
     --------

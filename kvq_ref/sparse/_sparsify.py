@@ -156,8 +156,9 @@ def _sparse_copy(model: Any, method: str | Function, k: int | None, options: dic
             accepted.bind(gram.matrix, gamma, **label | given)
         except TypeError as error:  # It lacks an option that was given, or needs another.
             name, names = getattr(method, "__name__", method), ", ".join(accepted.parameters)
-            raise ValueError(f"The arguments of {name} are {names}: {error}.") from None
-        rows = _as_rows(function(gram.matrix, gamma, **label | given), function, gram, gamma)
+            cure = " Call the number of points k." * (callable(method) and not _takes_k(method))
+            raise ValueError(f"The arguments of {name} are {names}: {error}.{cure}") from None
+        rows = _as_rows(function(gram.matrix, gamma.copy(), **label | given), function, gram, gamma)
         approximations += rows
         parents += [j] * len(rows)
     sparse = dense.with_coef(np.array([row.coef for row in approximations]), np.array(parents))

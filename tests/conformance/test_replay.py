@@ -111,7 +111,7 @@ def test_every_step_of_our_estimators_passes(name, monkeypatch):
 
         monkeypatch.setattr(kind, "move", move)
     # The search that ends the fit of a gas takes steps of k-means, not of the gas.
-    monkeypatch.setattr("kvq_ref.models._quantisers.improved_by_swaps", lambda *_: None)
+    monkeypatch.setattr("kvq_ref.models._search.improved_by_swaps", lambda *_: None)
     model = MODELS[name].set_params(epochs=3, random_state=0).fit(X, Y)
 
     def arguments(count, space, point, rate):

@@ -1,5 +1,6 @@
 """A fit is good, or raises. Any warning is an error here."""
 
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -267,3 +268,15 @@ def test_a_collapsed_map_is_as_torn_as_chance_makes_it(model):
     rows[:] = rows[0]
     assert som.topographic_error(X) == pytest.approx(1 - 7 / 15)  # 7 edges among 15 pairs
     assert_array_equal(som.u_matrix().round(6), 0)
+
+
+def test_a_low_rank_metric_for_many_genes_forms_no_matrix_of_all_pairs_of_genes():
+    X, y = np.random.default_rng(0).normal(size=(120, 3000)), np.resize([0, 0, 1, 1], 120)
+    X[y == 1, :200] += 1
+    tracemalloc.start()
+    model = kvq.GLVQ(metric="matrix", rank=2, epochs=5, random_state=0).fit(X[::2], y[::2])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 3000**2 / 2
+    assert model.omega_.shape == (2, 3000)
+    assert model.score(X[1::2], y[1::2]) > 0.9

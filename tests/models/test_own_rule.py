@@ -94,3 +94,14 @@ def test_it_goes_wherever_our_classifiers_do(tmp_path):
     for model in dense.set_params(rule=RULES["hinge"]), LVQ(rule=RULES["hinge"]):
         kvq.save_model(model.fit(X, y), tmp_path / "model.json")
         assert_array_equal(kvq.load_model(tmp_path / "model.json").predict(X), model.predict(X))
+
+
+@both_spaces
+def test_a_cost_whose_gradient_vanishes_at_the_border_trains(model):
+    def squared_hinge(distances, own):
+        right, wrong = (np.where(side, distances, np.inf).argmin() for side in (own, ~own))
+        excess, gradient = max(distances[right] - distances[wrong], 0), np.zeros(len(own))
+        gradient[[right, wrong]] = 2 * excess, -2 * excess
+        return excess**2, gradient
+
+    assert model(rule=squared_hinge, random_state=0).fit(X, y).score(X, y) > 0.9

@@ -174,3 +174,15 @@ def test_bad_input(dense):
         sparsify(type(dense)(), "omp", k=1)
     with pytest.raises(ValueError, match="feature-space"):
         sparsify(kvq.GLVQ(), "omp", k=1)
+
+
+def test_a_function_may_write_into_gamma_and_is_told_the_name_of_its_limit():
+    def largest(gram, gamma, k):
+        gamma[np.argsort(-abs(gamma))[k:]] = 0
+        return gamma
+
+    model = kvq.KernelRSLVQ(epochs=1, random_state=0).fit(X, y)
+    assert np.count_nonzero(sparsify(model, largest, 2).coef_, axis=1).tolist() == [2, 2, 2]
+    assert np.count_nonzero(model.coef_) > 6
+    with pytest.raises(ValueError, match="Call the number of points k"):
+        sparsify(model, lambda gram, gamma, n: largest(gram, gamma, n), 2)
