@@ -57,6 +57,8 @@ def with_setting_first(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda kernel, W, setting, X, *rest: function(kernel, W, X, setting, *rest)
 
 
+# On a GPU, JAX multiplies float32 matrices in TF32 unless it is told not to.
+@jax.default_matmul_precision("highest")
 def judge(dtype: str = "float32", **settings: Any) -> Report:
     return check(
         glvq_loss=with_setting_first(adapter(glvq, dtype)),
