@@ -26,7 +26,7 @@ from minisom import MiniSom
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_blobs, make_classification
 from sklearn.linear_model import orthogonal_mp_gram
 from sklearn.model_selection import cross_validate
 from sklearn.svm import SVC
@@ -76,10 +76,16 @@ def minisom(X: np.ndarray) -> None:
     som.train(X, 10 * len(X), random_order=True)
 
 
-def gas(n: int) -> Race:
-    X, model = points(n)[0], kvq.NeuralGas(n_prototypes=20, solver="batch", random_state=0)
+def gas(n: int) -> Iterator[Race]:
+    """On blobs that lie apart, KMeans ends after a few steps, while the gas runs all its epochs."""
+    model = kvq.NeuralGas(n_prototypes=20, solver="batch", random_state=0)
     peer = KMeans(20, n_init=10, random_state=0)
-    return Race("batch gas / KMeans, ten starts", cpu(model.fit, X), cpu(peer.fit, X), 2.5)
+    for name, X, bound in [
+        ("", points(n)[0], 2),
+        (", overlapping blobs", make_blobs(n, 12, centers=30, cluster_std=5, random_state=n)[0], 2),
+        (", blobs apart", make_blobs(n, 12, centers=20, random_state=n)[0], 4),
+    ]:
+        yield Race(f"batch gas / KMeans{name}", cpu(model.fit, X), cpu(peer.fit, X), bound)
 
 
 def training(n: int) -> Iterator[Race]:
@@ -121,7 +127,7 @@ def training(n: int) -> Iterator[Race]:
         fit(kvq.KernelNeuralGas),
         1 / 8,
     )
-    yield gas(n)
+    yield from gas(n)
 
 
 def using(n: int) -> Iterator[Race]:
@@ -137,7 +143,7 @@ def using(n: int) -> Iterator[Race]:
     )
     kernel_model = kvq.KernelRSLVQ(batch_size=16, epochs=2).fit(X, y)
     ours, peer = (cpu(each.predict, X[:1], calls=200) for each in (kernel_model, svm))
-    yield Race("predict one row, KernelRSLVQ / SVC", ours, peer, 2)
+    yield Race("predict one row, KernelRSLVQ / SVC", ours, peer, 1.5)
     yield Race("predict all rows / SVC", cpu(glvq.predict, X, calls=5), cpu(svm.predict, X), 1)
     yield Race(
         "SpectrumCorrection / eigh",
@@ -149,7 +155,7 @@ def using(n: int) -> Iterator[Race]:
     fresh = [clone(dense).set_params(epochs=2).fit(K, y) for _ in range(3)]
     omp = cpu(lambda: orthogonal_mp_gram(K, K @ dense.coef_.T, n_nonzero_coefs=10))
     ours = cpu(lambda: kvq.sparsify(fresh.pop(), "omp", 10))
-    yield Race("sparsify by OMP / orthogonal_mp_gram", ours, omp, 5 if n < 1000 else 2.5)
+    yield Race("sparsify by OMP / orthogonal_mp_gram", ours, omp, 4 if n < 1000 else 2)
     yield Race(
         "distil / the dense fit in batches",
         cpu(partial(kvq.distil, n_exemplars=30), dense, K),
@@ -209,7 +215,7 @@ def commands(n: int) -> Iterator[Race]:
     yield race("compare X.csv --splits 2 --jobs 1", "a tuned SVC, tested", tested, 30)
     means = read + "from sklearn.cluster import KMeans; KMeans(10, n_init=10).fit(X)"
     yield race(
-        "cluster X.csv --clusters 10", "KMeans", means, 80 if n <= 400 else 4
+        "cluster X.csv --clusters 10", "KMeans", means, 30 if n <= 400 else 4
     )  # with a proof
     som = read + "import minisom; minisom.MiniSom(10, 10, 40).train(X, 10 * len(X))"
     yield race("map X.csv --shape 10 10", "MiniSom", som, 6)
@@ -237,7 +243,7 @@ def races(sklvq: str | None) -> Iterator[tuple[int, Race]]:
         peers = beside_sklvq(n, sklvq) if sklvq else ()
         for group in training(n), using(n), checking(n), commands(n), peers:
             yield from ((n, race) for race in group)
-    yield 20_000, gas(20_000)
+    yield from ((20_000, race) for race in gas(20_000))
 
 
 def main() -> int:
