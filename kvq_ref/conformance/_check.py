@@ -209,7 +209,7 @@ def _report(jobs: list[tuple[Job, Any]]) -> Report:
         results[job.adapter.name] = result = judged(job, candidate, trials(job, candidate))
         notes += _notes(job, [] if result.failed else job.too_large)
     report = Report(results, job.dtype, job.conventions, job.seed, (*dict.fromkeys(notes),))
-    return require_verdict(report, "Raise cases." * bool(job.cases))
+    return require_verdict(report, "Raise cases, or use a finer dtype." * bool(job.cases))
 
 
 def _notes(job: Job, too_large: list[Recipe]) -> Iterator[str]:

@@ -74,3 +74,19 @@ def test_a_gas_may_make_each_ranks_factor_from_the_last():
 
     case = {"kernel": kernels.Linear(), "W": np.linspace(0, 1e-3, 2000)[:, None], "v": [1.0]}
     assert check_case("neural_gas_step", step, case | {"rate": 0.1, "reach": 990.0}).passed
+
+
+def test_glvq_may_divide_first_where_that_overflows_float16():
+    def step(kernel, W, prototype_labels, v, label, rate):
+        u = (v - W).astype(np.float16)
+        plus, minus = (u * u).sum(axis=1)
+        with np.errstate(over="ignore"):
+            return W + 2 * rate * (2 / (plus + minus) ** 2 * np.array([minus, -plus]))[:, None] * u
+
+    def verdict(scale):
+        case = {"kernel": kernels.Linear(), "W": [[scale], [-scale / 2]], "v": [0.0], "label": 0}
+        case |= {"prototype_labels": np.array([0, 1]), "rate": 0.1 * scale**2}
+        return check_case("glvq_step", step, case, dtype="float16")
+
+    assert verdict(1.0).passed
+    assert verdict(1 / 16)["glvq_step"].undecidable

@@ -62,6 +62,8 @@ def glvq(case: Case, d: Bounded) -> Factors:
     # The division may come last, when the numerator is about (d+ + d-)² times a coordinate.
     length = max(abs(case[name]).max() if name in case else 1 for name in ("W", "X", "v"))
     overflows = (plus.value + minus.value) ** 2 * float(length) > d.precision.huge
+    # Or it may come first, as 2 / (d+ + d-)².
+    overflows |= (plus.low + minus.low) ** 2 < 2 / d.precision.largest
     full = full.widened(np.where(overflows, np.inf, 0))
 
     def of(shares: Matrix, points: Any) -> Bounded:
