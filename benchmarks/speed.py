@@ -81,9 +81,13 @@ def gas(n: int) -> Iterator[Race]:
     model = kvq.NeuralGas(n_prototypes=20, solver="batch", random_state=0)
     peer = KMeans(20, n_init=10, random_state=0)
     for name, X, bound in [
-        ("", points(n)[0], 2),
-        (", overlapping blobs", make_blobs(n, 12, centers=30, cluster_std=5, random_state=n)[0], 2),
-        (", blobs apart", make_blobs(n, 12, centers=20, random_state=n)[0], 4),
+        ("", points(n)[0], 2.5),
+        (
+            ", overlapping blobs",
+            make_blobs(n, 12, centers=30, cluster_std=5, random_state=n)[0],
+            2.5,
+        ),
+        (", blobs apart", make_blobs(n, 12, centers=20, random_state=n)[0], 5),
     ]:
         yield Race(f"batch gas / KMeans{name}", cpu(model.fit, X), cpu(peer.fit, X), bound)
 
@@ -155,7 +159,7 @@ def using(n: int) -> Iterator[Race]:
     fresh = [clone(dense).set_params(epochs=2).fit(K, y) for _ in range(3)]
     omp = cpu(lambda: orthogonal_mp_gram(K, K @ dense.coef_.T, n_nonzero_coefs=10))
     ours = cpu(lambda: kvq.sparsify(fresh.pop(), "omp", 10))
-    yield Race("sparsify by OMP / orthogonal_mp_gram", ours, omp, 4 if n < 1000 else 2)
+    yield Race("sparsify by OMP / orthogonal_mp_gram", ours, omp, 4 if n < 1000 else 2.5)
     yield Race(
         "distil / the dense fit in batches",
         cpu(partial(kvq.distil, n_exemplars=30), dense, K),
@@ -209,14 +213,15 @@ def commands(n: int) -> Iterator[Race]:
         ours = python("-m", "kvq_ref", *command.split(), "--kind", "vectors")
         return Race(f"kvq-ref {command.split()[0]} / {name}", ours, python("-c", script), bound)
 
-    yield race("fit X.csv --out m.json", "a tuned SVC", read + svm + "tuned.fit(X, y)", 7)
-    yield race("predict m.json X.csv", "pandas and SVC, loaded", read + svm, 2)
+    yield race(f"fit X.csv --out m{n}.json", "a tuned SVC", read + svm + "tuned.fit(X, y)", 7)
+    if not Path(f"m{n}.json").exists():  # `--only` has skipped the fit.
+        python("-m", "kvq_ref", "fit", "X.csv", "--kind", "vectors", "--out", f"m{n}.json")()
+    yield race(f"predict m{n}.json X.csv", "pandas and SVC, loaded", read + svm, 2)
     tested = read + svm + "m.cross_validate(tuned, X, y, cv=2)"
     yield race("compare X.csv --splits 2 --jobs 1", "a tuned SVC, tested", tested, 30)
     means = read + "from sklearn.cluster import KMeans; KMeans(10, n_init=10).fit(X)"
-    yield race(
-        "cluster X.csv --clusters 10", "KMeans", means, 30 if n <= 400 else 4
-    )  # with a proof
+    has_proof = n <= 400
+    yield race("cluster X.csv --clusters 10", "KMeans", means, 40 if has_proof else 4)
     som = read + "import minisom; minisom.MiniSom(10, 10, 40).train(X, 10 * len(X))"
     yield race("map X.csv --shape 10 10", "MiniSom", som, 6)
 

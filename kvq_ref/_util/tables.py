@@ -4,10 +4,12 @@ import io
 import textwrap
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import rich.table
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -80,8 +82,12 @@ def lay_out(
             overflow="fold",
             max_width=None if place else first_width,
         )
+    columns = list(zip(header, *chain(*sections), strict=True))
+    width = sum(max(map(cell_len, column)) + 2 for column in columns)
+    fits = width <= WIDTH and not first_width and "".join(chain(*columns)).isprintable()
     for section in sections:
-        for cells in section:
+        # rich is slow for each row. So where no cell wraps, all rows go in as one of many lines.
+        for cells in [map("\n".join, zip(*section, strict=True))] if fits and section else section:
             grid.add_row(*map(Text, cells))
         grid.add_section()
     console = Console(
