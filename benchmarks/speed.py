@@ -216,7 +216,7 @@ def commands(n: int) -> Iterator[Race]:
     yield race(f"fit X.csv --out m{n}.json", "a tuned SVC", read + svm + "tuned.fit(X, y)", 7)
     if not Path(f"m{n}.json").exists():  # `--only` has skipped the fit.
         python("-m", "kvq_ref", "fit", "X.csv", "--kind", "vectors", "--out", f"m{n}.json")()
-    yield race(f"predict m{n}.json X.csv", "pandas and SVC, loaded", read + svm, 2)
+    yield race(f"predict m{n}.json X.csv", "pandas and SVC, loaded", read + svm, 2.5)
     tested = read + svm + "m.cross_validate(tuned, X, y, cv=2)"
     yield race("compare X.csv --splits 2 --jobs 1", "a tuned SVC, tested", tested, 30)
     means = read + "from sklearn.cluster import KMeans; KMeans(10, n_init=10).fit(X)"

@@ -120,7 +120,7 @@ def exact_clusters(
     max_points : int, default 400
         With more points, no solver runs. The clusters are still good, but the bound is weak.
     max_rounds : int, default 30
-        The most rounds. The first take seconds. As cuts pile up, one can take half a minute.
+        The most rounds. The first take seconds, and later ones longer, as cuts pile up.
     random_state : int, RandomState or None, default 0
         The seed of the local search.
     progress : callable, optional
