@@ -159,7 +159,7 @@ def compare(
 
 
 def check_dataset(dataset: Any) -> Dataset:
-    """Refuse what is no labelled data set, has only constant features, or an extreme unit."""
+    """Refuse what is no labelled data set, has only constant columns, or an extreme unit."""
     if not isinstance(dataset, Dataset):
         raise ValueError(
             f"dataset must be a Dataset, not {type(dataset).__name__}. Use kvq_ref.data.load(path) "
@@ -167,9 +167,9 @@ def check_dataset(dataset: Any) -> Dataset:
         )
     if dataset.labels is None:
         raise ValueError("The data set has no labels, but a classifier needs them.")
-    if dataset.kind == "vectors" and (dataset.matrix == dataset.matrix[0]).all():
+    if (dataset.matrix == dataset.matrix[0]).all():
         raise ValueError(
-            "Every feature is constant, so no model can tell the classes apart. Check that the "
+            "Every column is constant, so no model can tell the classes apart. Check that the "
             "right columns were read."
         )
     if (largest := largest_entry(dataset.matrix)) and not 1e-100 <= largest <= 1e100:

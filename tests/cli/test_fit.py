@@ -143,7 +143,7 @@ def test_constant_features_are_refused_only_if_there_are_no_others(run):
     frame.to_csv("train.csv", index=False)
     assert error_in(run(fit)) < 15
     frame.assign(size=0).to_csv("train.csv", index=False)
-    assert "Every feature is constant" in run(fit, status=2)
+    assert "Every column is constant" in run(fit, status=2)
 
 
 def test_iris_with_its_two_equal_flowers_gives_no_warning(capsys, run):
