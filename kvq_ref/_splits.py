@@ -44,16 +44,23 @@ def keep_together(matrix: Any, pairwise: bool, groups: Any = None, labels: Any =
 
     `matrix` holds square proximities if `pairwise`, and otherwise vectors. Two groups that have an
     object in common become one. If over a quarter of the points have an equal row with another of
-    the `labels`, the features are only coarse, as age groups are, and equal rows are no copies.
+    the `labels`, those may be different objects, and only `groups` can tell.
 
     >>> keep_together([[0.5], [2], [0.5], [3], [4]], False, groups=list("abcce")).tolist()
     [0, 1, 0, 0, 2]
     """
     copies = _number_distinct_rows(np.asarray(matrix, dtype=float), pairwise)
     declared, n = _number_groups(groups, len(copies)), len(copies)
-    if labels is not None:
-        is_mixed = np.bincount(np.unique([copies, number_classes(labels)[1]], axis=1)[0]) > 1
-        copies = np.arange(n) if is_mixed[copies].mean() > 1 / 4 else copies
+    classes = copies if labels is None else number_classes(labels)[1]
+    is_mixed = np.bincount(np.unique([copies, classes], axis=1)[0])[copies] > 1
+    if is_mixed.mean() > 1 / 4:
+        if groups is not None:
+            return declared
+        raise ValueError(
+            f"{is_mixed.mean():.0%} of the points have an equal row of another class. Copies of an "
+            "object must be tested together, but different objects with coarse features need not. "
+            "Give each point's object as groups= or --group-column: a running number if all differ."
+        )
     # A graph with a node for each group and for each distinct row. Each point is an edge.
     graph = coo_array((np.ones(n), (declared, n + copies)), shape=(2 * n, 2 * n))
     return number_classes(connected_components(graph, directed=False)[1][declared])[1]

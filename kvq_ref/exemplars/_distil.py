@@ -127,7 +127,7 @@ class Source:
         nearest, classes = self.classes[self.T.argmax(axis=1)], prototypes.point_classes
         self.point_classes = nearest if classes is None else np.where(classes < 0, nearest, classes)
         F = linear_form(self.proximities(X), self.kind)
-        copies = keep_together(F, pairwise=True, labels=self.point_classes)
+        copies = keep_together(F, pairwise=True, groups=range(len(F)), labels=self.point_classes)
         self.distinct = np.unique(copies, return_index=True)[1]
         self.outliers = _outliers(F, self.point_classes)
         self.kept = np.setdiff1d(self.distinct, self.outliers)

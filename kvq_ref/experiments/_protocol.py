@@ -117,10 +117,10 @@ def facts_of_splits(dataset: Dataset, splits: Sequence[Split]) -> dict[str, Any]
     """Return what a reader of the errors must know about these splits.
 
     That is the classes which no split tests, those which some split tests without training on
-    them, and the number of points that are tested while a copy of them trains.
+    them, and the number of points that are tested while an equal row trains.
     """
     labels = dataset.labels
-    copies = keep_together(dataset.matrix, dataset.kind != "vectors", labels=labels)
+    copies = keep_together(dataset.matrix, dataset.kind != "vectors")
     tested, unlearned, copied = set(), set(), set()
     for train, test, _ in splits:
         tested.update(labels[test].tolist())

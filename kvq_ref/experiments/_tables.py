@@ -52,7 +52,7 @@ _REASONS = {
 _SPLIT_NOTES = {
     "untested_classes": "no split tests the classes {}",
     "unlearned_classes": "a split tests the classes {} but trains on none of their points",
-    "copies_across_splits": "{} points are tested while a copy trains, which can lower the errors",
+    "copies_across_splits": "{} points are tested while an equal row trains, which may be a leak",
     "points_in_paper": "the number of points differs from the paper's {}",
 }
 

@@ -75,7 +75,7 @@ def test_given_splits_that_part_copies_say_so(blobs):
     data, copies = blobs(kind="vectors"), np.tile(np.arange(30), 2)
     copied = Dataset("twice", data.matrix[copies], data.labels[copies], "vectors")
     results = compare(copied, methods="knn", splits=[(range(53), range(53, 60))])
-    assert "7 points are tested while a copy trains" in tables(results)[0].notes[-1]
+    assert "7 points are tested while an equal row trains" in tables(results)[0].notes[-1]
 
 
 @pytest.mark.filterwarnings("ignore:The groups parameter is ignored")

@@ -132,7 +132,7 @@ def test_the_bandwidth_errs_least_on_inner_folds_and_sparse_training_shares_it(b
 def test_the_summary_says_what_is_missing_and_that_copies_are_parted_as_in_the_paper(results):
     summary = tables(results)[0]
     assert "Amazon47, FaceRec, Patrol, Protein, Voting" in summary.remarks[0]
-    assert "are tested while a copy trains" in summary.notes[-2]
+    assert "are tested while an equal row trains" in summary.notes[-2]
     assert "differs from the paper's 100" in summary.notes[-1]
 
 
