@@ -89,17 +89,21 @@ def test_without_a_departure_the_safeguards_changed_nothing(model, points, far, 
         assert_array_equal(guarded, fit(on, points, np.arange(12) % 2, safeguards=False)[1])
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
-def test_the_edge_of_a_domain_holds_only_with_safeguards(solver):
-    model = kvq.RSLVQ(kernel=kernels.InfinitePolynomial(), learning_rate=50, solver=solver)
-    on, W = fit(model, X / 12, y, epochs=30)
+def test_the_edge_of_a_domain_holds_only_with_safeguards(solver, seed):
+    """Two classes on either side of the origin drive their prototypes apart, towards the edge."""
+    points, labels = (X[y < 2] - X[y < 2].mean(axis=0)) / 8, y[y < 2]
+    model = kvq.RSLVQ(kernel=kernels.InfinitePolynomial(), bandwidth=3, learning_rate=1)
+    settings = {"solver": solver, "epochs": 30, "random_state": seed}
+    on, W = fit(model, points, labels, **settings)
     assert on.departures_ == ["Prototypes were kept away from the edge of the kernel's domain."]
-    assert np.linalg.norm(W, axis=1).max() <= (1 + np.linalg.norm(X / 12, axis=1).max()) / 2 + 1e-9
+    assert np.linalg.norm(W, axis=1).max() <= (1 + np.linalg.norm(points, axis=1).max()) / 2 + 1e-9
     if solver == "sgd":
         with pytest.raises(DivergenceError, match="safeguards=True"):
-            fit(model, X / 12, y, epochs=30, safeguards=False)
+            fit(model, points, labels, **settings, safeguards=False)
     else:  # its line search backs away from the edge
-        assert not np.allclose(W, fit(model, X / 12, y, epochs=30, safeguards=False)[1])
+        assert not np.allclose(W, fit(model, points, labels, **settings, safeguards=False)[1])
 
 
 def test_a_far_point_takes_the_literal_step_with_the_documented_weight():
