@@ -17,9 +17,6 @@ class Everywhere:
 
     cure = ""
 
-    def __str__(self) -> str:
-        return "all real vectors"
-
     def contains(self, X: Matrix) -> Mask:
         """Say which rows lie in the domain."""
         return np.ones(len(X), dtype=bool)

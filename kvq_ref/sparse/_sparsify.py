@@ -18,12 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kvq_ref._gram import Gram
-from kvq_ref._prototypes import (
-    Expansion,
-    expansion_of,
-    one_hot,
-    with_prototypes,
-)
+from kvq_ref._prototypes import Expansion, expansion_of, one_hot, with_prototypes
 from kvq_ref._util import check
 from kvq_ref._util.arrays import Vector
 from kvq_ref._util.pipelines import final_step, seeded, steps_of, through_front
