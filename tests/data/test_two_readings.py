@@ -178,6 +178,7 @@ def test_cosine_distances_in_float32(points):
     X = load_iris().data[points].astype(np.float32)
     unit = X / np.linalg.norm(X, axis=1, keepdims=True)
     rounded = 1 - unit @ unit.T
+    rounded[0, 0] = -2 * np.finfo(np.float32).eps  # as only some processors round it
     assert rounded.min() < -1e-6 * rounded.max()
     data = Dataset("iris", rounded, np.arange(len(X)) % 2, "distances")
     np.testing.assert_allclose(data.matrix, cosine_distances(X.astype(float)), atol=5e-7)
